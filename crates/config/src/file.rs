@@ -1,0 +1,259 @@
+//! One config file, as it is written.
+
+use crate::Error;
+use crate::units::{Size, Span};
+use serde::de::{Error as _, IgnoredAny};
+use serde::{Deserialize, Deserializer};
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::num::NonZeroU64;
+use std::path::Path;
+
+/// A hundred times the largest config that anyone writes by hand.
+const FILE_BYTES_MAX: u64 = 1 << 20;
+
+/// Each is a process, and a row in every status frame.
+const SERVICES_MAX: usize = 32;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct File {
+    pub(crate) model: Option<String>,
+    pub(crate) transcript_window: Option<u32>,
+    pub(crate) providers: BTreeMap<String, Provider>,
+    pub(crate) workers: Option<Workers>,
+    pub(crate) commands: Option<Commands>,
+    pub(crate) memory: Option<Memory>,
+    #[serde(deserialize_with = "services")]
+    pub(crate) services: BTreeMap<String, Service>,
+    // Reserved by the contract for features that this version lacks.
+    small_model: Option<IgnoredAny>,
+    mcp: Option<IgnoredAny>,
+    summary: Option<IgnoredAny>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Provider {
+    pub(crate) api: Option<Api>,
+    #[serde(deserialize_with = "address")]
+    pub(crate) base_url: Option<String>,
+    pub(crate) api_key_env: Option<String>,
+    pub(crate) idle_timeout: Option<Span>,
+    pub(crate) first_byte_timeout: Option<Span>,
+    pub(crate) models: BTreeMap<String, ModelSettings>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Api {
+    Chat,
+    Responses,
+    Anthropic,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct ModelSettings {
+    pub(crate) context: Option<NonZeroU64>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Workers {
+    pub(crate) session: Worker,
+    pub(crate) renderer: Worker,
+    pub(crate) tools: Worker,
+    gateway: Option<Worker>,
+    summarizer: Option<Worker>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Worker {
+    pub(crate) memory_limit: Option<Size>,
+    pub(crate) soft_memory_limit: Option<Size>,
+    pub(crate) wedge_timeout: Option<Span>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Commands {
+    pub(crate) memory_limit: Option<Size>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Memory {
+    pub(crate) budget: Option<Size>,
+    pub(crate) reserve: Option<Size>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Service {
+    pub(crate) command: CommandLine,
+    pub(crate) directory: Option<String>,
+    #[serde(default)]
+    pub(crate) env: BTreeMap<String, String>,
+    pub(crate) memory_limit: Option<Size>,
+    pub(crate) ready_command: Option<CommandLine>,
+    pub(crate) ready_timeout: Option<Span>,
+}
+
+/// A program and its arguments.
+#[derive(Clone, Debug)]
+pub(crate) struct CommandLine(pub(crate) Vec<String>);
+
+impl<'de> Deserialize<'de> for CommandLine {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let words = Vec::deserialize(from).ok().filter(|words| !words.is_empty());
+        words
+            .map(Self)
+            .ok_or_else(|| D::Error::custom(r#"expected a program and its arguments, such as ["server", "--flag"]"#))
+    }
+}
+
+pub(crate) fn is_address(text: &str) -> bool {
+    text.split_once("://").is_some_and(|(scheme, rest)| matches!(scheme, "http" | "https") && !rest.is_empty())
+}
+
+fn address<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+    match String::deserialize(from)?.trim() {
+        text if is_address(text) => Ok(Some(text.into())),
+        _ => Err(D::Error::custom(r#"expected an address such as "http://127.0.0.1:8080/v1""#)),
+    }
+}
+
+fn services<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, Service>, D::Error> {
+    let services = BTreeMap::<String, Service>::deserialize(from)?;
+    // A name becomes part of a log file's name.
+    let plain = |name: &&String| {
+        (1..=40).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+    };
+    match services.keys().find(|name| !plain(name)) {
+        Some(name) => {
+            Err(D::Error::custom(format!("name the service {name:?} with up to 40 letters, digits, `-` and `_`")))
+        }
+        None if services.len() > SERVICES_MAX => {
+            Err(D::Error::custom(format!("at most {SERVICES_MAX} services can be run")))
+        }
+        None => Ok(services),
+    }
+}
+
+/// Editors on Windows add a byte order mark, and some write UTF-16.
+fn decode(bytes: &[u8]) -> String {
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
+    };
+    let text = match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
+    };
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
+impl File {
+    /// A file that is not there reads as an empty one.
+    pub(crate) fn read(path: &Path) -> Result<Self, Error> {
+        match host::files::read_capped(path, FILE_BYTES_MAX) {
+            Ok(bytes) => Self::parse(path, &decode(&bytes)),
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(Self::default()),
+            Err(error) => Err(Error::Unreadable { path: path.into(), error }),
+        }
+    }
+
+    fn parse(path: &Path, text: &str) -> Result<Self, Error> {
+        let invalid = |key: Option<String>, error: &toml::de::Error| {
+            let before = proto::text::head(text, error.span().map_or(0, |span| span.start));
+            let line = before.matches('\n').count();
+            // Only the key of a line that does not parse is quoted: its value may be a secret.
+            let key = key.or_else(|| Some(text.lines().nth(line)?.split('=').next()?.trim().to_owned()));
+            let problem =
+                format!("`{}`: {}", proto::text::one_line(&key.unwrap_or_default(), 120), error.message().trim());
+            Error::Invalid { path: path.into(), line: line + 1, problem }
+        };
+        let document = toml::Deserializer::parse(text).map_err(|error| invalid(None, &error))?;
+        serde_path_to_error::deserialize(document)
+            .map_err(|error| invalid(Some(error.path().to_string()), error.inner()))
+    }
+
+    pub(crate) fn unused(&self) -> impl Iterator<Item = &'static str> + use<> {
+        let workers = self.workers.as_ref();
+        present([
+            ("small_model", self.small_model.is_some()),
+            ("mcp", self.mcp.is_some()),
+            ("summary", self.summary.is_some()),
+            ("workers.gateway", workers.is_some_and(|workers| workers.gateway.is_some())),
+            ("workers.summarizer", workers.is_some_and(|workers| workers.summarizer.is_some())),
+        ])
+    }
+
+    /// One tree serves every project, so no project configures it.
+    pub(crate) fn user_only(&self) -> impl Iterator<Item = &'static str> + use<> {
+        present([
+            ("workers", self.workers.is_some()),
+            ("commands", self.commands.is_some()),
+            ("memory", self.memory.is_some()),
+            ("services", !self.services.is_empty()),
+        ])
+    }
+
+    /// Takes over what a project may set.
+    pub(crate) fn overlay(&mut self, project: Self) {
+        fn take<T>(ours: &mut Option<T>, theirs: Option<T>) {
+            *ours = theirs.or(ours.take());
+        }
+        take(&mut self.model, project.model);
+        take(&mut self.transcript_window, project.transcript_window);
+        for (name, theirs) in project.providers {
+            let ours = self.providers.entry(name).or_default();
+            take(&mut ours.api, theirs.api);
+            take(&mut ours.base_url, theirs.base_url);
+            take(&mut ours.api_key_env, theirs.api_key_env);
+            take(&mut ours.idle_timeout, theirs.idle_timeout);
+            take(&mut ours.first_byte_timeout, theirs.first_byte_timeout);
+            for (id, model) in theirs.models {
+                take(&mut ours.models.entry(id).or_default().context, model.context);
+            }
+        }
+    }
+}
+
+fn present<const N: usize>(keys: [(&'static str, bool); N]) -> impl Iterator<Item = &'static str> {
+    keys.into_iter().filter_map(|(key, present)| present.then_some(key))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_names_the_file_the_line_and_the_key() {
+        for (text, wanted) in [
+            ("\nmodle = 'a/b'", "c.toml:2: `modle`: unknown field `modle`, expected one of `model`"),
+            ("[workers.session]\n\nmemory_limit = 256", "c.toml:3: `workers.session.memory_limit`: expected a size"),
+            ("[providers.a]\nbase_url = 'localhost:1'", "c.toml:2: `providers.a.base_url`: expected an address"),
+            ("[providers.a]\nmodels.m.context = 0", "c.toml:2: `providers.a.models.m.context`"),
+            ("[services.a]\ncommand = 'x y'", "c.toml:2: `services.a.command`: expected a program"),
+            ("# a comment\nmodel = a/b", "c.toml:2: `model`:"),
+        ] {
+            let error = File::parse(Path::new("c.toml"), text).unwrap_err().to_string();
+            assert!(error.starts_with(wanted), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_file_as_people_save_it_reads_like_a_clean_one() {
+        let clean = "model = \"a/é\"\ntranscript_window = 3\n";
+        let utf16: Vec<u8> = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in
+            [format!("\u{feff}{}", clean.replace('\n', "\r\n")).into_bytes(), clean.replace('\n', "\r").into(), utf16]
+        {
+            let file = File::parse(Path::new("c.toml"), &decode(&bytes)).unwrap();
+            assert_eq!((file.model.as_deref(), file.transcript_window), (Some("a/é"), Some(3)));
+        }
+    }
+}

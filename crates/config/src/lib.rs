@@ -1,0 +1,92 @@
+//! Config files, their trust rule, and the choice of model.
+//!
+//! Invariant: nothing in a project's config that can start a program, redirect a key or widen a permission takes
+//! effect until the user has trusted exactly those settings.
+
+mod file;
+mod model;
+mod tree;
+mod trust;
+mod units;
+
+pub use model::{DEMO_MODEL, no_model_help};
+pub use tree::{ServiceSettings, TreeSettings, WorkerLimits};
+pub use trust::Untrusted;
+
+use file::File;
+use host::Home;
+use std::path::{Path, PathBuf};
+
+/// Messages shown in full, counting from the newest.
+const TRANSCRIPT_WINDOW: u32 = 40;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{}:{line}: {problem}", path.display())]
+    Invalid { path: PathBuf, line: usize, problem: String },
+    #[error("cannot read {}: {error}; correct it or remove it", path.display())]
+    Unreadable { path: PathBuf, error: std::io::Error },
+    #[error("{0}")]
+    Model(String),
+}
+
+/// The user's config with a project's laid over it.
+pub struct Config {
+    user_path: PathBuf,
+    merged: File,
+    /// The project's settings that wait for trust.
+    pub untrusted: Option<Untrusted>,
+    /// Settings that were read and have no effect.
+    pub warnings: Vec<String>,
+}
+
+impl Config {
+    /// The user's config alone.
+    pub fn of_user(home: &Home) -> Result<Self, Error> {
+        let user_path = home.config_file();
+        let merged = File::read(&user_path)?;
+        let warnings = merged.unused().map(|key| format!("{}: this version does not use `{key}`", user_path.display()));
+        Ok(Self { warnings: warnings.collect(), user_path, merged, untrusted: None })
+    }
+
+    /// What applies in `directory`.
+    pub fn of_project(home: &Home, directory: &Path) -> Result<Self, Error> {
+        let mut config = Self::of_user(home)?;
+        let Some(path) = project_file(home, directory) else { return Ok(config) };
+        let mut project = File::read(&path)?;
+        let shown = path.display();
+        config.warnings.extend(project.unused().map(|key| format!("{shown}: this version does not use `{key}`")));
+        config.warnings.extend(
+            project.user_only().map(|key| format!("{shown}: `{key}` is ignored; it belongs in your own config")),
+        );
+        config.untrusted = trust::withhold(home, &path, &mut project);
+        config.merged.overlay(project);
+        Ok(config)
+    }
+
+    pub fn transcript_window(&self) -> u32 {
+        self.merged.transcript_window.unwrap_or(TRANSCRIPT_WINDOW)
+    }
+
+    /// The `model` key.
+    pub fn model_name(&self) -> Option<&str> {
+        self.merged.model.as_deref()
+    }
+
+    pub fn tree(&self, machine_bytes: u64) -> TreeSettings {
+        TreeSettings::new(&self.merged, machine_bytes)
+    }
+}
+
+/// The nearest `.skein/config.toml` at or above `directory`, within its repository if it is in one.
+pub fn project_file(home: &Home, directory: &Path) -> Option<PathBuf> {
+    let root = directory.ancestors().position(|above| above.join(".git").exists()).unwrap_or(0);
+    let own = home.config_file().canonicalize().ok();
+    let mut candidates = directory.ancestors().take(root + 1).map(|above| above.join(".skein/config.toml"));
+    candidates.find(|path| path.canonicalize().is_ok_and(|real| Some(real) != own))
+}
+
+/// Takes back the trust given to a project's config. Returns whether it had any.
+pub fn revoke_trust(home: &Home, project_file: &Path) -> bool {
+    std::fs::remove_file(trust::record(home, project_file)).is_ok()
+}

@@ -1,0 +1,48 @@
+//! The user's trust in a project's config.
+//!
+//! What is recorded is the list of settings that the user was shown, so trust lapses when one of them changes and
+//! outlasts any other edit.
+
+use crate::file::File;
+use host::{Home, files};
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// A project's settings that wait for the user's trust.
+pub struct Untrusted {
+    pub path: PathBuf,
+    /// Each as `key = "value"`, safe to print.
+    pub settings: Vec<String>,
+}
+
+pub(crate) fn record(home: &Home, project_file: &Path) -> PathBuf {
+    home.trust().join(format!("{:016x}", host::stable_hash(project_file.as_os_str().as_encoded_bytes())))
+}
+
+impl Untrusted {
+    fn statement(&self) -> String {
+        format!("{:?}\n{}\n", self.path, self.settings.join("\n"))
+    }
+
+    pub fn trust(&self, home: &Home) -> io::Result<()> {
+        files::replace(&record(home, &self.path), self.statement().as_bytes())
+    }
+}
+
+/// Removes from `project` whatever needs a trust that it lacks, and returns that.
+pub(crate) fn withhold(home: &Home, path: &Path, project: &mut File) -> Option<Untrusted> {
+    let mut settings = Vec::new();
+    for (name, provider) in &project.providers {
+        for (key, value) in [("base_url", &provider.base_url), ("api_key_env", &provider.api_key_env)] {
+            settings.extend(value.iter().map(|value| format!("providers.{}.{key} = {value:?}", name.escape_debug())));
+        }
+    }
+    let untrusted = Untrusted { path: path.into(), settings };
+    let statement = untrusted.statement();
+    let recorded = files::read_capped(&record(home, path), statement.len() as u64);
+    if untrusted.settings.is_empty() || recorded.is_ok_and(|recorded| recorded == statement.as_bytes()) {
+        return None;
+    }
+    project.providers.retain(|_, provider| provider.base_url.is_none() && provider.api_key_env.is_none());
+    Some(untrusted)
+}

@@ -1,0 +1,43 @@
+//! Fail points. Outside a test build they compile to nothing.
+//!
+//! A test arms one by writing an action to `$SKEIN_FAULTS/<name>`. The first process to reach the point takes the file
+//! away and acts, unless the action ends in ` always`.
+
+#[cfg(not(feature = "faults"))]
+#[inline(always)]
+pub fn point(_name: &str) -> bool {
+    false
+}
+
+/// Returns true if the caller is to misbehave on purpose.
+#[cfg(feature = "faults")]
+pub fn point(name: &str) -> bool {
+    use nix::sys::signal::{Signal, raise};
+    use std::{env, fs, path::Path, thread, time::Duration};
+
+    let Some(directory) = env::var_os("SKEIN_FAULTS") else { return false };
+    let path = Path::new(&directory).join(name);
+    let Ok(armed) = fs::read_to_string(&path) else { return false };
+    if !armed.ends_with(" always") && fs::remove_file(&path).is_err() {
+        return false;
+    }
+    tracing::warn!("fail point {name}: {armed}");
+    let mut words = armed.split(' ');
+    match words.next() {
+        Some("kill") => drop(raise(Signal::SIGKILL)),
+        Some("freeze") => drop(raise(Signal::SIGSTOP)),
+        Some("panic") => panic!("fail point {name}"),
+        Some("hang") => loop {
+            thread::sleep(Duration::from_secs(3600));
+        },
+        Some("spin") => loop {
+            std::hint::spin_loop();
+        },
+        Some("leak") => {
+            let megabytes: usize = words.next().and_then(|n| n.parse().ok()).unwrap_or(1);
+            std::mem::forget(std::hint::black_box(vec![1u8; megabytes << 20]));
+        }
+        _ => return true,
+    }
+    false
+}

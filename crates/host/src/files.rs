@@ -1,0 +1,70 @@
+//! Files that only the user can read. Modes are explicit, because the umask is the user's and commands inherit it.
+
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+pub fn create_private_dir(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(|error| naming(path, error))
+}
+
+/// Opens a file with `options`, making it and its directory if need be.
+pub fn open_private(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+    options.create(true).mode(0o600);
+    match (options.open(path), path.parent()) {
+        (Err(error), Some(parent)) if error.kind() == io::ErrorKind::NotFound => {
+            create_private_dir(parent)?;
+            options.open(path)
+        }
+        (opened, _) => opened,
+    }
+    .map_err(|error| naming(path, error))
+}
+
+/// Replaces a file whole: a kill or a full disk leaves the old one.
+pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
+    let next = with_suffix(path, ".new");
+    let written = open_private(&next, File::options().write(true).truncate(true))?.write_all(content);
+    written.and_then(|()| fs::rename(&next, path)).map_err(|error| {
+        let _ = fs::remove_file(&next);
+        naming(path, error)
+    })
+}
+
+/// Opens an ordinary file for reading. A FIFO or a device is refused without blocking on it.
+pub fn open_regular(path: &Path) -> io::Result<File> {
+    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
+    match file.metadata()?.file_type() {
+        kind if kind.is_file() => Ok(file),
+        kind if kind.is_dir() => Err(io::Error::new(io::ErrorKind::IsADirectory, "it is a directory")),
+        _ => Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not an ordinary file")),
+    }
+}
+
+/// Reads an ordinary file of at most `bytes_max`.
+pub fn read_capped(path: &Path, bytes_max: u64) -> io::Result<Vec<u8>> {
+    let too_large = || {
+        let limit = proto::text::size(bytes_max);
+        io::Error::new(io::ErrorKind::FileTooLarge, format!("it is larger than {limit}"))
+    };
+    let file = open_regular(path)?;
+    let bytes = file.metadata()?.len();
+    if bytes > bytes_max {
+        return Err(too_large());
+    }
+    let mut content = Vec::with_capacity(bytes as usize);
+    file.take(bytes_max + 1).read_to_end(&mut content)?;
+    if content.len() as u64 > bytes_max { Err(too_large()) } else { Ok(content) }
+}
+
+pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+/// Adds the path to an error's message and keeps its kind.
+pub fn naming(path: &Path, error: io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+}

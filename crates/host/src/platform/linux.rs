@@ -1,0 +1,140 @@
+use crate::process::{Activity, MachineMemory, RunState};
+use nix::sys::{prctl, signal::Signal};
+use std::ffi::CString;
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// Reads the start of a small file of the kernel's, with no allocation.
+fn peek<T>(path: impl AsRef<Path>, read: impl FnOnce(&str) -> Option<T>) -> Option<T> {
+    let mut buffer = [0; 2048];
+    let bytes = File::open(path).ok()?.read(&mut buffer).ok()?;
+    read(&String::from_utf8_lossy(&buffer[..bytes]))
+}
+
+fn field(text: &str, name: &str) -> Option<u64> {
+    text.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next()?.parse().ok())
+}
+
+fn sysconf(name: libc::c_int) -> u64 {
+    // SAFETY: `sysconf` takes no pointers.
+    unsafe { libc::sysconf(name) }.max(1) as u64
+}
+
+/// PSS. The kernel walks every page for this, so sample [`resident_bytes`] first.
+pub fn memory_bytes(pid: u32) -> Option<u64> {
+    peek(format!("/proc/{pid}/smaps_rollup"), |text| Some(field(text, "Pss:")? << 10)).or_else(|| resident_bytes(pid))
+}
+
+/// A cheap upper bound on [`memory_bytes`].
+pub fn resident_bytes(pid: u32) -> Option<u64> {
+    let pages: u64 = peek(format!("/proc/{pid}/statm"), |text| text.split(' ').nth(1)?.parse().ok())?;
+    Some(pages * sysconf(libc::_SC_PAGESIZE))
+}
+
+pub fn activity(pid: u32) -> Option<Activity> {
+    peek(format!("/proc/{pid}/stat"), |text| {
+        let mut fields = text.rsplit_once(") ")?.1.split(' ');
+        let state = match fields.next()? {
+            "R" | "D" => RunState::Busy,
+            "T" | "t" => RunState::Stopped,
+            "Z" | "X" => RunState::Zombie,
+            _ => RunState::Asleep,
+        };
+        let ticks: u64 = fields.skip(10).take(2).filter_map(|field| field.parse::<u64>().ok()).sum();
+        Some(Activity { state, cpu: Duration::from_millis(ticks * 1000 / sysconf(libc::_SC_CLK_TCK)) })
+    })
+}
+
+/// The machine's memory, or the container's where that is less.
+pub fn machine_memory() -> Option<MachineMemory> {
+    let mut memory = peek("/proc/meminfo", |text| {
+        let (total, available) = (field(text, "MemTotal:")?, field(text, "MemAvailable:")?);
+        Some(MachineMemory { total_bytes: total << 10, available_bytes: available << 10 })
+    })?;
+    let number = |path| peek(path, |text| text.trim().parse::<u64>().ok());
+    if let Some(limit) = number("/sys/fs/cgroup/memory.max").filter(|limit| *limit < memory.total_bytes) {
+        let reclaimable = |text: &str| Some(field(text, "inactive_file ")? + field(text, "active_file ")?);
+        let cache = peek("/sys/fs/cgroup/memory.stat", reclaimable).unwrap_or(0);
+        let used = number("/sys/fs/cgroup/memory.current").unwrap_or(0).saturating_sub(cache);
+        memory = MachineMemory {
+            total_bytes: limit,
+            available_bytes: limit.saturating_sub(used).min(memory.available_bytes),
+        };
+    }
+    Some(memory)
+}
+
+pub(crate) fn each_pid(mut visit: impl FnMut(u32)) {
+    for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
+        if let Some(pid) = entry.file_name().to_str().and_then(|name| name.parse().ok()) {
+            visit(pid);
+        }
+    }
+}
+
+/// Runs this very program even after its file has been replaced.
+pub(crate) fn own_program() -> PathBuf {
+    "/proc/self/exe".into()
+}
+
+pub(crate) fn program_name() -> PathBuf {
+    let path = std::env::current_exe().unwrap_or_else(|_| "skein".into());
+    path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(path.clone(), PathBuf::from)
+}
+
+pub(crate) fn set_name(name: &str) {
+    if let Ok(name) = CString::new(name) {
+        let _ = prctl::set_name(&name);
+    }
+}
+
+/// Orphaned descendants become our children, so that we can reap them where init does not.
+pub fn become_subreaper() {
+    let _ = prctl::set_child_subreaper(true);
+}
+
+/// Reaches a worker that is too wedged to notice that its link has closed. It is tied to the thread that spawned us,
+/// which must be the parent's main thread.
+pub fn signal_on_parent_death(signal: Signal) {
+    let _ = prctl::set_pdeathsig(signal);
+}
+
+#[cfg(target_env = "gnu")]
+mod malloc {
+    pub(crate) fn tune_malloc() {
+        // SAFETY: `mallopt` takes no pointers.
+        unsafe {
+            // Each further arena keeps its own free memory.
+            libc::mallopt(libc::M_ARENA_MAX, 1);
+            // A fixed threshold: glibc otherwise raises it after each large block, which then stays in the heap.
+            libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10);
+        }
+    }
+
+    pub(crate) fn trim_malloc() {
+        // SAFETY: `malloc_trim` takes no pointers.
+        unsafe { libc::malloc_trim(0) };
+    }
+
+    pub(crate) fn malloc_bytes() -> u64 {
+        // SAFETY: `mallinfo2` takes no pointers.
+        let info = unsafe { libc::mallinfo2() };
+        (info.uordblks + info.hblkhd) as u64
+    }
+}
+
+/// musl returns memory by itself and has no statistics.
+#[cfg(not(target_env = "gnu"))]
+mod malloc {
+    pub(crate) fn tune_malloc() {}
+
+    pub(crate) fn trim_malloc() {}
+
+    pub(crate) fn malloc_bytes() -> u64 {
+        0
+    }
+}
+
+pub(crate) use malloc::*;

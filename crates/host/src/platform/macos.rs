@@ -1,0 +1,102 @@
+use crate::process::{Activity, MachineMemory, RunState};
+use nix::sys::signal::Signal;
+use std::ffi::CStr;
+use std::mem::MaybeUninit;
+use std::path::PathBuf;
+use std::ptr::null_mut;
+use std::time::Duration;
+
+unsafe extern "C" {
+    fn malloc_zone_pressure_relief(zone: *mut libc::c_void, goal: usize) -> usize;
+}
+
+/// Physical footprint, as Activity Monitor shows it.
+pub fn memory_bytes(pid: u32) -> Option<u64> {
+    let mut usage = MaybeUninit::<libc::rusage_info_v2>::zeroed();
+    // SAFETY: the buffer has the type that this flavour fills, and all zeroes is a valid value of it.
+    unsafe {
+        (libc::proc_pid_rusage(pid as i32, libc::RUSAGE_INFO_V2, usage.as_mut_ptr().cast()) == 0)
+            .then(|| usage.assume_init().ri_phys_footprint)
+    }
+}
+
+/// The footprint is cheap to read here.
+pub fn resident_bytes(pid: u32) -> Option<u64> {
+    memory_bytes(pid)
+}
+
+pub fn activity(pid: u32) -> Option<Activity> {
+    let mut info = MaybeUninit::<libc::proc_taskallinfo>::zeroed();
+    let size = size_of::<libc::proc_taskallinfo>() as i32;
+    // SAFETY: as in `memory_bytes`.
+    let info = unsafe {
+        (libc::proc_pidinfo(pid as i32, libc::PROC_PIDTASKALLINFO, 0, info.as_mut_ptr().cast(), size) == size)
+            .then(|| info.assume_init())?
+    };
+    let state = match info.pbsd.pbi_status {
+        libc::SSTOP => RunState::Stopped,
+        libc::SZOMB => RunState::Zombie,
+        _ if info.ptinfo.pti_numrunning > 0 => RunState::Busy,
+        _ => RunState::Asleep,
+    };
+    // Mach ticks: a nanosecond on Intel, 125/3 of one on Apple silicon.
+    let ticks = info.ptinfo.pti_total_user + info.ptinfo.pti_total_system;
+    let nanoseconds = if cfg!(target_arch = "aarch64") { ticks / 3 * 125 } else { ticks };
+    Some(Activity { state, cpu: Duration::from_nanos(nanoseconds) })
+}
+
+fn sysctl(name: &CStr) -> Option<u64> {
+    let (mut value, mut size) = (0u64, size_of::<u64>());
+    // SAFETY: `size` is the size of `value`. A 32-bit answer fills its low half, on both of Apple's architectures.
+    (unsafe { libc::sysctlbyname(name.as_ptr(), (&raw mut value).cast(), &mut size, null_mut(), 0) } == 0)
+        .then_some(value)
+}
+
+pub fn machine_memory() -> Option<MachineMemory> {
+    let total_bytes = sysctl(c"hw.memsize")?;
+    Some(MachineMemory { total_bytes, available_bytes: total_bytes / 100 * sysctl(c"kern.memorystatus_level")? })
+}
+
+pub(crate) fn each_pid(visit: impl FnMut(u32)) {
+    // SAFETY: with no buffer, this only counts.
+    let count = unsafe { libc::proc_listallpids(null_mut(), 0) }.max(0) as usize;
+    let mut pids = vec![0u32; count + 64];
+    // SAFETY: the size given is the buffer's, in bytes.
+    let count = unsafe { libc::proc_listallpids(pids.as_mut_ptr().cast(), size_of_val(&pids[..]) as i32) };
+    pids.into_iter().take(count.max(0) as usize).filter(|pid| *pid != 0).for_each(visit);
+}
+
+/// There is no way to run a file that has been replaced: a worker from the new file fails the link's handshake.
+pub(crate) fn own_program() -> PathBuf {
+    program_name()
+}
+
+pub(crate) fn program_name() -> PathBuf {
+    std::env::current_exe().unwrap_or_else(|_| "skein".into())
+}
+
+/// `ps` shows the arguments, which name the role.
+pub(crate) fn set_name(_name: &str) {}
+
+/// launchd reaps orphans.
+pub fn become_subreaper() {}
+
+/// There is no such signal. A wedged orphan is ended by its successor, which needs its lock.
+pub fn signal_on_parent_death(_signal: Signal) {}
+
+/// The default zone has no settings.
+pub(crate) fn tune_malloc() {}
+
+pub(crate) fn trim_malloc() {
+    // SAFETY: a null zone means all zones.
+    unsafe { malloc_zone_pressure_relief(null_mut(), 0) };
+}
+
+pub(crate) fn malloc_bytes() -> u64 {
+    let mut statistics = MaybeUninit::<libc::malloc_statistics_t>::zeroed();
+    // SAFETY: a null zone means all zones, and all zeroes is a valid value.
+    unsafe {
+        libc::malloc_zone_statistics(null_mut(), statistics.as_mut_ptr());
+        statistics.assume_init().size_in_use as u64
+    }
+}

@@ -1,0 +1,156 @@
+//! Starting, measuring and ending processes.
+
+use crate::{Home, platform};
+use nix::sys::signal::{SigSet, kill};
+use nix::unistd::{Pid, getsid, setsid};
+use proto::admin::Build;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::LazyLock;
+use std::time::Duration;
+use std::{env, fs, io};
+
+pub use nix::sys::signal::Signal;
+pub use platform::{activity, become_subreaper, machine_memory, memory_bytes, resident_bytes, signal_on_parent_death};
+
+/// The first argument of every process that skein starts for itself.
+pub const ROLE_COMMAND: &str = "__role";
+
+/// Where a child finds the connection to its parent.
+const LINK_FD: RawFd = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RunState {
+    /// On a core, or waiting for one or for the disk.
+    Busy,
+    Asleep,
+    Stopped,
+    Zombie,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Activity {
+    pub state: RunState,
+    pub cpu: Duration,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct MachineMemory {
+    pub total_bytes: u64,
+    pub available_bytes: u64,
+}
+
+/// This program, as it was when first asked: its file may be replaced while it runs.
+pub fn build() -> &'static Build {
+    static BUILD: LazyLock<Build> = LazyLock::new(|| Build {
+        version: env!("CARGO_PKG_VERSION").into(),
+        built_ms: fs::metadata(platform::own_program()).and_then(|file| file.modified()).map_or(0, crate::epoch_ms),
+        protocol: proto::PROTOCOL,
+        program: platform::program_name(),
+    });
+    &BUILD
+}
+
+/// A command that runs `program`, or else this very program, in a role: in a session of its own, so that it has no
+/// controlling terminal, and in `/`, so that it holds no directory.
+pub fn role_command(home: &Home, program: Option<&Path>, role: &str) -> Command {
+    let mut command = Command::new(program.map_or_else(platform::own_program, PathBuf::from));
+    command.arg0(program.unwrap_or(&build().program)).args([ROLE_COMMAND, role]).current_dir("/");
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    if let Some(root) = home.root() {
+        command.env(proto::HOME_VARIABLE, root);
+    }
+    // SAFETY: `setsid` is async-signal-safe.
+    unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) };
+    command
+}
+
+/// Gives the child `link`, which it takes with [`inherited_link`].
+pub fn pass_link(command: &mut Command, link: OwnedFd) {
+    let move_into_place = move || {
+        let fd = link.as_raw_fd();
+        // SAFETY: both calls are async-signal-safe, and `link` is open. Either leaves LINK_FD open across exec.
+        let result = unsafe { if fd == LINK_FD { libc::fcntl(fd, libc::F_SETFD, 0) } else { libc::dup2(fd, LINK_FD) } };
+        if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+    };
+    // SAFETY: see above.
+    unsafe { command.pre_exec(move_into_place) };
+}
+
+/// The connection from [`pass_link`]. Call it once, before anything else opens a file.
+pub fn inherited_link() -> io::Result<std::os::unix::net::UnixStream> {
+    // SAFETY: setting a flag on a descriptor that may be closed only fails.
+    if unsafe { libc::fcntl(LINK_FD, libc::F_SETFD, libc::FD_CLOEXEC) } < 0 {
+        return Err(io::Error::other("this role is started by skein itself; run `skein start`"));
+    }
+    // SAFETY: the descriptor is open, was put there for us, and has no other owner.
+    Ok(unsafe { std::os::unix::net::UnixStream::from_raw_fd(LINK_FD) })
+}
+
+/// Closes whatever the user's shell left open, which a long-lived process would otherwise hold for weeks.
+pub fn close_inherited() {
+    let open: Vec<RawFd> = fs::read_dir("/dev/fd")
+        .map(|entries| entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect())
+        .unwrap_or_default();
+    for fd in open.into_iter().filter(|fd| *fd > 2) {
+        // SAFETY: this runs before the process has opened anything, so nothing owns these.
+        unsafe { libc::close(fd) };
+    }
+}
+
+/// Names this process for `ps` and `top`.
+pub fn set_name(role: &str) {
+    platform::set_name(&format!("skein-{role}"));
+}
+
+/// The caller must have proof that `pid` is ours: an unreaped child, our parent, or the holder of our lock.
+pub fn signal(pid: u32, signal: Signal) {
+    if pid > 1 {
+        let _ = kill(Pid::from_raw(pid as i32), signal);
+    }
+}
+
+/// Holds Ctrl+Z back until the result is dropped.
+pub fn defer_suspension() -> impl Drop {
+    struct Deferred(SigSet);
+    impl Drop for Deferred {
+        fn drop(&mut self) {
+            let _ = self.0.thread_set_mask();
+        }
+    }
+    let before = SigSet::from(Signal::SIGTSTP).thread_swap_mask(nix::sys::signal::SigmaskHow::SIG_BLOCK);
+    Deferred(before.unwrap_or_else(|_| SigSet::empty()))
+}
+
+pub fn is_alive(pid: u32) -> bool {
+    activity(pid).is_some_and(|activity| activity.state != RunState::Zombie)
+}
+
+/// For each session leader, the processes in its session: all its descendants but those that became daemons.
+/// A process group would miss what `timeout` or a shell with job control starts.
+pub fn members(leaders: &[u32]) -> Vec<Vec<u32>> {
+    let mut found = vec![Vec::new(); leaders.len()];
+    platform::each_pid(|pid| {
+        let Ok(session) = getsid(Some(Pid::from_raw(pid as i32))) else { return };
+        if let Some(index) = leaders.iter().position(|leader| *leader == session.as_raw() as u32 && *leader != pid) {
+            found[index].push(pid);
+        }
+    });
+    found
+}
+
+/// `exited with status 1`, `killed by SIGKILL`.
+pub fn describe_exit(status: ExitStatus) -> String {
+    match (status.code(), status.signal().map(Signal::try_from)) {
+        (Some(code), _) => format!("exited with status {code}"),
+        (None, Some(Ok(signal))) => format!("killed by {signal}"),
+        _ => status.to_string(),
+    }
+}
+
+/// The user's environment as a grant carries it.
+pub fn environment() -> Vec<(std::ffi::OsString, std::ffi::OsString)> {
+    env::vars_os().collect()
+}

@@ -1,0 +1,73 @@
+//! Taking a terminal over and handing it back.
+
+use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::termios::{self, InputFlags, LocalFlags, OutputFlags, SetArg, Termios};
+use proto::front::TerminalModes;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+
+/// The alternate screen, bracketed paste, and the mouse's buttons and wheel.
+pub const ENTER: &str = "\x1b[?1049h\x1b[?2004h\x1b[?1000h\x1b[?1006h";
+
+/// Undoes [`ENTER`] and whatever a frame cut short may have left. It begins by cancelling any unfinished sequence.
+const LEAVE: &str = "\x18\x1b[?2026l\x1b[?1006l\x1b[?1000l\x1b[?2004l\x1b[0m\x1b[?7h\x1b[?1049l\x1b[?25h";
+
+/// A terminal that takes no output for this long is left as it is, rather than waited for.
+const WRITE_WAIT_MS: u16 = 1000;
+
+#[allow(clippy::useless_conversion, reason = "the flags are 32 bits wide on Linux and 64 on macOS")]
+fn describe(modes: &Termios) -> TerminalModes {
+    TerminalModes {
+        input: modes.input_flags.bits().into(),
+        output: modes.output_flags.bits().into(),
+        local: modes.local_flags.bits().into(),
+        characters: modes.control_chars.to_vec(),
+    }
+}
+
+fn set(modes: &mut Termios, to: &TerminalModes) {
+    modes.input_flags = InputFlags::from_bits_retain(to.input as _);
+    modes.output_flags = OutputFlags::from_bits_retain(to.output as _);
+    modes.local_flags = LocalFlags::from_bits_retain(to.local as _);
+    modes.control_chars.iter_mut().zip(&to.characters).for_each(|(slot, character)| *slot = *character);
+}
+
+fn write_if_able(terminal: BorrowedFd<'_>, text: &str) {
+    if poll(&mut [PollFd::new(terminal, PollFlags::POLLOUT)], WRITE_WAIT_MS).is_ok_and(|ready| ready > 0) {
+        let _ = nix::unistd::write(terminal, text.as_bytes());
+    }
+}
+
+pub fn modes(terminal: impl AsFd) -> io::Result<TerminalModes> {
+    Ok(describe(&termios::tcgetattr(terminal)?))
+}
+
+/// Raw mode and [`ENTER`].
+pub fn take(terminal: BorrowedFd<'_>) -> io::Result<()> {
+    let mut modes = termios::tcgetattr(terminal)?;
+    let control = modes.control_flags;
+    termios::cfmakeraw(&mut modes);
+    modes.control_flags = control;
+    termios::tcsetattr(terminal, SetArg::TCSANOW, &modes)?;
+    write_if_able(terminal, ENTER);
+    Ok(())
+}
+
+/// Undoes [`take`]. Modes that a shell has set since are left alone: it is already reading with them.
+pub fn hand_back(terminal: BorrowedFd<'_>, before: &TerminalModes) {
+    if let Ok(mut modes) = termios::tcgetattr(terminal)
+        && !modes.output_flags.contains(OutputFlags::OPOST)
+    {
+        set(&mut modes, before);
+        let _ = termios::tcsetattr(terminal, SetArg::TCSANOW, &modes);
+    }
+    write_if_able(terminal, LEAVE);
+}
+
+/// Columns and rows; 80 by 24 if the terminal does not say.
+pub fn size(terminal: impl AsFd) -> (u16, u16) {
+    let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
+    // SAFETY: TIOCGWINSZ fills a `winsize`.
+    unsafe { libc::ioctl(terminal.as_fd().as_raw_fd(), libc::TIOCGWINSZ, &mut size) };
+    if size.ws_col == 0 || size.ws_row == 0 { (80, 24) } else { (size.ws_col, size.ws_row) }
+}

@@ -1,0 +1,62 @@
+-- `events` is the record. `sessions`, `messages` and `parts` are what it adds up to, written in the same transaction.
+-- Each `body` is the JSON of the matching type in `proto`; the other columns are there to find rows by.
+
+CREATE TABLE sessions (
+    key        INTEGER PRIMARY KEY,
+    id         TEXT NOT NULL UNIQUE,
+    directory  TEXT NOT NULL,
+    updated_ms INTEGER NOT NULL,
+    has_work   INTEGER NOT NULL,
+    body       TEXT NOT NULL
+) STRICT;
+CREATE INDEX sessions_by_time ON sessions (updated_ms, id);
+CREATE INDEX sessions_by_directory ON sessions (directory, updated_ms);
+CREATE INDEX sessions_with_work ON sessions (id) WHERE has_work;
+
+CREATE TABLE events (
+    session INTEGER NOT NULL,
+    seq     INTEGER NOT NULL,
+    time_ms INTEGER NOT NULL,
+    type    TEXT NOT NULL,
+    body    TEXT NOT NULL,
+    PRIMARY KEY (session, seq)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE messages (
+    session INTEGER NOT NULL,
+    no      INTEGER NOT NULL,
+    role    TEXT NOT NULL,
+    body    TEXT NOT NULL,
+    PRIMARY KEY (session, no)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE parts (
+    session INTEGER NOT NULL,
+    message INTEGER NOT NULL,
+    no      INTEGER NOT NULL,
+    body    TEXT NOT NULL,
+    PRIMARY KEY (session, message, no)
+) STRICT, WITHOUT ROWID;
+
+-- Every prompt ever admitted, so that one sent again is recognised. `seq` is its `prompt.admitted` event.
+CREATE TABLE prompts (
+    id      TEXT PRIMARY KEY,
+    session INTEGER NOT NULL,
+    seq     INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+-- `bytes` is null while the text is open, and in the spool.
+CREATE TABLE texts (
+    id      INTEGER PRIMARY KEY,
+    session INTEGER NOT NULL,
+    bytes   INTEGER
+) STRICT;
+
+-- A text cut every 16 KiB. `checksum` is the CRC-32 of `text`, `no` (8 bytes each, little-endian) and `data`.
+CREATE TABLE chunks (
+    text     INTEGER NOT NULL,
+    no       INTEGER NOT NULL,
+    checksum INTEGER NOT NULL,
+    data     BLOB NOT NULL,
+    PRIMARY KEY (text, no)
+) STRICT;

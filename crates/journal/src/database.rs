@@ -1,0 +1,83 @@
+//! Opening the database, and bringing it up to date.
+
+use crate::{Error, Result};
+use rusqlite::{Connection, OpenFlags};
+use rusqlite_migration::{M, Migrations};
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// Only ever appended to. `PRAGMA user_version` counts how many have been applied.
+const MIGRATIONS: &[M<'_>] = &[M::up(include_str!("../migrations/001-initial.sql"))];
+
+/// Holds the hot pages of the indexes; the system's cache has the rest. SQLite's default is 2 MB.
+pub(crate) const CACHE_KIB: usize = 256;
+
+/// What the write-ahead log is cut back to after a checkpoint, which comes every 1000 pages (4 MB).
+const LOG_BYTES_KEPT: u64 = 4 << 20;
+
+/// Readers and the writer block each other only while a log is recovered after a crash.
+pub(crate) const BUSY_TIME: Duration = Duration::from_secs(5);
+
+pub(crate) fn path(directory: &Path) -> PathBuf {
+    directory.join("journal.db")
+}
+
+pub(crate) fn connect(path: &Path) -> Result<Connection> {
+    let connection =
+        Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    connection.busy_timeout(BUSY_TIME)?;
+    connection.set_prepared_statement_cache_capacity(32);
+    // The two `fullfsync`s are what reaches the disk itself on macOS.
+    connection.execute_batch(&format!(
+        "PRAGMA cache_size = -{CACHE_KIB}; PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON;"
+    ))?;
+    Ok(connection)
+}
+
+/// How many migrations the database has had.
+fn version(connection: &Connection, path: &Path) -> Result<usize> {
+    match connection.query_row("PRAGMA user_version", [], |row| row.get(0))? {
+        version if version > MIGRATIONS.len() => Err(Error::TooNew(path.into())),
+        version => Ok(version),
+    }
+}
+
+fn migrate(connection: &mut Connection) -> Result<()> {
+    Migrations::from_slice(MIGRATIONS).to_latest(connection).map_err(|error| match error {
+        rusqlite_migration::Error::RusqliteError { err, .. } => err.into(),
+        other => Error::Damaged(format!("it cannot be brought up to date: {other}")),
+    })
+}
+
+pub(crate) fn open_to_write(path: &Path) -> Result<Connection> {
+    if !path.exists() {
+        // SQLite gives its other files the mode of this one.
+        host::files::open_private(path, File::options().write(true))?;
+    }
+    let mut connection = connect(path)?;
+    if version(&connection, path)? == 0 {
+        // So that space can be given back in steps; it cannot be switched on later.
+        connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL")?;
+    }
+    connection.execute_batch(&format!(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = {LOG_BYTES_KEPT};"
+    ))?;
+    migrate(&mut connection)?;
+    Ok(connection)
+}
+
+/// `None` if nothing has been stored yet.
+pub(crate) fn open_to_read(path: &Path) -> Result<Option<Connection>> {
+    if !path.exists() {
+        return Ok(None);
+    }
+    let connection = connect(path)?;
+    if version(&connection, path)? == 0 {
+        return Ok(None);
+    }
+    connection.execute_batch("PRAGMA query_only = ON")?;
+    // A reader that closes last would otherwise checkpoint, and a starting writer would wait for it.
+    connection.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    Ok(Some(connection))
+}

@@ -1,0 +1,44 @@
+//! How a process starts, finds and joins the tree.
+//!
+//! - A client reaches the supervisor through [`ask`] and [`ensure`], and a session through [`open_session`].
+//! - A worker runs inside [`worker::run`], which holds its link to the supervisor.
+
+mod client;
+pub mod worker;
+
+pub use client::{ask, ensure, hand_over, interrupt, open_session, supervisor_pid};
+
+use std::time::Duration;
+
+/// Threads for file tools and name lookups. tokio's default allows 512, each with a stack.
+const BLOCKING_THREADS_MAX: usize = 8;
+
+/// One thread runs everything in a process.
+pub fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(BLOCKING_THREADS_MAX).build()
+}
+
+/// Waits between looks at something that another process is about to do: briefly at first, since that usually takes a
+/// few milliseconds.
+pub struct Patience {
+    waited: Duration,
+    limit: Duration,
+}
+
+impl Patience {
+    pub fn new(limit: Duration) -> Self {
+        Self { waited: Duration::ZERO, limit }
+    }
+
+    /// False once the limit has passed. Only the waits are counted, so a laptop's sleep does not use it up.
+    pub async fn wait(&mut self) -> bool {
+        let pause = (self.waited / 8).clamp(Duration::from_millis(1), Duration::from_millis(200));
+        tokio::time::sleep(pause).await;
+        self.waited += pause;
+        self.waited < self.limit
+    }
+
+    pub fn waited(&self) -> Duration {
+        self.waited
+    }
+}

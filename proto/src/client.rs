@@ -1,0 +1,142 @@
+//! Between a client (the renderer, `skein run`) and the session server.
+//!
+//! A data connection begins with [`ToSession::Open`] and then follows one session. A control connection carries one
+//! [`Interrupt`].
+
+use crate::{Coalesce, Event, Grant, Message, PromptId, Record, SessionId, SessionInfo, TextId, Weigh};
+use serde::{Deserialize, Serialize};
+
+/// The most text that one [`ToSession::Read`] returns.
+pub const READ_BYTES_MAX: u32 = 64 << 10;
+
+/// Merged deltas stop growing here, so that one frame never delays the screen.
+const DELTA_BYTES_MAX: usize = 32 << 10;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum ToSession {
+    /// Follows a session, and resumes it if it has unfinished work. It is stored with its first prompt.
+    Open {
+        session: SessionId,
+        grant: Box<Grant>,
+    },
+    Prompt {
+        prompt: PromptId,
+        text: String,
+    },
+    Answer {
+        message: u32,
+        part: u32,
+        allow: bool,
+    },
+    /// Asks for the messages `from..to`. If they are too large for one reply, the newest are sent.
+    Messages {
+        from: u32,
+        to: u32,
+    },
+    Read {
+        text: TextId,
+        offset: u64,
+        bytes: u32,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Interrupt {
+    pub session: SessionId,
+    /// The turn to stop. If another has begun meanwhile, it is left alone.
+    pub prompt: PromptId,
+}
+
+/// Replies and the feed share one queue, so each reply is current as of its place in the feed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum FromSession {
+    /// The state that the feed goes on from. A client that reconnects fetches what lies past its cursor.
+    Opened {
+        info: Box<SessionInfo>,
+        latest: Option<Message>,
+    },
+    Durable(Record),
+    Live(Live),
+    /// The prompt is on disk, whether this time or an earlier one put it there.
+    Accepted {
+        prompt: PromptId,
+    },
+    Refused {
+        prompt: PromptId,
+        reason: String,
+    },
+    Messages(Vec<Message>),
+    Text {
+        text: TextId,
+        offset: u64,
+        data: Vec<u8>,
+    },
+    /// The session cannot be opened or read.
+    Failed {
+        reason: String,
+    },
+    /// This client fell too far behind. It should connect again.
+    CutOff,
+}
+
+/// Published, never journalled.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Live {
+    /// New bytes of an open part. They are in the spool already.
+    Delta { text: TextId, offset: u64, data: String },
+    /// The end of what a running call has printed, and how much it has printed in all.
+    ToolOutput { message: u32, part: u32, tail: String, bytes: u64 },
+    /// Why the session cannot write to the journal; `None` once it can again.
+    Trouble(Option<String>),
+}
+
+impl Weigh for ToSession {
+    fn weight(&self) -> usize {
+        match self {
+            Self::Open { grant, .. } => grant.weight(),
+            Self::Prompt { text, .. } => text.len(),
+            Self::Answer { .. } | Self::Messages { .. } | Self::Read { .. } => 0,
+        }
+    }
+}
+
+impl Weigh for FromSession {
+    fn weight(&self) -> usize {
+        /// Ids and names, which are not worth adding up one by one.
+        const SMALL: usize = 256;
+        match self {
+            Self::Opened { info, latest } => SMALL * (2 + info.queue.len()) + latest.as_ref().map_or(0, Weigh::weight),
+            Self::Durable(Record {
+                event: Event::StepFailed { error, .. } | Event::StepRetried { error, .. }, ..
+            }) => SMALL + error.len(),
+            Self::Live(Live::Delta { data: text, .. } | Live::ToolOutput { tail: text, .. }) => text.len(),
+            Self::Messages(messages) => messages.iter().map(Weigh::weight).sum(),
+            Self::Text { data, .. } => data.len(),
+            _ => SMALL,
+        }
+    }
+}
+
+impl Coalesce for FromSession {
+    fn absorb(&mut self, next: &Self) -> bool {
+        let (Self::Live(last), Self::Live(next)) = (self, next) else { return false };
+        match (&mut *last, next) {
+            (Live::Delta { text, offset, data }, Live::Delta { text: next_text, offset: next_offset, data: more })
+                if text == next_text
+                    && *offset + data.len() as u64 == *next_offset
+                    && data.len() + more.len() <= DELTA_BYTES_MAX =>
+            {
+                data.push_str(more);
+                true
+            }
+            (
+                Live::ToolOutput { message, part, .. },
+                Live::ToolOutput { message: next_message, part: next_part, .. },
+            ) if (*message, *part) == (*next_message, *next_part) => {
+                *last = next.clone();
+                true
+            }
+            _ => false,
+        }
+    }
+}

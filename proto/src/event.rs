@@ -1,0 +1,194 @@
+//! Durable events: the journal's record of a session. What is only live is in [`crate::client::Live`].
+//!
+//! Invariant: these are stored as JSON, so names never change and a new field needs `#[serde(default)]`.
+
+use crate::{Incarnation, PromptId, SessionId, TextId, TextRef};
+use serde::{Deserialize, Serialize};
+
+/// An event with its place in the session's gapless sequence, which starts at 1.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub seq: u64,
+    pub time_ms: u64,
+    pub event: Event,
+}
+
+/// `message` counts from 0 in a session, and `part` from 0 in a message.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Event {
+    #[serde(rename = "session.created")]
+    SessionCreated { directory: String, title: String, parent: Option<SessionId> },
+    #[serde(rename = "session.model_switched")]
+    ModelSwitched { model: String },
+    /// A remark of skein's own, added to a message. It is shown to the user and never sent to the model.
+    #[serde(rename = "session.noted")]
+    Noted { message: u32, part: u32, text: TextRef },
+    /// A process or actor that this session depends on was replaced. `blamed`: this session was the cause.
+    #[serde(rename = "session.worker_restarted")]
+    WorkerRestarted { worker: String, reason: String, blamed: bool },
+    #[serde(rename = "session.set_aside")]
+    SetAside { reason: String },
+    #[serde(rename = "session.reinstated")]
+    Reinstated {},
+
+    /// Accepted into the queue.
+    #[serde(rename = "prompt.admitted")]
+    PromptAdmitted { prompt: PromptId, text: TextRef },
+    /// Given to the model. This begins a turn.
+    #[serde(rename = "prompt.prompted")]
+    Prompted { prompt: PromptId, message: u32, text: TextRef },
+    /// The user asked the turn to stop. It ends once its running tool call has.
+    #[serde(rename = "turn.cancelled")]
+    TurnCancelled {},
+    #[serde(rename = "turn.ended")]
+    TurnEnded { prompt: PromptId, outcome: Outcome },
+
+    /// One request to the model, and the assistant message that answers it.
+    #[serde(rename = "step.started")]
+    StepStarted { message: u32, model: String },
+    #[serde(rename = "step.ended")]
+    StepEnded { message: u32, finish: Finish, usage: Usage },
+    #[serde(rename = "step.failed")]
+    StepFailed { message: u32, error: String },
+    #[serde(rename = "step.interrupted")]
+    StepInterrupted { message: u32, by: Interruption },
+    /// The interrupted step's request is sent again; its partial text is superseded.
+    #[serde(rename = "step.recovered")]
+    StepRecovered { message: u32 },
+    #[serde(rename = "step.retried")]
+    StepRetried { message: u32, attempt: u32, delay_ms: u64, error: String },
+
+    #[serde(rename = "text.started")]
+    TextStarted { message: u32, part: u32, text_id: TextId },
+    #[serde(rename = "text.ended")]
+    TextEnded { message: u32, part: u32, text: TextRef },
+    #[serde(rename = "reasoning.started")]
+    ReasoningStarted { message: u32, part: u32, text_id: TextId },
+    #[serde(rename = "reasoning.ended")]
+    ReasoningEnded { message: u32, part: u32, text: TextRef },
+
+    #[serde(rename = "tool.input.started")]
+    ToolInputStarted { message: u32, part: u32, text_id: TextId, call: String, tool: String },
+    #[serde(rename = "tool.input.ended")]
+    ToolInputEnded { message: u32, part: u32, input: TextRef, summary: String },
+    /// `detail` is exactly what the user is asked to approve.
+    #[serde(rename = "permission.asked")]
+    PermissionAsked { message: u32, part: u32, detail: TextRef },
+    #[serde(rename = "permission.replied")]
+    PermissionReplied { message: u32, part: u32, allowed: bool },
+    /// Synced before the call is dispatched.
+    #[serde(rename = "tool.called")]
+    ToolCalled { message: u32, part: u32, incarnation: Incarnation },
+    /// A checkpoint: the end of what a long call has printed so far.
+    #[serde(rename = "tool.progress")]
+    ToolProgress { message: u32, part: u32, output: TextRef },
+    #[serde(rename = "tool.success")]
+    ToolSucceeded { message: u32, part: u32, output: TextRef },
+    #[serde(rename = "tool.failed")]
+    ToolFailed { message: u32, part: u32, cause: ToolFailure, output: TextRef },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Completed,
+    Failed,
+    Interrupted,
+    /// By `skein stop`.
+    Stopped,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Finish {
+    Stop,
+    ToolCalls,
+    /// The model reached its limit on output.
+    Length,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Interruption {
+    User,
+    Crash,
+    Stop,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolFailure {
+    Error,
+    Denied,
+    Interrupted,
+    /// The call may have run, wholly or in part.
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    /// Cached tokens included.
+    pub input_tokens: u64,
+    pub cached_tokens: u64,
+    pub output_tokens: u64,
+}
+
+impl Event {
+    /// The message that this event begins or changes, and the part of it, if it concerns one.
+    pub fn target(&self) -> Option<(u32, Option<u32>)> {
+        use Event::*;
+        match *self {
+            SessionCreated { .. }
+            | ModelSwitched { .. }
+            | WorkerRestarted { .. }
+            | SetAside { .. }
+            | Reinstated {}
+            | PromptAdmitted { .. }
+            | TurnCancelled {}
+            | TurnEnded { .. } => None,
+            Prompted { message, .. }
+            | StepStarted { message, .. }
+            | StepEnded { message, .. }
+            | StepFailed { message, .. }
+            | StepInterrupted { message, .. }
+            | StepRecovered { message }
+            | StepRetried { message, .. } => Some((message, None)),
+            Noted { message, part, .. }
+            | TextStarted { message, part, .. }
+            | TextEnded { message, part, .. }
+            | ReasoningStarted { message, part, .. }
+            | ReasoningEnded { message, part, .. }
+            | ToolInputStarted { message, part, .. }
+            | ToolInputEnded { message, part, .. }
+            | PermissionAsked { message, part, .. }
+            | PermissionReplied { message, part, .. }
+            | ToolCalled { message, part, .. }
+            | ToolProgress { message, part, .. }
+            | ToolSucceeded { message, part, .. }
+            | ToolFailed { message, part, .. } => Some((message, Some(part))),
+        }
+    }
+
+    /// The finished text that this event refers to, with the name of its field.
+    pub fn text(&self) -> Option<(&'static str, TextRef)> {
+        use Event::*;
+        match *self {
+            Noted { text, .. }
+            | PromptAdmitted { text, .. }
+            | Prompted { text, .. }
+            | TextEnded { text, .. }
+            | ReasoningEnded { text, .. } => Some(("text", text)),
+            ToolInputEnded { input, .. } => Some(("input", input)),
+            PermissionAsked { detail, .. } => Some(("detail", detail)),
+            ToolProgress { output, .. } | ToolSucceeded { output, .. } | ToolFailed { output, .. } => {
+                Some(("output", output))
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether a promise rests on this event surviving a power cut, and not only a kill.
+    pub fn needs_sync(&self) -> bool {
+        matches!(self, Event::PromptAdmitted { .. } | Event::ToolCalled { .. })
+    }
+}

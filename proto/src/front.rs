@@ -1,0 +1,66 @@
+//! Between `skein start`, the user's foreground process, and the supervisor.
+//!
+//! After the handshake the client passes two descriptors: a pipe that carries the keys, and the terminal.
+
+use crate::{Grant, SessionId, Weigh};
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Attachment {
+    pub session: SessionId,
+    pub grant: Grant,
+    /// The file in which the renderer keeps the draft and the scroll position.
+    pub view: PathBuf,
+    pub transcript_window: u32,
+    /// Shown until the first prompt is sent.
+    pub greeting: Vec<String>,
+}
+
+/// A terminal's modes, as `tcgetattr` gave them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TerminalModes {
+    pub input: u64,
+    pub output: u64,
+    pub local: u64,
+    pub characters: Vec<u8>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum FromFront {
+    /// `before` is what to restore if the client dies. `orphaned`: its last supervisor died under it.
+    Attach {
+        attachment: Box<Attachment>,
+        before: TerminalModes,
+        orphaned: bool,
+    },
+    Resized,
+    /// Asks for the renderer to be ended, so that the terminal can be handed back.
+    Leave(Leave),
+}
+
+/// Why a renderer has gone for good. It is the supervisor's only message to the client, sent once the renderer is dead.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Leave {
+    Quit,
+    /// Ctrl+Z: attach again on resuming.
+    Suspend,
+    /// The client was stopped from outside, and the supervisor has handed the terminal back.
+    Frozen,
+    /// By `skein stop`.
+    Stopped,
+    /// The tree is being replaced by one that runs this program.
+    Moved {
+        program: PathBuf,
+    },
+    Failed(String),
+}
+
+impl Weigh for Leave {
+    fn weight(&self) -> usize {
+        match self {
+            Self::Failed(reason) => reason.len(),
+            _ => 0,
+        }
+    }
+}

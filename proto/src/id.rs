@@ -1,0 +1,56 @@
+//! Names for things.
+
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+macro_rules! string_id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub struct $name(pub String);
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+
+        impl From<&str> for $name {
+            fn from(id: &str) -> Self {
+                Self(id.to_owned())
+            }
+        }
+    };
+}
+
+string_id! {
+    /// Made by the client that opens the session.
+    SessionId
+}
+
+string_id! {
+    /// Made by the client and unique in the journal, so that sending a prompt again is harmless.
+    PromptId
+}
+
+string_id! {
+    /// One run of the `tools` process. A call given to an earlier run has an unknown outcome.
+    Incarnation
+}
+
+/// One stored text: a prompt, an answer, a tool's input or its output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TextId(pub u64);
+
+/// Events and messages refer to text; they never hold it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TextRef {
+    pub id: TextId,
+    pub bytes: u64,
+}
+
+impl TextRef {
+    pub fn empty(id: TextId) -> Self {
+        Self { id, bytes: 0 }
+    }
+}

@@ -1,0 +1,49 @@
+//! Every message and event in skein: plain types and pure functions, no I/O.
+//!
+//! - [`Event`] is what the journal keeps; [`Message`] and [`SessionInfo`] are what events add up to.
+//! - [`client`], [`tools`], [`link`] and [`front`] hold one enum per direction for each kind of connection.
+//! - [`admin`] is the one conversation that works across versions.
+//!
+//! Invariant: no type here is recursive or uses a serde attribute that bincode cannot decode.
+
+pub mod admin;
+pub mod client;
+mod event;
+pub mod front;
+mod grant;
+mod id;
+pub mod link;
+mod session;
+pub mod status;
+pub mod text;
+mod tool_call;
+pub mod tools;
+mod transcript;
+
+pub use event::{Event, Finish, Interruption, Outcome, Record, ToolFailure, Usage};
+pub use grant::{Api, Approval, Grant, Lease, Model, Secret};
+pub use id::{Incarnation, PromptId, SessionId, TextId, TextRef};
+pub use session::{QueuedPrompt, SessionInfo, SessionStatus};
+pub use tool_call::ToolCall;
+pub use transcript::{Message, MessageState, Part, PartKind, Role, Tool, ToolState};
+
+/// Two processes understand each other's bincode only if this is equal.
+pub const PROTOCOL: u32 = include!(concat!(env!("OUT_DIR"), "/protocol.rs"));
+
+/// A prompt travels in one frame. This is about 500,000 tokens.
+pub const PROMPT_BYTES_MAX: usize = 2 << 20;
+
+/// The environment variable that holds skein's directory.
+pub const HOME_VARIABLE: &str = "SKEIN_HOME";
+
+/// Roughly what a message holds in memory. Mailboxes charge this against their byte cap.
+pub trait Weigh {
+    /// Bytes on the heap; the value's own size is added by the mailbox.
+    fn weight(&self) -> usize;
+}
+
+/// A message that can absorb the one after it, so that a slow reader gets fewer, larger ones.
+pub trait Coalesce {
+    /// Takes `next` into `self` and returns true, or changes nothing and returns false.
+    fn absorb(&mut self, next: &Self) -> bool;
+}

@@ -1,0 +1,102 @@
+//! Between the supervisor and a worker, on a connection that the worker inherits. It never carries transcript data.
+
+use crate::front::{Attachment, Leave};
+use crate::status::Vitals;
+use crate::{Coalesce, Lease, PromptId, SessionId, Weigh};
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+/// The first frame on a link.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Welcome {
+    Session { leases: Vec<Lease>, detached: bool, incidents: Vec<Incident>, wedge_timeout: Duration },
+    Tools { limits: CommandLimits },
+    Renderer { attachment: Box<Attachment> },
+}
+
+/// A process or an actor that served a session was replaced, and the session should record it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Incident {
+    pub session: SessionId,
+    pub worker: String,
+    pub reason: String,
+    /// The session was the cause.
+    pub blamed: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CommandLimits {
+    /// `commands.memory_limit`.
+    pub limit_bytes: u64,
+    /// What `memory.budget` leaves once workers and services are counted.
+    pub budget_left_bytes: u64,
+    /// `memory.reserve`: the machine is short when less than this is available.
+    pub reserve_bytes: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum ToWorker {
+    /// To be answered only after each of the worker's actors has.
+    Probe,
+    /// Past the soft limit: drop every cache.
+    Shed,
+    /// Exit at the next moment at which nothing would be thrown away.
+    Retire,
+    Stop,
+    /// Leases from an earlier supervisor.
+    Adopt(Lease),
+    /// The tree now stays up when it is idle.
+    Detached,
+    Incident(Incident),
+    RestartActor(SessionId),
+    Limits(CommandLimits),
+    Resized,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum FromWorker {
+    Ready,
+    Vitals(Vitals),
+    /// Its last words before it exits.
+    Fatal(String),
+    /// Whether any session is in memory.
+    Busy(bool),
+    Hold(Lease),
+    Release(PromptId),
+    NeedTools,
+    ActorRestarted {
+        session: SessionId,
+        error: Option<String>,
+    },
+    Leave(Leave),
+}
+
+impl Weigh for ToWorker {
+    fn weight(&self) -> usize {
+        match self {
+            Self::Adopt(lease) => lease.grant.weight(),
+            _ => 0,
+        }
+    }
+}
+
+impl Coalesce for ToWorker {
+    fn absorb(&mut self, next: &Self) -> bool {
+        let same = matches!((&*self, next), (Self::Resized, Self::Resized) | (Self::Limits(_), Self::Limits(_)));
+        if same {
+            self.clone_from(next);
+        }
+        same
+    }
+}
+
+impl Weigh for FromWorker {
+    fn weight(&self) -> usize {
+        match self {
+            Self::Vitals(vitals) => vitals.weight(),
+            Self::Hold(lease) => lease.grant.weight(),
+            Self::Fatal(text) => text.len(),
+            _ => 0,
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Between the session server and `tools`.
+//!
+//! Each call has a data connection of its own: `tools` names its incarnation, `session` sends [`ToTools::Run`], and
+//! `tools` answers until `session` acknowledges the result. A control connection carries one [`ToolControl`].
+
+use crate::{Coalesce, Incarnation, SessionId, ToolCall, ToolFailure, Weigh};
+use serde::{Deserialize, Serialize};
+use std::ffi::OsString;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct CallKey {
+    pub session: SessionId,
+    pub message: u32,
+    pub part: u32,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Job {
+    pub key: CallKey,
+    pub call: ToolCall,
+    pub directory: String,
+    pub env: Vec<(OsString, OsString)>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum ToTools {
+    /// Starts the call, or joins it if this incarnation has seen its key.
+    Run(Box<Job>),
+    /// The result is committed and may be forgotten.
+    Ack,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum ToolControl {
+    Cancel(CallKey),
+    /// The session has left memory: end what its commands left running.
+    Release(SessionId),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum FromTools {
+    Hello(Incarnation),
+    /// From here on, a cancel will find the call.
+    Accepted,
+    Progress {
+        tail: String,
+        bytes: u64,
+    },
+    Finished(ToolResult),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolResult {
+    pub failure: Option<ToolFailure>,
+    pub output: String,
+}
+
+impl ToolResult {
+    pub fn success(output: impl Into<String>) -> Self {
+        Self { failure: None, output: output.into() }
+    }
+
+    pub fn failed(cause: ToolFailure, output: impl Into<String>) -> Self {
+        Self { failure: Some(cause), output: output.into() }
+    }
+
+    /// What the model and the user are told when a call may or may not have had its effect.
+    pub fn unknown(why: &str) -> Self {
+        let advice =
+            "It may have run wholly, in part or not at all, and it was not run again. Check before you repeat it.";
+        Self::failed(ToolFailure::Unknown, format!("Outcome unknown: {why}. {advice}"))
+    }
+}
+
+impl Weigh for Job {
+    fn weight(&self) -> usize {
+        self.call.weight() + self.env.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>()
+    }
+}
+
+impl Weigh for FromTools {
+    fn weight(&self) -> usize {
+        match self {
+            Self::Hello(_) | Self::Accepted => 0,
+            Self::Progress { tail: text, .. } | Self::Finished(ToolResult { output: text, .. }) => text.len(),
+        }
+    }
+}
+
+impl Coalesce for FromTools {
+    fn absorb(&mut self, next: &Self) -> bool {
+        let both = matches!((&*self, next), (Self::Progress { .. }, Self::Progress { .. }));
+        if both {
+            self.clone_from(next);
+        }
+        both
+    }
+}

@@ -1,0 +1,218 @@
+//! Messages and their parts: what a session's events add up to.
+//!
+//! Invariant: [`Message::begin`] and [`Message::apply`] are the only way a message changes, in the journal, in the
+//! session's actor and on screen alike.
+
+use crate::{Event, Finish, Incarnation, Record, TextId, TextRef, ToolFailure, Usage, Weigh};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    pub no: u32,
+    pub role: Role,
+    pub time_ms: u64,
+    pub state: MessageState,
+    pub model: Option<String>,
+    pub usage: Usage,
+    pub error: Option<String>,
+    pub parts: Vec<Part>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    User,
+    Assistant,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MessageState {
+    Streaming,
+    Complete,
+    /// Cut off by the model's limit on output.
+    Truncated,
+    Interrupted,
+    /// Cut off by a fault and asked for again. It stays in the transcript and is never sent to the model.
+    Superseded,
+    Failed,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Part {
+    pub no: u32,
+    pub kind: PartKind,
+    /// For a tool call, its arguments.
+    pub text: TextRef,
+    /// The text is still growing, in the spool.
+    pub open: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PartKind {
+    Text,
+    Reasoning,
+    Tool(Box<Tool>),
+    Notice,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tool {
+    /// The model's id for the call.
+    pub call: String,
+    pub name: String,
+    pub summary: String,
+    pub state: ToolState,
+    /// The result, or until there is one the latest checkpoint.
+    pub output: Option<TextRef>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolState {
+    Pending,
+    Asking { detail: TextRef },
+    Allowed,
+    Running { incarnation: Incarnation },
+    Succeeded,
+    Failed(ToolFailure),
+}
+
+impl ToolState {
+    pub fn is_finished(&self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed(_))
+    }
+}
+
+impl Part {
+    pub fn tool(&self) -> Option<&Tool> {
+        match &self.kind {
+            PartKind::Tool(tool) => Some(tool),
+            _ => None,
+        }
+    }
+}
+
+impl Message {
+    /// The message that `record` begins, if it begins one.
+    pub fn begin(record: &Record) -> Option<Self> {
+        let (no, role, state, model, parts) = match &record.event {
+            Event::Prompted { message, text, .. } => {
+                let part = Part { no: 0, kind: PartKind::Text, text: *text, open: false };
+                (*message, Role::User, MessageState::Complete, None, vec![part])
+            }
+            Event::StepStarted { message, model } => {
+                (*message, Role::Assistant, MessageState::Streaming, Some(model.clone()), Vec::new())
+            }
+            _ => return None,
+        };
+        Some(Self { no, role, time_ms: record.time_ms, state, model, usage: Usage::default(), error: None, parts })
+    }
+
+    /// Applies an event. One that concerns another message changes nothing.
+    pub fn apply(&mut self, event: &Event) {
+        match event.target() {
+            Some((message, None)) if message == self.no => self.apply_to_step(event),
+            Some((message, Some(part))) if message == self.no => self.apply_to_part(part, event),
+            _ => {}
+        }
+    }
+
+    fn apply_to_step(&mut self, event: &Event) {
+        match event {
+            Event::StepEnded { finish, usage, .. } => {
+                self.state = if *finish == Finish::Length { MessageState::Truncated } else { MessageState::Complete };
+                self.usage = *usage;
+            }
+            Event::StepFailed { error, .. } => (self.state, self.error) = (MessageState::Failed, Some(error.clone())),
+            Event::StepInterrupted { .. } => {
+                self.state = MessageState::Interrupted;
+            }
+            Event::StepRecovered { .. } => self.state = MessageState::Superseded,
+            Event::StepRetried { error, .. } => {
+                (self.state, self.error) = (MessageState::Superseded, Some(error.clone()));
+            }
+            _ => {}
+        }
+    }
+
+    fn apply_to_part(&mut self, no: u32, event: &Event) {
+        let opened = |kind, id: &TextId| Part { no, kind, text: TextRef::empty(*id), open: true };
+        match event {
+            Event::Noted { text, .. } => self.parts.push(Part { no, kind: PartKind::Notice, text: *text, open: false }),
+            Event::TextStarted { text_id, .. } => self.parts.push(opened(PartKind::Text, text_id)),
+            Event::ReasoningStarted { text_id, .. } => self.parts.push(opened(PartKind::Reasoning, text_id)),
+            Event::ToolInputStarted { text_id, call, tool, .. } => {
+                let (call, name) = (call.clone(), tool.clone());
+                let tool = Tool { call, name, summary: String::new(), state: ToolState::Pending, output: None };
+                self.parts.push(opened(PartKind::Tool(Box::new(tool)), text_id));
+            }
+            _ => {
+                if let Some(part) = self.parts.iter_mut().find(|part| part.no == no) {
+                    update(part, event);
+                }
+            }
+        }
+    }
+
+    /// Notes that the open text `id` has grown to `bytes`.
+    pub fn grow(&mut self, id: TextId, bytes: u64) {
+        if let Some(part) = self.parts.iter_mut().rev().find(|part| part.open && part.text.id == id) {
+            part.text.bytes = bytes;
+        }
+    }
+
+    pub fn part(&self, no: u32) -> Option<&Part> {
+        self.parts.iter().find(|part| part.no == no)
+    }
+
+    pub fn next_part_no(&self) -> u32 {
+        self.parts.last().map_or(0, |part| part.no + 1)
+    }
+
+    pub fn tools(&self) -> impl Iterator<Item = (&Part, &Tool)> {
+        self.parts.iter().filter_map(|part| Some((part, part.tool()?)))
+    }
+
+    /// The call that waits for the user's answer.
+    pub fn asking(&self) -> Option<(&Part, &Tool)> {
+        self.tools().find(|(_, tool)| matches!(tool.state, ToolState::Asking { .. }))
+    }
+
+    /// The size of all its text.
+    pub fn bytes(&self) -> u64 {
+        let output = |part: &Part| part.tool().and_then(|tool| tool.output).map_or(0, |text| text.bytes);
+        self.parts.iter().map(|part| part.text.bytes + output(part)).sum()
+    }
+}
+
+fn update(part: &mut Part, event: &Event) {
+    if let Event::TextEnded { text, .. }
+    | Event::ReasoningEnded { text, .. }
+    | Event::ToolInputEnded { input: text, .. } = event
+    {
+        (part.text, part.open) = (*text, false);
+    }
+    let PartKind::Tool(tool) = &mut part.kind else { return };
+    match event {
+        Event::ToolInputEnded { summary, .. } => tool.summary.clone_from(summary),
+        Event::PermissionAsked { detail, .. } => tool.state = ToolState::Asking { detail: *detail },
+        Event::PermissionReplied { allowed: true, .. } => tool.state = ToolState::Allowed,
+        Event::ToolCalled { incarnation, .. } => tool.state = ToolState::Running { incarnation: incarnation.clone() },
+        Event::ToolProgress { output, .. } => tool.output = Some(*output),
+        Event::ToolSucceeded { output, .. } => (tool.state, tool.output) = (ToolState::Succeeded, Some(*output)),
+        Event::ToolFailed { cause, output, .. } => {
+            (tool.state, tool.output) = (ToolState::Failed(*cause), Some(*output))
+        }
+        _ => {}
+    }
+}
+
+impl Weigh for Message {
+    fn weight(&self) -> usize {
+        let tool = |tool: &Tool| size_of::<Tool>() + tool.call.len() + tool.name.len() + tool.summary.len();
+        let parts: usize = self.parts.iter().map(|part| size_of::<Part>() + part.tool().map_or(0, tool)).sum();
+        size_of::<Self>() + parts + [&self.model, &self.error].into_iter().flatten().map(String::len).sum::<usize>()
+    }
+}

@@ -9,9 +9,19 @@ use std::time::Duration;
 /// The first frame on a link.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Welcome {
-    Session { leases: Vec<Lease>, detached: bool, incidents: Vec<Incident>, wedge_timeout: Duration },
-    Tools { limits: CommandLimits },
-    Renderer { attachment: Box<Attachment> },
+    Session {
+        leases: Vec<Lease>,
+        detached: bool,
+        services_starting: bool,
+        incidents: Vec<Incident>,
+        wedge_timeout: Duration,
+    },
+    Tools {
+        limits: CommandLimits,
+    },
+    Renderer {
+        attachment: Box<Attachment>,
+    },
 }
 
 /// A process or an actor that served a session was replaced, and the session should record it.
@@ -49,6 +59,8 @@ pub enum ToWorker {
     Detached,
     Incident(Incident),
     RestartActor(SessionId),
+    /// Whether a service is starting. One of them may be the model's server.
+    ServicesStarting(bool),
     Limits(CommandLimits),
     Resized,
 }

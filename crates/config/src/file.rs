@@ -97,6 +97,8 @@ pub(crate) struct Service {
     #[serde(default)]
     pub(crate) env: BTreeMap<String, String>,
     pub(crate) memory_limit: Option<Size>,
+    #[serde(default, deserialize_with = "plain_address")]
+    pub(crate) ready_url: Option<String>,
     pub(crate) ready_command: Option<CommandLine>,
     pub(crate) ready_timeout: Option<Span>,
 }
@@ -123,6 +125,12 @@ fn address<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Erro
         text if is_address(text) => Ok(Some(text.into())),
         _ => Err(D::Error::custom(r#"expected an address such as "http://127.0.0.1:8080/v1""#)),
     }
+}
+
+fn plain_address<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+    let is_plain = |text: &String| text.starts_with("http://") && text.bytes().all(|byte| byte.is_ascii_graphic());
+    let wrong = || D::Error::custom("expected an http:// address; for anything else use ready_command");
+    address(from)?.filter(is_plain).map(Some).ok_or_else(wrong)
 }
 
 fn services<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, Service>, D::Error> {

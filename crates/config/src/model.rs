@@ -59,7 +59,9 @@ impl Config {
                 Some(_) => return wrong("OPENAI_BASE_URL must begin with http:// or https://".into()),
                 None if variable(key_variable).is_some() => Some("https://api.openai.com/v1".into()),
                 None => {
-                    return wrong(format!("{name} needs a key in {key_variable}, or another server in OPENAI_BASE_URL"));
+                    return wrong(format!(
+                        "{name} needs a key in {key_variable}, or another server in OPENAI_BASE_URL"
+                    ));
                 }
             };
         }

@@ -39,6 +39,7 @@ pub struct ServiceSettings {
     pub directory: Option<String>,
     pub env: BTreeMap<String, String>,
     pub memory_bytes: u64,
+    pub ready_url: Option<String>,
     pub ready_command: Option<Vec<String>>,
     pub ready_timeout: Duration,
 }
@@ -73,6 +74,7 @@ impl TreeSettings {
                 directory: service.directory.clone(),
                 env: service.env.clone(),
                 memory_bytes: service.memory_limit.map_or(budget_bytes, |size| size.0),
+                ready_url: service.ready_url.clone(),
                 ready_command: service.ready_command.clone().map(|line| line.0),
                 ready_timeout: service.ready_timeout.map_or(READY_TIMEOUT, |span| span.0),
             };

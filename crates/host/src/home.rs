@@ -107,6 +107,11 @@ impl Home {
         self.data.join(format!("{}.lock", service.name()))
     }
 
+    /// Shared by the watchers of all commands and services.
+    pub fn watchers_lock(&self) -> PathBuf {
+        self.data.join("watchers.lock")
+    }
+
     /// The socket's path. Its directory is made if need be, and refused unless it is ours alone.
     pub fn socket(&self, service: Service) -> io::Result<PathBuf> {
         let user = nix::unistd::geteuid().as_raw();

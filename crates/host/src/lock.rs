@@ -33,7 +33,14 @@ impl Lock {
         }
     }
 
-    /// The pid of the process that holds it.
+    /// A lock that any number of processes hold together, so that each can be found by [`Lock::holder`].
+    pub fn share(path: &Path) -> io::Result<Self> {
+        let file = files::open_private(path, File::options().read(true).write(true))?;
+        fcntl(&file, FcntlArg::F_SETLK(&libc::flock { l_type: libc::F_RDLCK as _, ..whole_file() }))?;
+        Ok(Self { file, path: path.into() })
+    }
+
+    /// The pid of a process that holds it.
     pub fn holder(path: &Path) -> Option<u32> {
         let mut lock = whole_file();
         fcntl(File::open(path).ok()?, FcntlArg::F_GETLK(&mut lock)).ok()?;

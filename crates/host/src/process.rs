@@ -13,7 +13,10 @@ use std::time::Duration;
 use std::{env, fs, io};
 
 pub use nix::sys::signal::Signal;
-pub use platform::{activity, become_subreaper, machine_memory, memory_bytes, resident_bytes, signal_on_parent_death};
+pub use platform::{
+    activity, become_subreaper, machine_memory, memory_bytes, resident_bytes, signal_on_parent_death,
+    volunteer_for_oom_kill,
+};
 
 /// The first argument of every process that skein starts for itself.
 pub const ROLE_COMMAND: &str = "__role";
@@ -124,17 +127,30 @@ pub fn defer_suspension() -> impl Drop {
     Deferred(before.unwrap_or_else(|_| SigSet::empty()))
 }
 
+/// Outlives the signals that a command may send to its own group. A handler, unlike ignoring them, is not inherited.
+pub fn survive_group_signals() {
+    use nix::sys::signal::{SaFlags, SigAction, SigHandler, sigaction};
+    extern "C" fn nothing(_: libc::c_int) {}
+    let action = SigAction::new(SigHandler::Handler(nothing), SaFlags::SA_RESTART, SigSet::empty());
+    for signal in [Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP, Signal::SIGQUIT] {
+        // SAFETY: a handler that does nothing is async-signal-safe.
+        let _ = unsafe { sigaction(signal, &action) };
+    }
+}
+
 pub fn is_alive(pid: u32) -> bool {
     activity(pid).is_some_and(|activity| activity.state != RunState::Zombie)
 }
 
-/// For each session leader, the processes in its session: all its descendants but those that became daemons.
+/// For each session leader, the live processes in its session: all its descendants but those that became daemons.
 /// A process group would miss what `timeout` or a shell with job control starts.
 pub fn members(leaders: &[u32]) -> Vec<Vec<u32>> {
     let mut found = vec![Vec::new(); leaders.len()];
     platform::each_pid(|pid| {
         let Ok(session) = getsid(Some(Pid::from_raw(pid as i32))) else { return };
-        if let Some(index) = leaders.iter().position(|leader| *leader == session.as_raw() as u32 && *leader != pid) {
+        if let Some(index) = leaders.iter().position(|leader| *leader == session.as_raw() as u32 && *leader != pid)
+            && is_alive(pid)
+        {
             found[index].push(pid);
         }
     });

@@ -188,19 +188,19 @@ impl<M> Drop for Context<M> {
     }
 }
 
-/// Starts an actor with no parent. The future ends when it does, which for a worker's root actor ends the process.
+/// Starts an actor with no parent. The future ends when it does, with true if it stopped of its own accord.
 pub fn start<A: Actor, F: FnOnce(&mut Context<A::Message>) -> A>(
     spec: Spec,
     make: F,
-) -> (Address<A::Message>, impl Future<Output = ()> + use<A, F>) {
+) -> (Address<A::Message>, impl Future<Output = bool> + use<A, F>) {
     let (address, ended) = launch(spec, None, make);
-    (address, async move { drop(ended.await) })
+    (address, async move { ended.await.is_ok() })
 }
 
 struct State<A: Actor> {
     actor: A,
     context: Context<A::Message>,
-    _ended: oneshot::Sender<()>,
+    stopped: Option<oneshot::Sender<()>>,
 }
 
 fn launch<A: Actor>(
@@ -220,8 +220,8 @@ fn launch<A: Actor>(
     let address = Address(Arc::new(Mailbox { spec, owner: owner.clone(), actor, data, control, urgent, waking }));
     gauge::watch_actor(Arc::downgrade(&address.0) as _);
     let mut context = Context { address: address.clone(), tasks: JoinSet::new() };
-    let (_ended, ended) = oneshot::channel();
-    let _ = give.send(owner.run(|| Box::new(State { actor: make(&mut context), context, _ended })));
+    let (stopped, ended) = oneshot::channel();
+    let _ = give.send(owner.run(|| Box::new(State { actor: make(&mut context), context, stopped: Some(stopped) })));
     (address, ended)
 }
 
@@ -238,6 +238,11 @@ impl<A: Actor> ractor::Actor for Shell<A> {
         state: Self::Arguments,
     ) -> Result<Self::State, ActorProcessingErr> {
         Ok(state.await?)
+    }
+
+    async fn post_stop(&self, _: ActorRef<Self::Msg>, state: &mut Self::State) -> Result<(), ActorProcessingErr> {
+        let _ = state.stopped.take().map(|stopped| stopped.send(()));
+        Ok(())
     }
 
     async fn handle(

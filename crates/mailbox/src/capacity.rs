@@ -13,7 +13,7 @@ pub struct Limits {
     pub bytes: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum SendError {
     #[error("the mailbox is full")]
     Full,

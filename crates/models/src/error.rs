@@ -25,6 +25,9 @@ pub enum ModelError {
     /// Sending the same request again will not help.
     #[error("{0}")]
     Fatal(String),
+    /// Nothing listens at the address.
+    #[error("{0}")]
+    Unreachable(String),
     #[error("{message}")]
     Transient { message: String, retry_after: Option<Duration> },
     /// The request is longer than the model's context, which the server may have stated.
@@ -53,7 +56,10 @@ impl ModelError {
             "openai" => "OPENAI_BASE_URL".to_owned(),
             _ => format!("providers.{provider}.base_url"),
         };
-        Self::Fatal(format!("Could not reach {}: {cause}. Start the server, or correct {setting}.", address(model)))
+        Self::Unreachable(format!(
+            "Could not reach {}: {cause}. Start the server, or correct {setting}.",
+            address(model)
+        ))
     }
 
     /// A refusal, from its HTTP status and body. An error inside a stream has no status.

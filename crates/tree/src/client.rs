@@ -24,6 +24,13 @@ pub fn supervisor_pid(home: &Home) -> Option<u32> {
     Lock::holder(&home.lock(Service::Supervisor))
 }
 
+/// Sees to it that no unfinished turn resumes: the next session server to start or stop ends them all.
+pub fn mark_stopped(home: &Home) -> std::io::Result<()> {
+    // Empty, so that it can be made on a full disk.
+    host::files::open_private(&home.stop_marker(), std::fs::File::options().write(true))?;
+    std::fs::File::open(home.data())?.sync_all()
+}
+
 /// One request to the supervisor.
 pub async fn ask(home: &Home, request: Request) -> Result<Reply, WireError> {
     let path = home.socket(Service::Supervisor)?;

@@ -2,11 +2,13 @@
 //!
 //! - A client reaches the supervisor through [`ask`] and [`ensure`], and a session through [`open_session`].
 //! - A worker runs inside [`worker::run`], which holds its link to the supervisor.
+//! - Any other program runs [`watched`], so that it cannot outlive the process that started it.
 
 mod client;
+pub mod watched;
 pub mod worker;
 
-pub use client::{ask, ensure, hand_over, interrupt, open_session, supervisor_pid};
+pub use client::{ask, ensure, hand_over, interrupt, mark_stopped, open_session, supervisor_pid};
 
 use std::time::Duration;
 

@@ -21,7 +21,7 @@ const FLUSH_TIME: Duration = Duration::from_secs(1);
 const PREDECESSOR_TIME: Duration = Duration::from_secs(2);
 
 /// The exit status of a Rust program that panicked.
-const PANICKED: u8 = 101;
+pub const PANICKED: u8 = 101;
 
 /// A worker's end of its link.
 pub struct Link {

@@ -1,1 +1,131 @@
+//! Runs commands and file tools, apart from the session server so that a call outlives a restart of it.
+//!
+//! Invariants: a call's key is run at most once by one incarnation, its result is kept until it is acknowledged, and
+//! no output is held beyond a fixed size.
 
+mod bash;
+mod calls;
+mod connections;
+mod edit;
+mod memory;
+mod output;
+mod read;
+mod search;
+mod write;
+
+use anyhow::{Result, bail};
+use calls::{Calls, Input};
+use host::{Home, Service, process};
+use mailbox::Listener;
+use proto::link::{FromWorker, ToWorker, Welcome};
+use proto::tools::ToolResult;
+use proto::{ToolCall, ToolFailure};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use tokio::sync::watch;
+use tree::worker::{Exit, Link};
+
+/// Why a call is being ended early.
+#[derive(Clone, Debug, PartialEq)]
+enum Halt {
+    Cancelled,
+    /// With what to tell the model.
+    Memory(String),
+}
+
+type HaltSignal = watch::Receiver<Option<Halt>>;
+
+async fn halted(signal: &mut HaltSignal) -> Halt {
+    signal.wait_for(Option::is_some).await.ok().and_then(|halt| halt.clone()).unwrap_or(Halt::Cancelled)
+}
+
+/// The `tools` role.
+pub fn run() -> Result<ExitCode> {
+    // It has nothing to hand over, and its watchers end its commands.
+    process::signal_on_parent_death(process::Signal::SIGKILL);
+    tree::worker::run("tools", false, serve)
+}
+
+async fn serve(home: Home, link: Link) -> Result<Exit> {
+    let Link { welcome, mut orders, supervisor, .. } = link;
+    let Welcome::Tools { limits } = welcome else { bail!("wrong role") };
+    let lock = tree::worker::take_over(&home, Service::Tools).await?;
+    let (calls, ended) = Calls::start(Listener::bind(&home, Service::Tools, &lock)?, home, limits);
+    supervisor.tell(FromWorker::Ready);
+    let obey = async {
+        loop {
+            match orders.next().await {
+                None | Some(ToWorker::Stop) => break,
+                Some(ToWorker::Probe) => {
+                    supervisor.answer_probe(calls.ask(Input::Status).await.unwrap_or_default()).await
+                }
+                Some(ToWorker::Shed) => host::heap::trim(),
+                Some(ToWorker::Retire) => drop(calls.control(Input::Retire)),
+                Some(ToWorker::Limits(limits)) => drop(calls.control(Input::Limits(limits))),
+                Some(_) => {}
+            }
+        }
+    };
+    tokio::select! {
+        stopped = ended => Ok(if stopped { Exit::Done } else { Exit::Panicked }),
+        () = obey => Ok(Exit::Done),
+    }
+}
+
+/// Where a file tool works, and whether it is still wanted.
+struct Place<'a> {
+    directory: &'a Path,
+    user_home: Option<&'a Path>,
+    is_halted: &'a dyn Fn() -> bool,
+}
+
+impl Place<'_> {
+    fn resolve(&self, path: &str) -> PathBuf {
+        match (path.strip_prefix("~/"), self.user_home) {
+            (Some(rest), Some(home)) => home.join(rest),
+            _ => self.directory.join(path),
+        }
+    }
+}
+
+/// Runs anything but a command. It blocks.
+fn run_file_tool(call: ToolCall, place: &Place<'_>) -> ToolResult {
+    let done = match call {
+        ToolCall::Read { path, offset, limit } => read::read(place, &path, offset, limit),
+        ToolCall::Write { path, content } => write::write(place, &path, &content),
+        ToolCall::Edit { path, old, new, all } => edit::edit(place, &path, &old, &new, all),
+        ToolCall::Grep { pattern, path, include } => search::grep(place, &pattern, path.as_deref(), include.as_deref()),
+        ToolCall::Glob { pattern, path } => search::glob(place, &pattern, path.as_deref()),
+        ToolCall::Bash { .. } => Err("A command is not a file tool.".into()),
+    };
+    done.map_or_else(|error| ToolResult::failed(ToolFailure::Error, error), ToolResult::success)
+}
+
+#[cfg(test)]
+mod fixture {
+    use super::*;
+
+    /// A scratch project.
+    pub(crate) struct Project(pub(crate) tempfile::TempDir);
+
+    impl Project {
+        pub(crate) fn with(files: &[(&str, &[u8])]) -> Self {
+            let project = Self(tempfile::tempdir().unwrap());
+            for (name, content) in files {
+                std::fs::create_dir_all(project.path(name).parent().unwrap()).unwrap();
+                std::fs::write(project.path(name), content).unwrap();
+            }
+            project
+        }
+
+        pub(crate) fn path(&self, name: &str) -> PathBuf {
+            self.0.path().join(name)
+        }
+
+        pub(crate) fn call(&self, tool: &str, arguments: &str) -> Result<String, String> {
+            let place = Place { directory: self.0.path(), user_home: None, is_halted: &|| false };
+            let result = run_file_tool(ToolCall::parse(tool, arguments).unwrap(), &place);
+            if result.failure.is_none() { Ok(result.output) } else { Err(result.output) }
+        }
+    }
+}

@@ -95,6 +95,11 @@ pub fn become_subreaper() {
     let _ = prctl::set_child_subreaper(true);
 }
 
+/// If the kernel must kill, it picks this process and its children before any worker.
+pub fn volunteer_for_oom_kill() {
+    let _ = fs::write("/proc/self/oom_score_adj", "500");
+}
+
 /// Reaches a worker that is too wedged to notice that its link has closed. It is tied to the thread that spawned us,
 /// which must be the parent's main thread.
 pub fn signal_on_parent_death(signal: Signal) {

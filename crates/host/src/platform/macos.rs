@@ -81,6 +81,9 @@ pub(crate) fn set_name(_name: &str) {}
 /// launchd reaps orphans.
 pub fn become_subreaper() {}
 
+/// The system picks the largest process by itself.
+pub fn volunteer_for_oom_kill() {}
+
 /// There is no such signal. A wedged orphan is ended by its successor, which needs its lock.
 pub fn signal_on_parent_death(_signal: Signal) {}
 

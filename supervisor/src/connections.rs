@@ -1,0 +1,55 @@
+//! The supervisor's own connections: a question from a command, or a terminal lent by `skein start`.
+
+use crate::child::Terminal;
+use crate::tree::Input;
+use mailbox::{Address, Connection, Lane, Limits, WireError, queue};
+use proto::admin::{Reply, Request};
+use proto::front::{FromFront, Leave};
+use std::sync::Arc;
+
+/// A client is told one thing, once.
+const FAREWELL_LIMITS: Limits = Limits { count: 1, bytes: 16 << 10 };
+
+/// `_open` keeps the process from exiting until this connection has had its answer.
+pub(crate) async fn serve(
+    connection: Connection,
+    supervisor: Address<Input>,
+    _open: Option<Arc<()>>,
+) -> Result<(), WireError> {
+    if connection.lane() != Lane::Admin {
+        return borrow_terminal(connection, supervisor).await;
+    }
+    let (mut inbound, mut outbound) = connection.split::<Request, Reply>();
+    let reply = match inbound.recv().await {
+        Ok(request) => {
+            let own = mailbox::vitals().await;
+            supervisor.ask(|reply| Input::Request(request, own.into(), reply)).await.unwrap_or(Reply::Leaving)
+        }
+        Err(error) => return outbound.send(Reply::Failed(error.to_string())).await.and(Err(error)),
+    };
+    outbound.send(reply).await
+}
+
+async fn borrow_terminal(connection: Connection, supervisor: Address<Input>) -> Result<(), WireError> {
+    let (descriptors, client_pid) = (Arc::new(connection.receive_descriptors().await?), connection.peer_pid());
+    let (mut inbound, outbound) = connection.split::<FromFront, Leave>();
+    let FromFront::Attach { attachment, before, orphaned } = inbound.recv().await? else {
+        return Err(WireError::Garbled("expected a terminal".into()));
+    };
+    let (farewell, farewells) = queue("to a terminal's client", FAREWELL_LIMITS);
+    let terminal =
+        Terminal { attachment: *attachment, descriptors, before, client_pid, farewell, leave: None, abandoned: false };
+    let Ok(id) = supervisor.ask(|reply| Input::Attach { terminal: terminal.into(), orphaned, reply }).await else {
+        return Ok(());
+    };
+    let read = async {
+        while let Ok(message) = inbound.recv().await {
+            let _ = supervisor.send(Input::Front(id, Some(message))).await;
+        }
+        let _ = supervisor.send(Input::Front(id, None)).await;
+    };
+    tokio::select! {
+        () = read => Ok(()),
+        written = outbound.drain(farewells) => written,
+    }
+}

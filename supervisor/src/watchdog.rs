@@ -1,0 +1,104 @@
+//! Whether a worker is wedged: it has owed an answer for too long, counting only time in which it could have given one.
+
+use host::process::{Activity, RunState};
+use std::time::Duration;
+
+/// A worker that waits for a core or for the disk gets this many times as long.
+const LOAD_ALLOWANCE: u32 = 6;
+
+#[derive(Debug, Default)]
+pub(crate) struct Watchdog {
+    /// The time charged so far for the answer that it owes.
+    owed: Option<Duration>,
+    quiet: Duration,
+    cpu: Option<Duration>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Verdict {
+    Fine,
+    Probe,
+    Wedged,
+}
+
+impl Watchdog {
+    /// Notes that it owes an answer. False if it did already.
+    pub(crate) fn expect(&mut self) -> bool {
+        let is_new = self.owed.is_none();
+        self.owed.get_or_insert_default();
+        is_new
+    }
+
+    pub(crate) fn answered(&mut self) {
+        *self = Self::default();
+    }
+
+    pub(crate) fn is_waiting(&self) -> bool {
+        self.owed.is_some()
+    }
+
+    /// `period` is the time that was meant to pass since the last tick, never the time that did: a tick that is late,
+    /// because the machine slept or is overloaded, must not count against the worker.
+    pub(crate) fn tick(
+        &mut self,
+        period: Duration,
+        timeout: Duration,
+        activity: impl FnOnce() -> Option<Activity>,
+    ) -> Verdict {
+        let Some(owed) = &mut self.owed else {
+            self.quiet += period;
+            return if self.quiet >= timeout / 4 { Verdict::Probe } else { Verdict::Fine };
+        };
+        *owed += match activity() {
+            Some(Activity { state: RunState::Busy, cpu }) => {
+                let used = self.cpu.replace(cpu).map_or(Duration::ZERO, |before| cpu.saturating_sub(before));
+                used.clamp(period / LOAD_ALLOWANCE, period)
+            }
+            _ => period,
+        };
+        if *owed >= timeout { Verdict::Wedged } else { Verdict::Fine }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    /// The tick at which a worker that never answers is found wedged.
+    fn wedged_at(state: RunState, cpu_per_tick: Duration) -> Option<u32> {
+        let mut watchdog = Watchdog::default();
+        watchdog.expect();
+        (1..1000).find(|tick| {
+            watchdog.tick(SECOND, 10 * SECOND, || Some(Activity { state, cpu: cpu_per_tick * *tick }))
+                == Verdict::Wedged
+        })
+    }
+
+    #[test]
+    fn p4_a_blocked_stopped_or_spinning_worker_is_wedged_in_time() {
+        assert_eq!(wedged_at(RunState::Asleep, Duration::ZERO), Some(10));
+        assert_eq!(wedged_at(RunState::Stopped, Duration::ZERO), Some(10));
+        assert_eq!(wedged_at(RunState::Busy, SECOND), Some(11));
+    }
+
+    #[test]
+    fn p5_a_starved_worker_gets_longer_but_not_for_ever() {
+        assert_eq!(wedged_at(RunState::Busy, Duration::ZERO), Some(61));
+    }
+
+    #[test]
+    fn p5_a_worker_that_answers_is_never_wedged() {
+        let mut watchdog = Watchdog::default();
+        let mut probes = 0;
+        for _ in 0..600 {
+            match watchdog.tick(SECOND, 12 * SECOND, || None) {
+                Verdict::Probe => probes += u32::from(watchdog.expect()),
+                Verdict::Fine if watchdog.is_waiting() => watchdog.answered(),
+                verdict => assert_eq!(verdict, Verdict::Fine),
+            }
+        }
+        assert_eq!(probes, 150);
+    }
+}

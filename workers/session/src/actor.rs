@@ -1,0 +1,241 @@
+//! One session's actor: it takes clients' requests, and does what [`crate::plan`] says is next.
+
+mod calls;
+mod requests;
+mod steps;
+
+use crate::audience::{Client, ClientId};
+use crate::dispatch::News;
+use crate::ledger::Ledger;
+use crate::plan::{self, Next};
+use crate::reply::Reply;
+use mailbox::{Actor, Address, Context, Limits, Spec, Task};
+use models::{ModelError, Piece};
+use proto::client::{FromSession, Live, ToSession};
+use proto::link::Incident;
+use proto::{Event, Grant, Interruption, Lease, PromptId, SessionStatus, ToolState, Weigh};
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::sync::watch;
+
+/// A few reads from a model keep the actor busy, and one frame must fit.
+const LIMITS: Limits = Limits { count: 8, bytes: (mailbox::FRAME_BYTES_MAX + (1 << 20)) as u32 };
+
+/// An idle session stays in memory this long, which covers a client's reconnection.
+const LINGER: Duration = Duration::from_secs(2);
+
+/// How soon a journal that refused a write is tried again.
+const TROUBLE_PAUSE: Duration = Duration::from_secs(1);
+
+/// Names one activity, so that what an ended one left in the mailbox is ignored.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Ticket(u64);
+
+pub(crate) enum Input {
+    Join(Client),
+    Leave(ClientId),
+    Request(ClientId, ToSession),
+    Interrupt(PromptId),
+    Incident(Incident),
+    Advance,
+    Model(Ticket, Result<Vec<Piece>, ModelError>),
+    Tool(Ticket, News),
+    PauseOver(Ticket),
+    Lingered,
+}
+
+impl Weigh for Input {
+    fn weight(&self) -> usize {
+        match self {
+            Self::Join(client) => client.grant.weight(),
+            Self::Request(_, request) => request.weight(),
+            Self::Model(_, Ok(pieces)) => pieces.iter().map(Weigh::weight).sum(),
+            Self::Tool(_, news) => news.weight(),
+            _ => 0,
+        }
+    }
+}
+
+/// What is in flight. None of it is needed to recover.
+struct Activity {
+    ticket: Ticket,
+    task: Task,
+    kind: Doing,
+    /// Keeps the process from retiring.
+    _in_flight: Option<Arc<()>>,
+}
+
+enum Doing {
+    Streaming { reply: Reply, shrinkable: bool },
+    Calling { part: u32, cancel: watch::Sender<bool>, checkpoints: calls::Checkpoints },
+    Pausing,
+}
+
+pub(crate) struct Session {
+    ledger: Ledger,
+    activity: Option<Activity>,
+    tickets: u64,
+    /// Of the step in flight.
+    retries: u32,
+    /// Steps in a row, in this turn, whose every call failed.
+    fruitless_steps: u32,
+    /// The size of request that the named model has proved to take.
+    learned_budget: Option<(String, usize)>,
+    /// An interrupt that could not be written yet.
+    unwritten_interrupt: Option<PromptId>,
+    trouble: Option<String>,
+    lingering: Option<Task>,
+}
+
+type Cx = Context<Input>;
+
+impl Session {
+    pub(crate) fn start<M: Weigh + Send + 'static>(ledger: Ledger, parent: &Context<M>) -> Address<Input> {
+        ledger.release_leases();
+        let spec = Spec { name: "session", session: Some(ledger.info.id.clone()), limits: LIMITS };
+        parent.start_child(spec, |cx| Self {
+            ledger,
+            activity: None,
+            tickets: 0,
+            retries: 0,
+            fruitless_steps: 0,
+            learned_budget: None,
+            unwritten_interrupt: None,
+            trouble: None,
+            lingering: Some(cx.after(LINGER, Input::Lingered)),
+        })
+    }
+
+    fn begin(&mut self, kind: Doing, task: impl FnOnce(Ticket) -> Task) {
+        self.tickets += 1;
+        let ticket = Ticket(self.tickets);
+        let _in_flight = (!matches!(kind, Doing::Pausing)).then(|| self.ledger.shared.in_flight.clone());
+        self.activity = Some(Activity { ticket, task: task(ticket), kind, _in_flight });
+    }
+
+    fn pause(&mut self, time: Duration, cx: &mut Cx) {
+        self.begin(Doing::Pausing, |ticket| cx.after(time, Input::PauseOver(ticket)));
+    }
+
+    /// The grant that the next work runs under: that of the client who sent its prompt or, if every process has died
+    /// since, that of whoever has opened the session. With neither, the session waits.
+    fn grant(&self) -> Option<Arc<Grant>> {
+        let info = &self.ledger.info;
+        let prompt = info.turn.as_ref().or(info.queue.first().map(|queued| &queued.prompt))?;
+        let mut leases = self.ledger.shared.leases();
+        leases.grant(prompt).or_else(|| {
+            let grant = self.ledger.audience.newest_grant()?;
+            leases.hold(Lease { session: info.id.clone(), prompt: prompt.clone(), grant: grant.clone() });
+            Some(grant)
+        })
+    }
+
+    /// Does what is next, until something is in flight or nothing is left.
+    fn advance(&mut self, cx: &mut Cx) -> journal::Result<()> {
+        if self.activity.is_none()
+            && let Some(prompt) = self.unwritten_interrupt.clone()
+        {
+            self.interrupt(prompt)?;
+        }
+        while self.activity.is_none()
+            && self.ledger.info.has_work()
+            && let Some(grant) = self.grant()
+        {
+            let (message, seq) = (self.ledger.message_no(), self.ledger.info.seq);
+            match plan::next(&self.ledger.info, self.ledger.latest.as_ref()) {
+                Next::Rest => break,
+                Next::Step | Next::Call(_) if self.ledger.shared.is_ready_to_retire() => self.pause(TROUBLE_PAUSE, cx),
+                Next::Begin(queued) => {
+                    (self.retries, self.fruitless_steps) = (0, 0);
+                    self.ledger.begin_turn(queued)?;
+                }
+                Next::Step => self.start_step(grant, cx)?,
+                Next::Abandon(by) => {
+                    let recovered = (by == Interruption::Crash).then_some(Event::StepRecovered { message });
+                    self.ledger.end_step([Event::StepInterrupted { message, by }].into_iter().chain(recovered))?;
+                }
+                Next::Call(part) => self.start_call(part, &grant, cx)?,
+                Next::Join(part) => self.carry(part, cx),
+                Next::Skip(part) => self.ledger.skip_call(part)?,
+                Next::End(outcome) => {
+                    self.ledger.end_turn(outcome)?;
+                    host::heap::trim();
+                }
+            }
+            if self.ledger.info.seq > seq {
+                self.set_trouble(None);
+            }
+        }
+        Ok(())
+    }
+
+    fn interrupt(&mut self, prompt: PromptId) -> journal::Result<()> {
+        let info = &self.ledger.info;
+        if info.turn.as_ref() == Some(&prompt) && info.status != SessionStatus::Cancelling {
+            self.unwritten_interrupt = Some(prompt);
+            let running = |part| self.ledger.part(part).and_then(|part| part.tool()).map(|tool| &tool.state);
+            match &self.activity {
+                // A dispatched call is ended by `tools`, whose result says what it had done.
+                Some(Activity { kind: Doing::Calling { part, cancel, .. }, .. })
+                    if matches!(running(*part), Some(ToolState::Running { .. })) =>
+                {
+                    cancel.send_replace(true);
+                }
+                _ => self.activity = None,
+            }
+            self.ledger.commit_event(|_| Event::TurnCancelled {})?;
+        }
+        self.unwritten_interrupt = None;
+        Ok(())
+    }
+
+    fn set_trouble(&mut self, trouble: Option<String>) {
+        if self.trouble != trouble {
+            trouble.iter().for_each(|trouble| tracing::error!(session = %self.ledger.info.id, "{trouble}"));
+            self.trouble.clone_from(&trouble);
+            self.ledger.audience.publish(FromSession::Live(Live::Trouble(trouble)));
+        }
+    }
+
+    fn is_idle(&self) -> bool {
+        self.ledger.audience.is_empty()
+            && self.activity.is_none()
+            && !self.ledger.shared.leases().has(&self.ledger.info.id)
+    }
+
+    fn take(&mut self, input: Input, cx: &mut Cx) -> journal::Result<()> {
+        let current = self.activity.as_ref().map(|activity| activity.ticket);
+        match input {
+            Input::Model(ticket, _) | Input::Tool(ticket, _) | Input::PauseOver(ticket) if Some(ticket) != current => {}
+            Input::Model(_, pieces) => self.on_model(pieces, cx)?,
+            Input::Tool(_, news) => self.on_tool(news)?,
+            Input::PauseOver(_) => self.activity = None,
+            Input::Join(client) => self.join(client),
+            Input::Leave(client) => self.ledger.audience.leave(client),
+            Input::Request(client, request) => self.on_request(client, request)?,
+            Input::Interrupt(prompt) => self.interrupt(prompt)?,
+            Input::Incident(incident) => self.ledger.record(&incident)?,
+            Input::Advance => self.ledger.release_leases(),
+            Input::Lingered if self.is_idle() => cx.stop(),
+            Input::Lingered => {}
+        }
+        Ok(())
+    }
+}
+
+impl Actor for Session {
+    type Message = Input;
+
+    fn handle(&mut self, input: Input, cx: &mut Cx) {
+        if let Err(error) = self.take(input, cx).and_then(|()| self.advance(cx)) {
+            // What was in flight is dropped as a crash would drop it, and is recovered in the same way.
+            self.set_trouble(Some(error.to_string()));
+            self.pause(TROUBLE_PAUSE, cx);
+        }
+        match (self.is_idle(), &self.lingering) {
+            (true, None) => self.lingering = Some(cx.after(LINGER, Input::Lingered)),
+            (true, Some(_)) => {}
+            (false, _) => self.lingering = None,
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! What clients ask of a session.
+
+use super::Session;
+use crate::audience::{Client, ClientId};
+use proto::client::{FromSession, Live, READ_BYTES_MAX, ToSession};
+use proto::text::{one_line, size};
+use proto::{Event, Lease, PROMPT_BYTES_MAX, PromptId, SessionStatus, ToolFailure};
+
+/// More than anyone types ahead of one turn.
+const QUEUE_MAX: usize = 32;
+
+const TITLE_BYTES_MAX: usize = 60;
+
+const DENIED: &str = "The user denied this call. Do not try it another way; ask what they would like instead.";
+
+impl Session {
+    pub(super) fn join(&mut self, client: Client) {
+        let (id, ledger) = (client.id, &mut self.ledger);
+        ledger.audience.join(client);
+        ledger
+            .audience
+            .tell(id, FromSession::Opened { info: ledger.info.clone().into(), latest: ledger.latest.clone() });
+        if self.trouble.is_some() {
+            ledger.audience.tell(id, FromSession::Live(Live::Trouble(self.trouble.clone())));
+        }
+    }
+
+    pub(super) fn on_request(&mut self, client: ClientId, request: ToSession) -> journal::Result<()> {
+        let (shared, info) = (&self.ledger.shared, &self.ledger.info);
+        let reply = match request {
+            ToSession::Open { .. } => {
+                Ok(FromSession::Failed { reason: "this connection has a session already".into() })
+            }
+            ToSession::Answer { message, part, allow } => return self.answer(message, part, allow),
+            ToSession::Prompt { prompt, text } => Ok(match self.admit(client, &prompt, text) {
+                Ok(()) => FromSession::Accepted { prompt },
+                Err(reason) => FromSession::Refused { prompt, reason },
+            }),
+            ToSession::Messages { from, to } => {
+                shared.journal().messages(&info.id, from..to.min(info.messages)).map(FromSession::Messages)
+            }
+            ToSession::Read { text, offset, bytes } => shared
+                .journal()
+                .read(text, offset, bytes.min(READ_BYTES_MAX))
+                .map(|data| FromSession::Text { text, offset, data }),
+        };
+        self.ledger
+            .audience
+            .tell(client, reply.unwrap_or_else(|error| FromSession::Failed { reason: error.to_string() }));
+        Ok(())
+    }
+
+    /// Returns once the prompt is on disk.
+    fn admit(&mut self, client: ClientId, prompt: &PromptId, text: String) -> Result<(), String> {
+        let (shared, info) = (self.ledger.shared.clone(), &self.ledger.info);
+        let unsaved = |error: journal::Error| format!("it could not be saved: {error}");
+        if shared.journal().admitted_at(prompt).map_err(unsaved)?.is_some() {
+            return Ok(());
+        }
+        if text.trim().is_empty() {
+            return Err("it is empty; say what you want done".into());
+        }
+        if text.len() > PROMPT_BYTES_MAX {
+            return Err(format!("it is over {}; put it in a file and name the file", size(PROMPT_BYTES_MAX as u64)));
+        }
+        if let Some(reason) = &info.aside {
+            return Err(format!(
+                "this session is set aside, since {reason}. `skein restart --session {}` brings it back",
+                info.id
+            ));
+        }
+        if info.queue.len() >= QUEUE_MAX && info.status != SessionStatus::Stopped {
+            return Err(format!("{QUEUE_MAX} prompts are queued already; wait for the turn, or interrupt it"));
+        }
+        let grant = self.ledger.audience.grant(client).ok_or("the session is not open")?;
+        // Before the commit, so that the supervisor has the grant of any prompt that a crash leaves behind.
+        if !shared.leases().hold(Lease { session: info.id.clone(), prompt: prompt.clone(), grant: grant.clone() }) {
+            return Err("too many prompts are unfinished; wait for some turns to end".into());
+        }
+        let committed = self.ledger.commit(|batch, ledger| {
+            if ledger.info.seq == 0 {
+                let (directory, title) = (grant.directory.clone(), one_line(&text, TITLE_BYTES_MAX));
+                batch.push(Event::SessionCreated { directory, title, parent: None });
+            }
+            let text = batch.text(text);
+            batch.push(Event::PromptAdmitted { prompt: prompt.clone(), text });
+            Ok(())
+        });
+        self.ledger.release_leases();
+        committed.map_err(unsaved)
+    }
+
+    /// An answer that is late, or comes second from another terminal, is ignored.
+    fn answer(&mut self, message: u32, part: u32, allowed: bool) -> journal::Result<()> {
+        let asked = self.ledger.latest.as_ref().and_then(|latest| Some((latest.no, latest.asking()?.0.no)));
+        if asked != Some((message, part)) || self.ledger.info.status != SessionStatus::Waiting {
+            return Ok(());
+        }
+        self.ledger.commit(|batch, _| {
+            batch.push(Event::PermissionReplied { message, part, allowed });
+            if !allowed {
+                let output = batch.text(DENIED);
+                batch.push(Event::ToolFailed { message, part, cause: ToolFailure::Denied, output });
+            }
+            Ok(())
+        })
+    }
+}

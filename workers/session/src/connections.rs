@@ -1,0 +1,46 @@
+//! Clients' connections: each is a task that moves frames between a socket and a mailbox.
+
+use crate::actor::Input;
+use crate::audience::{Client, ClientId, SUBSCRIBER_LIMITS};
+use crate::directory::Order;
+use mailbox::{Address, Connection, Lane, WireError, queue};
+use proto::client::{FromSession, Interrupt, ToSession};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+pub(crate) async fn serve(connection: Connection, directory: Address<Order>) -> Result<(), WireError> {
+    static CLIENTS: AtomicU64 = AtomicU64::new(0);
+    if connection.lane() == Lane::Control {
+        let interrupt = connection.split::<Interrupt, ()>().0.recv().await?;
+        let _ = directory.control(Order::Interrupt(interrupt));
+        return Ok(());
+    }
+    let (mut inbound, mut outbound) = connection.split::<ToSession, FromSession>();
+    let (session, grant) = match inbound.recv().await {
+        Ok(ToSession::Open { session, grant }) => (session, grant),
+        Ok(_) => return outbound.send(FromSession::Failed { reason: "open a session first".into() }).await,
+        Err(error) => return outbound.send(FromSession::Failed { reason: error.to_string() }).await.and(Err(error)),
+    };
+    let (sender, receiver) = queue(format!("client of {session}"), SUBSCRIBER_LIMITS);
+    let actor = match directory.ask(|reply| Order::Find(session, reply)).await {
+        Ok(Some(Ok(actor))) => actor,
+        Ok(Some(Err(reason))) => return outbound.send(FromSession::Failed { reason }).await,
+        // The client tries again.
+        Ok(None) | Err(_) => return Ok(()),
+    };
+
+    let id = ClientId(CLIENTS.fetch_add(1, Relaxed));
+    let read = async {
+        let mut input = Input::Join(Client { id, grant: grant.into(), queue: sender });
+        // The next frame is read only once this one is in the mailbox.
+        while actor.send(input).await.is_ok() {
+            input = Input::Request(id, inbound.recv().await?);
+        }
+        Ok(())
+    };
+    let ended = tokio::select! {
+        ended = read => ended,
+        ended = outbound.drain(receiver) => ended,
+    };
+    let _ = actor.send(Input::Leave(id)).await;
+    ended
+}

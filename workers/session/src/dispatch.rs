@@ -1,0 +1,119 @@
+//! The task that carries one tool call to `tools` and its result back, across restarts of either side.
+
+use crate::Shared;
+use crate::actor::{Input, Ticket};
+use host::{Home, Service};
+use mailbox::{Address, Connection, Inbound, Lane, Outbound, WireError};
+use proto::link::FromWorker;
+use proto::tools::{CallKey, FromTools, Job, ToTools, ToolControl, ToolResult};
+use proto::{Incarnation, SessionId, Weigh};
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::sync::{oneshot, watch};
+use tree::Patience;
+
+/// Longer than the supervisor's whole back-off, after which it gives up on `tools`.
+const TOOLS_TIME: Duration = Duration::from_secs(20);
+
+/// How often the supervisor is reminded, in case `tools` was just exiting when it was first asked.
+const REMIND_EVERY: Duration = Duration::from_millis(50);
+
+/// What the task tells the session's actor.
+pub(crate) enum News {
+    /// The actor answers with the job once `Tool.Called` names this incarnation, and not at all otherwise.
+    Connected(Incarnation, oneshot::Sender<Job>),
+    Progress {
+        tail: String,
+        bytes: u64,
+    },
+    /// The actor answers once the result is committed.
+    Finished(ToolResult, oneshot::Sender<()>),
+    Unreachable(String),
+}
+
+impl Weigh for News {
+    fn weight(&self) -> usize {
+        match self {
+            Self::Progress { tail: text, .. } | Self::Finished(ToolResult { output: text, .. }, _) => text.len(),
+            Self::Connected(..) | Self::Unreachable(_) => 0,
+        }
+    }
+}
+
+pub(crate) struct Carrier {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) actor: Address<Input>,
+    pub(crate) ticket: Ticket,
+    pub(crate) cancelled: watch::Receiver<bool>,
+}
+
+type Halves = (Inbound<FromTools>, Outbound<ToTools>);
+
+impl Carrier {
+    pub(crate) async fn run(mut self) {
+        let (mut patience, mut remind_at) = (Patience::new(TOOLS_TIME), Duration::ZERO);
+        loop {
+            let Err(error) = self.attempt().await else { return };
+            if patience.waited() >= remind_at {
+                self.shared.supervisor.tell(FromWorker::NeedTools);
+                remind_at = 2 * patience.waited() + REMIND_EVERY;
+            }
+            if !patience.wait().await {
+                let _ = self.actor.send(Input::Tool(self.ticket, News::Unreachable(error.to_string()))).await;
+                return;
+            }
+        }
+    }
+
+    async fn attempt(&mut self) -> Result<(), WireError> {
+        let mut halves: Halves =
+            Connection::connect(&self.shared.home.socket(Service::Tools)?, Lane::Data).await?.split();
+        let FromTools::Hello(incarnation) = halves.0.recv().await? else { return Err(WireError::HungUp) };
+        let ticket = self.ticket;
+        let Ok(job) = self.actor.ask(|reply| Input::Tool(ticket, News::Connected(incarnation, reply))).await else {
+            return Ok(());
+        };
+        let key = job.key.clone();
+        host::fault::point("session.before_dispatch");
+        halves.1.send(ToTools::Run(job.into())).await?;
+        host::fault::point("session.after_dispatch");
+        self.follow(halves, key).await
+    }
+
+    async fn follow(&mut self, (mut inbound, mut outbound): Halves, key: CallKey) -> Result<(), WireError> {
+        let (ticket, mut can_cancel) = (self.ticket, false);
+        loop {
+            let cancelled = async { self.cancelled.wait_for(|cancelled| *cancelled).await.is_ok() };
+            let message = tokio::select! {
+                message = inbound.recv() => message?,
+                true = cancelled, if can_cancel => {
+                    can_cancel = false;
+                    control(&self.shared.home, ToolControl::Cancel(key.clone())).await?;
+                    continue;
+                }
+            };
+            match message {
+                FromTools::Hello(_) | FromTools::Accepted => can_cancel = true,
+                FromTools::Progress { tail, bytes } => {
+                    let _ = self.actor.send(Input::Tool(ticket, News::Progress { tail, bytes })).await;
+                }
+                FromTools::Finished(result) => {
+                    if self.actor.ask(|reply| Input::Tool(ticket, News::Finished(result, reply))).await.is_ok() {
+                        host::fault::point("session.before_ack");
+                        let _ = outbound.send(ToTools::Ack).await;
+                    }
+                    return Ok(());
+                }
+            }
+        }
+    }
+}
+
+async fn control(home: &Home, order: ToolControl) -> Result<(), WireError> {
+    Connection::connect(&home.socket(Service::Tools)?, Lane::Control).await?.split::<(), _>().1.send(order).await
+}
+
+/// Ends whatever a session's commands left running. If `tools` is not up, nothing is.
+pub(crate) async fn release(home: Home, session: SessionId) {
+    let _ = control(&home, ToolControl::Release(session)).await;
+}

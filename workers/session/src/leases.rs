@@ -1,0 +1,67 @@
+//! The grants of unfinished prompts, mirrored to the supervisor.
+
+use mailbox::Gauge;
+use proto::link::FromWorker;
+use proto::{Grant, Lease, PromptId, SessionId, Weigh};
+use std::sync::Arc;
+use tree::worker::Reporter;
+
+/// All of them must fit the one frame that a restarted session server is welcomed with.
+const LEASES_BYTES_MAX: usize = 2 << 20;
+const LEASES_MAX: usize = 256;
+
+pub(crate) struct Leases {
+    held: Vec<Lease>,
+    supervisor: Reporter,
+    gauges: [Gauge; 2],
+}
+
+impl Leases {
+    pub(crate) fn new(supervisor: Reporter, held: Vec<Lease>) -> Self {
+        let gauges = [Gauge::new("grants", LEASES_MAX, "prompts"), Gauge::new("grants", LEASES_BYTES_MAX, "bytes")];
+        let leases = Self { held, supervisor, gauges };
+        leases.measure();
+        leases
+    }
+
+    fn bytes(&self) -> usize {
+        self.held.iter().map(|lease| lease.grant.weight()).sum()
+    }
+
+    fn measure(&self) {
+        self.gauges[0].set(self.held.len());
+        self.gauges[1].set(self.bytes());
+    }
+
+    pub(crate) fn all(&self) -> Vec<Lease> {
+        self.held.clone()
+    }
+
+    pub(crate) fn has(&self, session: &SessionId) -> bool {
+        self.held.iter().any(|lease| lease.session == *session)
+    }
+
+    pub(crate) fn grant(&self, prompt: &PromptId) -> Option<Arc<Grant>> {
+        self.held.iter().find(|lease| lease.prompt == *prompt).map(|lease| lease.grant.clone())
+    }
+
+    /// Replaces any lease for the same prompt. False if there is no room.
+    pub(crate) fn hold(&mut self, lease: Lease) -> bool {
+        self.held.retain(|held| held.prompt != lease.prompt);
+        let fits = self.held.len() < LEASES_MAX && self.bytes() + lease.grant.weight() <= LEASES_BYTES_MAX;
+        if fits {
+            self.supervisor.tell(FromWorker::Hold(lease.clone()));
+            self.held.push(lease);
+        }
+        self.measure();
+        fits
+    }
+
+    /// Releases each of a session's leases that it no longer needs.
+    pub(crate) fn retain(&mut self, session: &SessionId, needed: impl Fn(&PromptId) -> bool) {
+        for lease in self.held.extract_if(.., |lease| lease.session == *session && !needed(&lease.prompt)) {
+            self.supervisor.tell(FromWorker::Release(lease.prompt));
+        }
+        self.measure();
+    }
+}

@@ -1,0 +1,221 @@
+//! One session's committed state, and the only way to change it: write, then remember, then publish.
+
+use crate::Shared;
+use crate::audience::Audience;
+use journal::{Batch, Result};
+use proto::client::{FromSession, Live};
+use proto::link::Incident;
+use proto::tools::ToolResult;
+use proto::{
+    Event, Interruption, Message, MessageState, Outcome, Part, PartKind, QueuedPrompt, SessionId, SessionInfo,
+    SessionStatus, TextRef, ToolCall, ToolFailure, ToolState,
+};
+use std::sync::Arc;
+
+/// Faults in a row, all this session's doing, after which it is set aside so that the others can carry on.
+const STRIKES_MAX: u32 = 3;
+
+/// A message with this many parts takes no more notices, so that it stays small enough to send whole.
+const NOTICE_PARTS_MAX: usize = 320;
+
+pub(crate) struct Ledger {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) info: SessionInfo,
+    /// The newest message. The rest of the transcript stays on disk.
+    pub(crate) latest: Option<Message>,
+    pub(crate) audience: Audience,
+}
+
+impl Ledger {
+    /// A session that has not been stored yet loads as an empty one.
+    pub(crate) fn load(shared: Arc<Shared>, id: &SessionId) -> Result<Self> {
+        let journal = shared.journal();
+        let info = journal.session(id)?.unwrap_or_else(|| SessionInfo::new(id.clone()));
+        let latest = info.messages.checked_sub(1).map(|no| journal.message(id, no)).transpose()?;
+        drop(journal);
+        Ok(Self { shared, info, latest, audience: Audience::default() })
+    }
+
+    /// The newest message's number.
+    pub(crate) fn message_no(&self) -> u32 {
+        self.info.messages.saturating_sub(1)
+    }
+
+    pub(crate) fn parts(&self) -> &[Part] {
+        self.latest.as_ref().map_or(&[], |message| &message.parts)
+    }
+
+    pub(crate) fn part(&self, no: u32) -> Option<&Part> {
+        self.latest.as_ref()?.part(no)
+    }
+
+    pub(crate) fn next_part_no(&self) -> u32 {
+        self.latest.as_ref().map_or(0, Message::next_part_no)
+    }
+
+    /// Commits whatever `fill` puts in the batch.
+    pub(crate) fn commit<T>(&mut self, fill: impl FnOnce(&mut Batch<'_>, &Self) -> Result<T>) -> Result<T> {
+        let shared = self.shared.clone();
+        let mut journal = shared.journal();
+        let mut batch = journal.batch();
+        let filled = fill(&mut batch, self)?;
+        for record in batch.commit(&mut self.info)? {
+            match Message::begin(&record) {
+                Some(message) => self.latest = Some(message),
+                None => self.latest.iter_mut().for_each(|latest| latest.apply(&record.event)),
+            }
+            self.audience.publish(FromSession::Durable(record));
+        }
+        Ok(filled)
+    }
+
+    pub(crate) fn commit_event(&mut self, event: impl FnOnce(&mut Batch<'_>) -> Event) -> Result<()> {
+        self.commit(|batch, _| {
+            let event = event(batch);
+            batch.push(event);
+            Ok(())
+        })
+    }
+
+    /// Adds to an open part of the newest message.
+    pub(crate) fn append(&mut self, text: TextRef, data: String) -> Result<()> {
+        if !host::fault::point("session.skip_spool") {
+            self.shared.journal().append(text, &data)?;
+        }
+        self.latest.iter_mut().for_each(|latest| latest.grow(text.id, text.bytes + data.len() as u64));
+        self.audience.publish(FromSession::Live(Live::Delta { text: text.id, offset: text.bytes, data }));
+        Ok(())
+    }
+
+    /// Ends each open part of the newest message for which `ends` is true.
+    pub(crate) fn close_parts(&self, batch: &mut Batch<'_>, ends: impl Fn(&Part) -> bool) -> Result<()> {
+        let message = self.message_no();
+        for open in self.parts().iter().filter(|part| part.open && ends(part)) {
+            let (part, text) = (open.no, batch.seal(open.text.id)?);
+            let event = match &open.kind {
+                PartKind::Tool(tool) => {
+                    let call = ToolCall::parse(&tool.name, &batch.reader().text(text)?);
+                    Event::ToolInputEnded {
+                        message,
+                        part,
+                        input: text,
+                        summary: call.map(|c| c.summary()).unwrap_or_default(),
+                    }
+                }
+                PartKind::Reasoning => Event::ReasoningEnded { message, part, text },
+                PartKind::Text | PartKind::Notice => Event::TextEnded { message, part, text },
+            };
+            batch.push(event);
+        }
+        Ok(())
+    }
+
+    /// Ends the step in flight with `events`, keeping all that it has written.
+    pub(crate) fn end_step(&mut self, events: impl IntoIterator<Item = Event>) -> Result<()> {
+        self.commit(|batch, ledger| {
+            ledger.close_parts(batch, |_| true)?;
+            events.into_iter().for_each(|event| batch.push(event));
+            Ok(())
+        })
+    }
+
+    pub(crate) fn begin_turn(&mut self, QueuedPrompt { prompt, text }: QueuedPrompt) -> Result<()> {
+        let message = self.info.messages;
+        self.commit_event(|_| Event::Prompted { prompt, message, text })
+    }
+
+    pub(crate) fn end_turn(&mut self, outcome: Outcome) -> Result<()> {
+        if let Some(prompt) = self.info.turn.clone() {
+            self.commit_event(|_| Event::TurnEnded { prompt, outcome })?;
+        }
+        self.release_leases();
+        Ok(())
+    }
+
+    pub(crate) fn release_leases(&self) {
+        let SessionInfo { id, turn, queue, .. } = &self.info;
+        let waits = |prompt: &_| turn.as_ref() == Some(prompt) || queue.iter().any(|queued| queued.prompt == *prompt);
+        self.shared.leases().retain(id, |prompt| self.info.has_work() && waits(prompt));
+    }
+
+    pub(crate) fn finish_call(&mut self, part: u32, result: ToolResult) -> Result<()> {
+        let (message, ToolResult { failure, mut output }) = (self.message_no(), result);
+        let checkpoint = self.part(part).and_then(|part| part.tool()?.output);
+        if let (Some(ToolFailure::Unknown), Some(checkpoint)) = (failure, checkpoint) {
+            output = format!("{output}\nIts last known output:\n{}", self.shared.journal().text(checkpoint)?);
+        }
+        self.commit_event(|batch| match (failure, batch.text(output)) {
+            (None, output) => Event::ToolSucceeded { message, part, output },
+            (Some(cause), output) => Event::ToolFailed { message, part, cause, output },
+        })
+    }
+
+    pub(crate) fn skip_call(&mut self, part: u32) -> Result<()> {
+        self.finish_call(part, ToolResult::failed(ToolFailure::Interrupted, "Interrupted before it was run."))
+    }
+
+    /// Ends all unfinished work for good, from whatever state it was left in.
+    fn stop(&mut self) -> Result<()> {
+        if let (None, true, Some(queued)) = (&self.info.turn, self.info.has_work(), self.info.queue.first()) {
+            self.begin_turn(queued.clone())?;
+        }
+        if self.latest.as_ref().is_some_and(|latest| latest.state == MessageState::Streaming) {
+            self.end_step([Event::StepInterrupted { message: self.message_no(), by: Interruption::Stop }])?;
+        }
+        for part in self.parts().to_vec() {
+            match part.tool().map(|tool| &tool.state) {
+                Some(ToolState::Running { .. }) => {
+                    self.finish_call(part.no, ToolResult::unknown("it was stopped as it ran"))?
+                }
+                Some(state) if !state.is_finished() => self.skip_call(part.no)?,
+                _ => {}
+            }
+        }
+        self.end_turn(Outcome::Stopped)
+    }
+
+    /// Journals a restart, with one line for the user. The third in a row that is this session's fault sets it aside.
+    pub(crate) fn record(&mut self, incident: &Incident) -> Result<()> {
+        let Incident { worker, reason, blamed, .. } = incident.clone();
+        if self.info.seq == 0 || self.info.status == SessionStatus::SetAside {
+            return Ok(());
+        }
+        self.commit(|batch, ledger| {
+            let line = format!("{worker} restarted ({reason})");
+            batch.push(Event::WorkerRestarted { worker, reason, blamed });
+            if ledger.latest.is_some() && ledger.parts().len() < NOTICE_PARTS_MAX {
+                let text = batch.text(line);
+                batch.push(Event::Noted { message: ledger.message_no(), part: ledger.next_part_no(), text });
+            }
+            Ok(())
+        })?;
+        if self.info.strikes >= STRIKES_MAX {
+            self.stop()?;
+            let reason =
+                format!("it failed {STRIKES_MAX} times in a row; last: {} {}", incident.worker, incident.reason);
+            self.commit_event(|_| Event::SetAside { reason })?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn reinstate(&mut self) -> Result<()> {
+        if self.info.status == SessionStatus::SetAside { self.commit_event(|_| Event::Reinstated {}) } else { Ok(()) }
+    }
+}
+
+/// After `skein stop`: no session resumes by itself, ever.
+pub(crate) fn stop_all(shared: &Arc<Shared>) -> Result<()> {
+    let mut after = None;
+    loop {
+        let page = shared.journal().sessions_with_work(after.as_ref())?;
+        let Some(last) = page.last() else { return Ok(()) };
+        after = Some(last.id.clone());
+        for session in &page {
+            match Ledger::load(shared.clone(), &session.id).and_then(|mut ledger| ledger.stop()) {
+                // One damaged session must not keep the rest from starting.
+                Err(error @ journal::Error::Damaged(_)) => tracing::error!(session = %session.id, "{error}"),
+                other => other?,
+            }
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! A command's output: both ends of it, and a count of the middle.
+
+use proto::text::size;
+use std::collections::VecDeque;
+
+/// Together some 9,000 tokens. The end gets more, since that is where errors and summaries are.
+const HEAD_BYTES: usize = 10 << 10;
+const TAIL_BYTES: usize = 20 << 10;
+
+#[derive(Default)]
+pub(crate) struct Output {
+    head: Vec<u8>,
+    tail: VecDeque<u8>,
+    pub(crate) total_bytes: u64,
+}
+
+impl Output {
+    pub(crate) fn push(&mut self, bytes: &[u8]) {
+        self.total_bytes += bytes.len() as u64;
+        let (head, rest) = bytes.split_at(bytes.len().min(HEAD_BYTES - self.head.len()));
+        self.head.extend(head);
+        let rest = &rest[rest.len().saturating_sub(TAIL_BYTES)..];
+        self.tail.drain(..(self.tail.len() + rest.len()).saturating_sub(TAIL_BYTES));
+        self.tail.extend(rest);
+    }
+
+    fn kept(&self) -> impl Iterator<Item = u8> {
+        self.head.iter().chain(&self.tail).copied()
+    }
+
+    /// The last `bytes` or fewer, for showing while the command runs.
+    pub(crate) fn end(&self, bytes: usize) -> String {
+        whole_characters(
+            &self.kept().skip((self.head.len() + self.tail.len()).saturating_sub(bytes)).collect::<Vec<_>>(),
+        )
+    }
+
+    pub(crate) fn text(&self) -> String {
+        match self.total_bytes - (self.head.len() + self.tail.len()) as u64 {
+            0 => String::from_utf8_lossy(&self.kept().collect::<Vec<_>>()).into_owned(),
+            missing => format!(
+                "{}\n[{} of output left out here. To see it, send it to a file and use grep or read.]\n{}",
+                whole_characters(&self.head),
+                size(missing),
+                self.end(TAIL_BYTES)
+            ),
+        }
+    }
+}
+
+/// Drops the halves of characters that a cut has left at either end.
+fn whole_characters(bytes: &[u8]) -> String {
+    let bytes = &bytes[bytes.iter().take(3).take_while(|byte| byte.leading_ones() == 1).count()..];
+    String::from_utf8_lossy(&bytes[..bytes.len() - proto::text::unfinished_character(bytes)]).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn both_ends_are_kept_whole_however_it_is_read(count in 0..9000usize, read in 1..70_000usize) {
+            let all: String = (0..count).map(|n| format!("{n}击✅")).collect();
+            let mut output = Output::default();
+            all.as_bytes().chunks(read).for_each(|bytes| output.push(bytes));
+            match output.text().split('\n').collect::<Vec<_>>()[..] {
+                [whole] => prop_assert_eq!(whole, &all),
+                [head, note, tail] => {
+                    prop_assert_eq!((head, tail), (proto::text::head(&all, HEAD_BYTES), proto::text::tail(&all, TAIL_BYTES)));
+                    prop_assert!(note.contains("left out"));
+                }
+                _ => prop_assert!(false),
+            }
+        }
+    }
+}

@@ -1,1 +1,7 @@
-fn main() {}
+#[global_allocator]
+static HEAP: host::heap::Accounted = host::heap::Accounted;
+
+fn main() -> std::process::ExitCode {
+    host::heap::tune();
+    cli::main()
+}

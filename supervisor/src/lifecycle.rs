@@ -104,7 +104,10 @@ impl Lifecycle {
             (Starting | Running, Event::Replace(cause)) => (Replacing(cause), Effect::Kill),
             (Starting | Running | Replacing(_), Event::Stop) => (Stopping, Effect::AskToStop(policy.stop_timeout)),
             (Stopping, Event::Timer) => (Stopping, Effect::Kill),
-            (Down | BackingOff | Failed, Event::Stop) | (Stopping, Event::Exited(_)) => (Down, Effect::Stopped),
+            (Down | BackingOff | Failed, Event::Stop) | (Stopping, Event::Exited(_)) => {
+                self.failures.clear();
+                (Down, Effect::Stopped)
+            }
             (Running, Event::Exited(Cause { kind: Kind::Planned, .. })) if policy.restart == Restart::Transient => {
                 (Down, Effect::Stopped)
             }

@@ -420,7 +420,7 @@ impl Actor for Supervisor {
             Input::Timer(..) | Input::Wake => {}
             Input::Request(request, own, reply) => self.on_request(request, *own, reply, cx),
             Input::Attach { terminal, orphaned, reply } if self.ending.is_none() => {
-                drop(reply.send(self.attach(*terminal, orphaned, cx)))
+                let _ = reply.send(self.attach(*terminal, orphaned, cx));
             }
             // Its connection closes, and the client tries the next supervisor.
             Input::Attach { .. } => {}

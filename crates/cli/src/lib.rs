@@ -1,1 +1,91 @@
+//! The commands, and the wiring of the roles: the one crate that knows every worker.
 
+mod args;
+mod control;
+mod doctor;
+mod export;
+mod front;
+mod history;
+mod json;
+mod launch;
+mod logs;
+mod out;
+mod ps;
+mod run;
+mod store;
+mod top;
+mod trust;
+mod turn_printer;
+
+use anyhow::{Result, bail};
+use args::{Cli, Command};
+use clap::Parser;
+use host::{Home, process};
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+/// Errors with an exit status of their own. Any other gives 1.
+#[derive(Debug, thiserror::Error)]
+enum Refusal {
+    #[error("{0}")]
+    Usage(String),
+    #[error("no tree is running; `skein start` starts one")]
+    NoTree,
+}
+
+pub fn main() -> ExitCode {
+    // Noted now, since the program's file may be replaced while it runs.
+    process::build();
+    let arguments: Vec<OsString> = std::env::args_os().collect();
+    let ended = match &arguments[..] {
+        [_, command, role, rest @ ..] if command == process::ROLE_COMMAND => play(&role.to_string_lossy(), rest),
+        _ => perform(Cli::parse_from(arguments)).map(|()| ExitCode::SUCCESS),
+    };
+    ended.unwrap_or_else(|error| {
+        // As in `skein export ID | head`: the reader has what it wanted.
+        if out::is_closed_pipe(&error) {
+            return ExitCode::SUCCESS;
+        }
+        out::note(format_args!("{error:#}"));
+        ExitCode::from(match error.downcast_ref() {
+            Some(Refusal::Usage(_)) => 2,
+            Some(Refusal::NoTree) => 3,
+            None => 1,
+        })
+    })
+}
+
+fn play(role: &str, arguments: &[OsString]) -> Result<ExitCode> {
+    process::set_name(role);
+    match role {
+        "supervisor" => supervisor::run(),
+        "session" => session::run(),
+        "renderer" => renderer::run(),
+        "tools" => tools::run(),
+        "watcher" => tree::watched::run(arguments),
+        _ => bail!("there is no role named {role:?}"),
+    }
+}
+
+fn perform(cli: Cli) -> Result<()> {
+    let home = &Home::from_env()?;
+    let runtime = tree::runtime()?;
+    match cli.command.unwrap_or(Command::Start(cli.start)) {
+        Command::Start(start) if start.detach => runtime.block_on(control::detach(home)),
+        Command::Start(start) => front::start(&runtime, home, start),
+        Command::Run(run) => runtime.block_on(run::run(home, run)),
+        Command::Ps { history: true, csv: true, .. } => history::print_csv(home),
+        Command::Ps { history: true, hours, .. } => history::print_summary(home, hours),
+        Command::Ps { json, .. } => runtime.block_on(ps::print(home, json)),
+        Command::Top => runtime.block_on(top::show(home)),
+        Command::Report => runtime.block_on(control::report(home)),
+        Command::Restart { name, session } => runtime.block_on(control::restart(home, name, session)),
+        Command::Stop => runtime.block_on(control::stop(home)),
+        Command::Sessions { json } => runtime.block_on(store::print_sessions(home, json)),
+        Command::Export { id, json } => export::print(home, &id, json),
+        Command::Events { id, after, follow } => store::print_events(home, &id, after, follow),
+        Command::Logs { name, lines, follow } => logs::print(home, name.as_deref(), lines, follow),
+        Command::Trust { directory, revoke } => trust::command(home, directory, revoke),
+        Command::Doctor { repair } => runtime.block_on(doctor::examine(home, repair)),
+    }
+}

@@ -41,3 +41,8 @@ pub fn point(name: &str) -> bool {
     }
     false
 }
+
+/// A copy of a test build that is named `skein-next` speaks another protocol, as a later release may.
+pub(crate) fn is_other_protocol(program: &std::path::Path) -> bool {
+    cfg!(feature = "faults") && program.ends_with("skein-next")
+}

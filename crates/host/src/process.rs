@@ -50,7 +50,7 @@ pub fn build() -> &'static Build {
     static BUILD: LazyLock<Build> = LazyLock::new(|| Build {
         version: env!("CARGO_PKG_VERSION").into(),
         built_ms: fs::metadata(platform::own_program()).and_then(|file| file.modified()).map_or(0, crate::epoch_ms),
-        protocol: proto::PROTOCOL,
+        protocol: proto::PROTOCOL ^ u32::from(crate::fault::is_other_protocol(&platform::program_name())),
         program: platform::program_name(),
     });
     &BUILD
@@ -135,6 +135,21 @@ pub fn survive_group_signals() {
     for signal in [Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP, Signal::SIGQUIT] {
         // SAFETY: a handler that does nothing is async-signal-safe.
         let _ = unsafe { sigaction(signal, &action) };
+    }
+}
+
+/// Stops this job as Ctrl+Z would, although SIGTSTP has a handler, and returns when it is resumed.
+pub fn suspend_job() {
+    use nix::sys::signal::{SaFlags, SigAction, SigHandler, raise, sigaction};
+    let set = |handler| SigAction::new(handler, SaFlags::empty(), SigSet::empty());
+    // SAFETY: the only handler installed is the one that was there before.
+    unsafe {
+        let Ok(ours) = sigaction(Signal::SIGTSTP, &set(SigHandler::SigIgn)) else { return };
+        // The rest of the job first, a wrapper script say. Then this thread, which so cannot run on past the stop.
+        let _ = kill(Pid::from_raw(0), Signal::SIGTSTP);
+        let _ = sigaction(Signal::SIGTSTP, &set(SigHandler::SigDfl));
+        let _ = raise(Signal::SIGTSTP);
+        let _ = sigaction(Signal::SIGTSTP, &ours);
     }
 }
 

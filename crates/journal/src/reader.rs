@@ -18,7 +18,7 @@ const PAGE_ROWS: u32 = 256;
 const PAGE_BYTES_MAX: usize = 128 << 10;
 
 /// The `key` of the session whose id is the first parameter.
-const KEY: &str = "(SELECT key FROM sessions WHERE id = ?1)";
+pub(crate) const KEY: &str = "(SELECT key FROM sessions WHERE id = ?1)";
 
 pub struct Reader {
     pub(crate) db: Connection,
@@ -78,7 +78,7 @@ impl Reader {
     }
 
     /// Runs `read` on one state of the database.
-    fn snapshot<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub(crate) fn snapshot<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
         let _deferred = self.foreground.then(host::process::defer_suspension);
         let _transaction = self.db.is_autocommit().then(|| self.db.unchecked_transaction()).transpose()?;
         read()
@@ -92,7 +92,7 @@ impl Reader {
         })
     }
 
-    fn number(&self, sql: &str, parameters: impl Params) -> Result<Option<u64>> {
+    pub(crate) fn number(&self, sql: &str, parameters: impl Params) -> Result<Option<u64>> {
         self.snapshot(|| Ok(self.db.prepare_cached(sql)?.query_row(parameters, |row| row.get(0)).optional()?.flatten()))
     }
 

@@ -8,7 +8,6 @@ use interprocess::local_socket::tokio::{Stream, prelude::*};
 use interprocess::local_socket::{GenericFilePath, ToFsName};
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
-use proto::PROTOCOL;
 use serde::{Serialize, de::DeserializeOwned};
 use std::io::{self, IoSlice, IoSliceMut};
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
@@ -37,7 +36,7 @@ impl Hello {
     fn ours(lane: Lane, busy: bool) -> [u8; 16] {
         let mut bytes = [0; 16];
         bytes[..8].copy_from_slice(MAGIC);
-        bytes[8..12].copy_from_slice(&PROTOCOL.to_le_bytes());
+        bytes[8..12].copy_from_slice(&host::process::build().protocol.to_le_bytes());
         (bytes[12], bytes[13]) = (lane as u8, busy.into());
         bytes
     }
@@ -57,7 +56,8 @@ impl Hello {
     fn check(&self) -> Result<(), WireError> {
         match self {
             Self { busy: true, .. } => Err(WireError::Busy),
-            Self { lane: Lane::Admin, .. } | Self { protocol: PROTOCOL, .. } => Ok(()),
+            Self { lane: Lane::Admin, .. } => Ok(()),
+            Self { protocol, .. } if *protocol == host::process::build().protocol => Ok(()),
             Self { protocol, .. } => Err(WireError::Version(*protocol)),
         }
     }

@@ -1,1 +1,50 @@
+//! Drives the real binary from outside: a scripted [`Model`] on loopback, a [`Sandbox`] to run in, and a [`Terminal`].
+//!
+//! Invariant: everything waits on a condition, and a wait that fails says what it saw.
 
+mod model;
+mod platform;
+mod sandbox;
+mod stored;
+mod terminal;
+
+pub use model::{Act, Gate, Model, Request, RequestMessage};
+pub use platform::bytes_written;
+pub use sandbox::{Ran, Running, Sandbox};
+pub use stored::{Event, Message, Part, Session};
+pub use terminal::Terminal;
+
+use std::time::{Duration, Instant};
+
+/// Only a failing test waits this long, so it can allow for a very slow machine.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Looks until `look` finds something. The error is what the last look saw.
+pub fn poll<T, E>(mut look: impl FnMut() -> Result<T, E>) -> Result<T, E> {
+    let began = Instant::now();
+    loop {
+        match look() {
+            Err(_) if began.elapsed() < PATIENCE => {
+                std::thread::sleep((began.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(50)));
+            }
+            found => return found,
+        }
+    }
+}
+
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    poll(|| look().ok_or(())).ok().unwrap_or_else(|| panic!("gave up waiting for {what}"))
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    wait_for(what, || holds().then_some(()));
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, wanted: &[&str]) {
+    for wanted in wanted {
+        assert!(text.contains(wanted), "{wanted:?} is not in:\n{}", proto::text::tail(text, 8 << 10));
+    }
+}

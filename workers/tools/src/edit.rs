@@ -30,7 +30,7 @@ fn replace(content: &[u8], old: &str, new: &str, all: bool) -> Result<(Vec<u8>, 
     let count = match memmem::find_iter(&plain, &old).count() {
         0 => {
             return Err(
-                "oldString was not found. Read the file again and copy the text exactly, without line numbers.".into()
+                "oldString was not found. Read the file again and copy the text exactly, without line numbers.".into(),
             );
         }
         count if count > 1 && !all => {

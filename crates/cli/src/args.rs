@@ -1,0 +1,142 @@
+//! The command line.
+
+use clap::{Args, Parser, Subcommand};
+use std::path::PathBuf;
+
+/// A terminal coding agent that runs in flat memory and does not lose a session.
+///
+/// With no command, it is `skein start`.
+#[derive(Parser)]
+#[command(name = "skein", version, args_conflicts_with_subcommands = true)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Option<Command>,
+    #[command(flatten)]
+    pub(crate) start: Start,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Open the interface, starting the tree if need be
+    Start(Start),
+    /// Run one turn with no interface, and print the answer
+    Run(Run),
+    /// Show the tree, and what is using its memory
+    Ps {
+        #[arg(long, conflicts_with = "history")]
+        json: bool,
+        /// Show memory over time; works with no tree running
+        #[arg(long)]
+        history: bool,
+        /// With --history: how far back to look
+        #[arg(long, requires = "history", default_value_t = 24, value_parser = clap::value_parser!(u32).range(1..))]
+        hours: u32,
+        /// With --history: print every sample
+        #[arg(long, requires = "history", conflicts_with = "hours")]
+        csv: bool,
+    },
+    /// Watch the tree and its memory
+    Top,
+    /// Write a report of who allocated each process's heap, and print it
+    Report,
+    /// Replace one worker, one session's actor, or the whole tree
+    Restart {
+        /// A worker's name from `skein ps`, or its role
+        name: Option<String>,
+        /// Restart this session's actor; also brings back a session that was set aside
+        #[arg(long, value_name = "ID", conflicts_with = "name")]
+        session: Option<String>,
+    },
+    /// End every turn and every process; nothing resumes afterwards
+    Stop,
+    /// List all sessions, newest first
+    Sessions {
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print a session's transcript as Markdown
+    Export {
+        id: String,
+        /// One JSON message a line
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print a session's durable events, one JSON object a line
+    Events {
+        id: String,
+        /// Only the events after this one
+        #[arg(long, value_name = "SEQ", default_value_t = 0)]
+        after: u64,
+        /// Keep printing new events
+        #[arg(long)]
+        follow: bool,
+    },
+    /// Print the end of the logs
+    Logs {
+        /// supervisor, session, renderer, tools, client, or a service; all if left out
+        name: Option<String>,
+        /// Lines from each log
+        #[arg(short = 'n', long, default_value_t = 50)]
+        lines: usize,
+        /// Keep printing new lines
+        #[arg(short, long)]
+        follow: bool,
+    },
+    /// Let a project's .skein/config.toml choose where prompts and keys are sent
+    Trust {
+        #[arg(value_name = "DIR")]
+        directory: Option<PathBuf>,
+        /// Take the trust back
+        #[arg(long)]
+        revoke: bool,
+    },
+    /// Check the installation, the config and the store
+    Doctor {
+        /// Rebuild a damaged store from what can be read; the original is kept
+        #[arg(long)]
+        repair: bool,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct Start {
+    /// The project's directory [default: this one]
+    #[arg(value_name = "DIR")]
+    pub(crate) directory: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) session: SessionArgs,
+    /// Start the tree with no interface, and keep it up until `skein stop`
+    #[arg(long, conflicts_with_all = ["resume", "session"])]
+    pub(crate) detach: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Run {
+    /// What to do. A piped stdin is added to it. A directory may come first, as for `start`
+    #[arg(value_name = "PROMPT")]
+    pub(crate) words: Vec<String>,
+    #[command(flatten)]
+    pub(crate) session: SessionArgs,
+    /// Print the turn's events, one a line, in place of the answer
+    #[arg(long)]
+    pub(crate) json: bool,
+    /// How a run goes on in a newer binary: a prompt's id, and the last event printed
+    #[arg(long, hide = true, num_args = 2, requires = "session")]
+    pub(crate) rejoin: Vec<String>,
+}
+
+#[derive(Args, Clone)]
+pub(crate) struct SessionArgs {
+    /// Go on with this directory's latest session
+    #[arg(short = 'c', long = "continue", conflicts_with = "session")]
+    pub(crate) resume: bool,
+    /// Go on with this session
+    #[arg(short, long, value_name = "ID")]
+    pub(crate) session: Option<String>,
+    /// The model, as provider/model; demo/demo needs no server
+    #[arg(short, long, value_name = "M")]
+    pub(crate) model: Option<String>,
+    /// Approve every command and edit
+    #[arg(short, long)]
+    pub(crate) yes: bool,
+}

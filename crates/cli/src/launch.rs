@@ -1,0 +1,142 @@
+//! What `start` and `run` share: choosing the session, making its grant, and finding a tree that speaks our protocol.
+
+use crate::args::SessionArgs;
+use crate::out::note;
+use crate::{store, trust};
+use anyhow::{Context, Result, bail, ensure};
+use config::Config;
+use host::{Home, process};
+use journal::Reader;
+use proto::admin::{Build, Reply, Request};
+use proto::{Approval, Grant, SessionId, Weigh};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use tree::Patience;
+
+/// Ten times a large environment. Grants are held, and sent, for every unfinished prompt.
+const GRANT_BYTES_MAX: usize = 256 << 10;
+
+/// An idle tree is replaced within this. A busy one that speaks our protocol is used as it is meanwhile.
+const UPGRADE_TIME: Duration = Duration::from_secs(1);
+
+pub(crate) struct Launch {
+    /// `None` for a new session.
+    pub(crate) session: Option<SessionId>,
+    pub(crate) grant: Grant,
+    pub(crate) config: Config,
+    /// No model is configured, so the grant names the demo.
+    pub(crate) has_no_model: bool,
+}
+
+pub(crate) fn project_directory(given: Option<PathBuf>) -> Result<String> {
+    let given = given.unwrap_or_else(|| ".".into());
+    let real = given.canonicalize().ok().filter(|real| real.is_dir());
+    let real = real.with_context(|| {
+        format!("{} is not a directory; name the project's, or see `skein --help`", given.display())
+    })?;
+    real.into_os_string()
+        .into_string()
+        .ok()
+        .with_context(|| format!("the path of {} is not UTF-8; rename it", given.display()))
+}
+
+/// `interactive`: there is a user to ask, now about trust and later about commands.
+pub(crate) fn prepare(
+    home: &Home,
+    directory: Option<PathBuf>,
+    args: &SessionArgs,
+    interactive: bool,
+) -> Result<Launch> {
+    let named = args.session.as_deref().map(|id| store::find(home, id)).transpose()?.map(|(_, session)| session);
+    let directory = project_directory(directory.or_else(|| Some(named.as_ref()?.directory.clone().into())))?;
+    let stored = match Reader::open(home.data()) {
+        Ok(Some(reader)) if args.resume => reader.latest_session(&directory)?,
+        Err(error) => return Err(error.into()),
+        Ok(_) => named,
+    };
+
+    let mut config = Config::of_project(home, Path::new(&directory))?;
+    if let Some(untrusted) = config.untrusted.as_ref().filter(|_| interactive)
+        && trust::ask(home, untrusted)?
+    {
+        config = Config::of_project(home, Path::new(&directory))?;
+    }
+    if let Some(untrusted) = &config.untrusted {
+        config
+            .warnings
+            .push(format!("the providers in {} are ignored until you run `skein trust`", untrusted.path.display()));
+    }
+    if args.resume && stored.is_none() {
+        config.warnings.push("this directory has no session to continue, so this is a new one".into());
+    }
+    config.warnings.iter().for_each(note);
+
+    let resolve = |name: &str| config.model(name, |variable| std::env::var(variable).ok());
+    let chosen =
+        args.model.clone().or_else(|| std::env::var("SKEIN_MODEL").ok().filter(|name| !name.trim().is_empty()));
+    // A session keeps its model while that can still be reached; but nobody means to go on with the demo.
+    let kept = stored.as_ref().and_then(|session| session.model.as_deref()).filter(|name| *name != config::DEMO_MODEL);
+    let name = chosen.as_deref().or(kept.filter(|name| resolve(name).is_ok())).or(config.model_name()).or(kept);
+    let approval = match (args.yes, interactive) {
+        (true, _) => Approval::Allow,
+        (false, true) => Approval::Ask,
+        (false, false) => Approval::Deny,
+    };
+    let grant =
+        Grant { directory, env: process::environment(), approval, model: resolve(name.unwrap_or(config::DEMO_MODEL))? };
+    let limit = proto::text::size(GRANT_BYTES_MAX as u64);
+    ensure!(grant.weight() <= GRANT_BYTES_MAX, "the environment is larger than {limit}; unset its largest variables");
+    let has_no_model = name.is_none();
+    Ok(Launch { session: stored.map(|session| session.id), has_no_model, grant, config })
+}
+
+/// Returns once a tree is ready for this client. If this program is newer than the tree's, it takes the tree over.
+pub(crate) async fn join_tree(home: &Home, detach: bool) -> Result<()> {
+    let (ours, mut patience, mut told) = (process::build(), Patience::new(Duration::MAX), false);
+    let mut theirs = tree::ensure(home, detach, true).await?;
+    while ours.is_newer_than(&theirs) {
+        let asked = tree::ask(home, Request::Replace { program: ours.program.clone(), patient: true }).await;
+        if let Ok(Reply::Failed(reason)) = asked {
+            bail!("the running tree cannot be upgraded: {reason}. `skein stop` ends it");
+        }
+        if patience.waited() > UPGRADE_TIME {
+            if theirs.protocol == ours.protocol {
+                break;
+            }
+            if !std::mem::replace(&mut told, true) {
+                note(
+                    "an older skein is running; waiting for its steps to end, to upgrade it. `skein restart` does so at once",
+                );
+            }
+        }
+        patience.wait().await;
+        theirs = tree::ensure(home, detach, false).await?;
+    }
+    check_protocol(&theirs)
+}
+
+pub(crate) fn check_protocol(theirs: &Build) -> Result<()> {
+    let (version, program) = (&theirs.version, theirs.program.display());
+    ensure!(
+        theirs.protocol == process::build().protocol,
+        "a newer skein ({version}, {program}) is running and speaks another protocol. Use that one, or run `skein restart` to replace it with this one; its work goes on either way"
+    );
+    Ok(())
+}
+
+/// Goes on as `program`, with the same session and grant. Returns only if that fails.
+pub(crate) fn become_program(
+    program: &Path,
+    command: &[&str],
+    session: Option<&SessionId>,
+    grant: &Grant,
+) -> anyhow::Error {
+    let mut next = std::process::Command::new(program);
+    next.args(command).args(session.into_iter().flat_map(|id| ["--session", &id.0]));
+    if grant.model.api != proto::Api::Demo || command.first() == Some(&"run") {
+        next.args(["--model", &grant.model.name()]);
+    }
+    let error = next.args((grant.approval == Approval::Allow).then_some("--yes")).exec();
+    anyhow::Error::new(error).context(format!("could not go on as {}; run `skein start --continue`", program.display()))
+}

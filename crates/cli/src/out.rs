@@ -1,0 +1,60 @@
+//! Standard output and standard error, with no panic when they close and no control codes on a terminal.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
+
+pub(crate) struct Out {
+    stdout: BufWriter<Stdout>,
+    pub(crate) is_terminal: bool,
+}
+
+impl Out {
+    pub(crate) fn new() -> Self {
+        Self { stdout: BufWriter::new(io::stdout()), is_terminal: io::stdout().is_terminal() }
+    }
+
+    /// Text from anywhere. A pipe or a file gets it byte for byte.
+    pub(crate) fn text(&mut self, text: &str) -> io::Result<()> {
+        if self.is_terminal { self.raw(&proto::text::printable(text)) } else { self.raw(text) }
+    }
+
+    pub(crate) fn line(&mut self, line: impl Display) -> io::Result<()> {
+        self.text(&format!("{line}\n"))
+    }
+
+    /// For what is known to be safe.
+    pub(crate) fn raw(&mut self, text: &str) -> io::Result<()> {
+        self.stdout.write_all(text.as_bytes()).map_err(explain)
+    }
+
+    pub(crate) fn flush(&mut self) -> io::Result<()> {
+        self.stdout.flush().map_err(explain)
+    }
+
+    /// Whether its reader has gone, for a command that waits and so might never write again to find out.
+    pub(crate) fn is_closed(&self) -> bool {
+        use nix::poll::{PollFd, PollFlags, poll};
+        use std::os::fd::AsFd;
+        let mut watched = [PollFd::new(self.stdout.get_ref().as_fd(), PollFlags::POLLOUT)];
+        poll(&mut watched, 0u8).is_ok()
+            && watched[0].revents().is_some_and(|found| found.intersects(PollFlags::POLLERR | PollFlags::POLLHUP))
+    }
+}
+
+fn explain(error: io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("cannot write to stdout: {error}"))
+}
+
+pub(crate) fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// A line on standard error.
+pub(crate) fn note(message: impl Display) {
+    let _ = writeln!(io::stderr(), "skein: {}", proto::text::printable(&message.to_string()));
+}
+
+/// `2026-01-31T09:30:00Z`.
+pub(crate) fn timestamp(ms: u64) -> String {
+    format!("{:.0}", jiff::Timestamp::from_millisecond(ms as i64).unwrap_or_default())
+}

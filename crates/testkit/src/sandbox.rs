@@ -1,0 +1,274 @@
+//! A scratch home, a project and a model, and the commands that are run in them.
+
+use crate::{Event, Message, Model, Part, Session, Terminal, assert_has, poll, wait_for, wait_until};
+use host::process::{self, Signal};
+use proto::status::{TreeStatus, WorkerStatus};
+use serde::de::DeserializeOwned;
+use std::fs::{self, File};
+use std::io::{Read, Seek};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+pub struct Sandbox {
+    pub model: Model,
+    pub binary: PathBuf,
+    root: PathBuf,
+    _directory: tempfile::TempDir,
+}
+
+/// A command that has ended.
+#[derive(Debug)]
+pub struct Ran {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ran {
+    /// Its stdout.
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, Some(0), "{}", self.stderr);
+        self.stdout
+    }
+
+    #[track_caller]
+    pub fn fails(&self, code: i32, saying: &[&str]) {
+        assert_eq!(self.code, Some(code), "{self:?}");
+        assert_has(&self.stderr, saying);
+        assert!(!self.stderr.contains("panicked at"), "{}", self.stderr);
+    }
+}
+
+/// A command that is running, with its output going to files.
+pub struct Running {
+    child: Child,
+    output: [File; 2],
+}
+
+impl Running {
+    pub fn start(command: &mut Command) -> Self {
+        let output = [(); 2].map(|()| tempfile::tempfile().unwrap());
+        command.stdout(output[0].try_clone().unwrap()).stderr(output[1].try_clone().unwrap());
+        // Another test's fork may hold a binary that was just copied open for writing.
+        Self { child: poll(|| command.spawn()).unwrap(), output }
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
+    #[track_caller]
+    pub fn finish(mut self) -> Ran {
+        let status = wait_for("a command to end", || self.child.try_wait().unwrap());
+        let [stdout, stderr] = self.output.each_mut().map(|file| {
+            let mut text = String::new();
+            file.rewind().and_then(|()| file.read_to_string(&mut text)).unwrap();
+            text
+        });
+        Ran { code: status.code(), stdout, stderr }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = (self.child.kill(), self.child.wait());
+    }
+}
+
+fn lines<T: DeserializeOwned>(text: &str) -> Vec<T> {
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+impl Sandbox {
+    pub fn new(binary: impl Into<PathBuf>) -> Self {
+        // Not TMPDIR, which on macOS leaves no room in a socket's path.
+        let directory = tempfile::Builder::new().prefix("skein-test-").tempdir_in("/tmp").unwrap();
+        let root = directory.path().canonicalize().unwrap();
+        ["home", "project", "faults"].iter().for_each(|name| fs::create_dir(root.join(name)).unwrap());
+        Self { model: Model::start(), binary: binary.into(), root, _directory: directory }
+    }
+
+    /// Under `home`, `project` or `faults`.
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.root.join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        host::files::replace(&self.path(name), content.as_ref()).unwrap();
+    }
+
+    /// Empty if there is no such file.
+    pub fn read(&self, name: &str) -> String {
+        String::from_utf8_lossy(&fs::read(self.path(name)).unwrap_or_default()).into_owned()
+    }
+
+    pub fn configure(&self, config: &str) {
+        self.write("home/config.toml", config);
+    }
+
+    /// See `host::fault`.
+    pub fn arm(&self, point: &str, action: &str) {
+        self.write(&format!("faults/{point}"), action);
+    }
+
+    pub fn is_armed(&self, point: &str) -> bool {
+        self.path("faults").join(point).exists()
+    }
+
+    /// Returns whether it was still armed.
+    pub fn disarm(&self, point: &str) -> bool {
+        fs::remove_file(self.path("faults").join(point)).is_ok()
+    }
+
+    /// Any program, in the project and with nothing of the user's environment but `PATH`.
+    pub fn program(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command.current_dir(self.path("project")).stdin(Stdio::null()).env_clear();
+        command.env("PATH", std::env::var_os("PATH").unwrap_or_default()).env("HOME", &self.root);
+        command.env("SKEIN_HOME", self.path("home")).env("SKEIN_FAULTS", self.path("faults"));
+        command.envs([("SKEIN_OFFLINE", "1"), ("SKEIN_MODEL", "openai/scripted"), ("TERM", "xterm-256color")]);
+        command.env("OPENAI_BASE_URL", self.model.url()).env("OPENAI_API_KEY", "sk-scripted-key");
+        command
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = self.program(&self.binary);
+        command.args(args);
+        command
+    }
+
+    pub fn spawn(&self, args: &[&str]) -> Running {
+        Running::start(&mut self.command(args))
+    }
+
+    #[track_caller]
+    pub fn run(&self, args: &[&str]) -> Ran {
+        self.spawn(args).finish()
+    }
+
+    /// `skein start`, once it is ready for keys.
+    #[track_caller]
+    pub fn open(&self, args: &[&str]) -> Terminal {
+        let terminal = Terminal::start(self.command(&[&["start"], args].concat()));
+        terminal.wait_for("ctrl+p commands");
+        terminal
+    }
+
+    /// An interactive shell, in which `skein` is a job.
+    pub fn shell(&self) -> Terminal {
+        let mut command = self.program("bash");
+        command.args(["--norc", "--noprofile", "-i"]).env("PS1", "shell$ ").env("SKEIN", &self.binary);
+        let terminal = Terminal::start(command);
+        terminal.wait_for("shell$");
+        terminal
+    }
+
+    pub fn ps(&self) -> Option<TreeStatus> {
+        serde_json::from_str(&self.run(&["ps", "--json"]).stdout).ok()
+    }
+
+    /// The worker with this name or role, once `holds` is true of it.
+    #[track_caller]
+    pub fn worker_when(&self, name: &str, holds: impl Fn(&WorkerStatus) -> bool) -> WorkerStatus {
+        let found = poll(|| {
+            let workers = self.ps().map(|tree| tree.workers).unwrap_or_default();
+            match workers.into_iter().find(|worker| worker.name == name || worker.role == name) {
+                Some(worker) if holds(&worker) => Ok(worker),
+                other => Err(format!("{other:#?}")),
+            }
+        });
+        found.unwrap_or_else(|last| panic!("gave up waiting for {name}, which was last {last}"))
+    }
+
+    #[track_caller]
+    pub fn worker(&self, name: &str) -> WorkerStatus {
+        self.worker_when(name, |worker| worker.state == "running")
+    }
+
+    #[track_caller]
+    pub fn pid(&self, name: &str) -> u32 {
+        self.worker(name).pid.unwrap()
+    }
+
+    /// Returns the pid that it had.
+    #[track_caller]
+    pub fn signal(&self, name: &str, signal: Signal) -> u32 {
+        let pid = self.pid(name);
+        process::signal(pid, signal);
+        pid
+    }
+
+    /// Every process that was started in this sandbox, and all their descendants.
+    pub fn processes(&self) -> Vec<u32> {
+        crate::platform::processes_with(&format!("SKEIN_FAULTS={}", self.path("faults").display()))
+    }
+
+    /// As a power cut would: nothing gets to act on the death of anything else.
+    pub fn kill_everything(&self) {
+        wait_until("every process to die", || {
+            self.processes().into_iter().for_each(|pid| process::signal(pid, Signal::SIGSTOP));
+            let mut left = self.processes();
+            // Children first, since the death of a parent wakes some.
+            left.sort_by_key(|pid| std::cmp::Reverse(*pid));
+            left.iter().for_each(|pid| process::signal(*pid, Signal::SIGKILL));
+            left.is_empty()
+        });
+    }
+
+    #[track_caller]
+    pub fn sessions(&self) -> Vec<Session> {
+        serde_json::from_str(&self.run(&["sessions", "--json"]).ok()).unwrap()
+    }
+
+    /// The id of the newest session, once there is one.
+    #[track_caller]
+    pub fn session(&self) -> String {
+        wait_for("a session", || self.sessions().into_iter().next()).id
+    }
+
+    #[track_caller]
+    pub fn events(&self, session: &str) -> Vec<Event> {
+        lines(&self.run(&["events", session]).ok())
+    }
+
+    /// The first event of this kind in the newest session, once there is one.
+    #[track_caller]
+    pub fn event(&self, kind: &str) -> Event {
+        let session = self.session();
+        wait_for(kind, || self.events(&session).into_iter().find(|event| event.kind == kind))
+    }
+
+    #[track_caller]
+    pub fn messages(&self, session: &str) -> Vec<Message> {
+        lines(&self.run(&["export", session, "--json"]).ok())
+    }
+
+    /// The tool calls of the newest session.
+    #[track_caller]
+    pub fn calls(&self) -> Vec<Part> {
+        let parts = self.messages(&self.session()).into_iter().flat_map(|message| message.parts);
+        parts.filter(|part| part.kind == "tool").collect()
+    }
+
+    /// A pid that a command has written to a file in the project, once it has.
+    #[track_caller]
+    pub fn written_pid(&self, name: &str) -> u32 {
+        wait_for(name, || self.read(&format!("project/{name}")).strip_suffix('\n')?.parse().ok())
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            for log in ["supervisor", "session", "renderer", "tools", "client"] {
+                eprintln!("--- {log}\n{}", proto::text::tail(&self.read(&format!("home/logs/{log}.log")), 1500));
+            }
+        }
+        self.kill_everything();
+    }
+}

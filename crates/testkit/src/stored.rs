@@ -1,0 +1,49 @@
+//! What `sessions`, `events` and `export` print, read as a script would read it.
+
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Session {
+    pub id: String,
+    pub title: String,
+    pub directory: String,
+    pub parent: Option<String>,
+    pub messages: u32,
+    pub status: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Event {
+    pub seq: u64,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub text: String,
+    pub worker: String,
+    pub reason: String,
+    pub outcome: String,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Message {
+    pub role: String,
+    pub state: String,
+    pub parts: Vec<Part>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Part {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub text: String,
+    pub status: String,
+    pub input: String,
+    pub output: String,
+}
+
+impl Message {
+    pub fn text(&self) -> String {
+        self.parts.iter().filter(|part| part.kind == "text").map(|part| part.text.as_str()).collect()
+    }
+}

@@ -1,0 +1,193 @@
+//! A real pseudo-terminal, with an emulator at its other end.
+
+use crate::{poll, wait_for};
+use nix::fcntl::{FcntlArg, FdFlag, fcntl};
+use nix::poll::{PollFd, PollFlags};
+use nix::pty::Winsize;
+use nix::sys::termios::{LocalFlags, tcgetattr};
+use std::fs::File;
+use std::io::{Read, Write};
+use std::num::NonZeroU16;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, ExitStatus};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+/// Of what the program has written, the newest is kept.
+const WRITTEN_BYTES_MAX: usize = 8 << 20;
+
+struct Emulator {
+    parser: vt100::Parser,
+    written: Vec<u8>,
+}
+
+struct Shared {
+    emulator: Mutex<Emulator>,
+    stalled: AtomicBool,
+}
+
+pub struct Terminal {
+    master: Option<Arc<File>>,
+    /// Kept so that the modes can be read after the program has gone.
+    slave: OwnedFd,
+    shared: Arc<Shared>,
+    child: Child,
+}
+
+fn winsize(columns: u16, rows: u16) -> Winsize {
+    Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }
+}
+
+fn cells(count: u16) -> NonZeroU16 {
+    NonZeroU16::new(count).unwrap()
+}
+
+/// Feeds the emulator whole frames, as a terminal does with synchronized output.
+fn emulate(master: &std::sync::Weak<File>, shared: &Shared) {
+    let (mut buffer, mut pending) = (vec![0; 64 << 10], Vec::new());
+    while let Some(master) = master.upgrade() {
+        if shared.stalled.load(SeqCst) {
+            std::thread::sleep(std::time::Duration::from_millis(5));
+            continue;
+        }
+        let is_quiet = nix::poll::poll(&mut [PollFd::new(master.as_fd(), PollFlags::POLLIN)], 50u8) != Ok(1);
+        if !is_quiet {
+            let Ok(bytes @ 1..) = (&*master).read(&mut buffer) else { return };
+            pending.extend(&buffer[..bytes]);
+        }
+        let last =
+            |mark: &[u8]| pending.windows(mark.len()).rposition(|window| window == mark).map(|at| at + mark.len());
+        let (begun, ended) = (last(b"\x1b[?2026h"), last(b"\x1b[?2026l"));
+        let whole = if begun > ended && !is_quiet { ended.unwrap_or(0) } else { pending.len() };
+        let mut emulator = shared.emulator.lock().unwrap_or_else(PoisonError::into_inner);
+        emulator.parser.process(&pending[..whole]);
+        if emulator.written.len() > WRITTEN_BYTES_MAX {
+            emulator.written.drain(..WRITTEN_BYTES_MAX / 2);
+        }
+        emulator.written.extend(pending.drain(..whole));
+    }
+}
+
+impl Terminal {
+    /// At 100 by 30.
+    pub fn start(command: Command) -> Self {
+        Self::sized(command, 100, 30)
+    }
+
+    pub fn sized(mut command: Command, columns: u16, rows: u16) -> Self {
+        let pty = nix::pty::openpty(&winsize(columns, rows), None).unwrap();
+        for end in [&pty.master, &pty.slave] {
+            fcntl(end, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC)).unwrap();
+        }
+        let end = || pty.slave.try_clone().unwrap();
+        command.stdin(end()).stdout(end()).stderr(end());
+        let take_control = || {
+            nix::unistd::setsid()?;
+            // SAFETY: TIOCSCTTY takes a number.
+            Ok(nix::errno::Errno::result(unsafe { libc::ioctl(0, libc::TIOCSCTTY as _, 0) }).map(drop)?)
+        };
+        // SAFETY: both calls are async-signal-safe.
+        let child = unsafe { command.pre_exec(take_control) }.spawn().unwrap();
+
+        let emulator = Emulator { parser: vt100::Parser::new(cells(rows), cells(columns), 0), written: Vec::new() };
+        let shared = Arc::new(Shared { emulator: Mutex::new(emulator), stalled: false.into() });
+        let master = Arc::new(File::from(pty.master));
+        let (weak, theirs) = (Arc::downgrade(&master), shared.clone());
+        std::thread::spawn(move || emulate(&weak, &theirs));
+        Self { master: Some(master), slave: pty.slave, shared, child }
+    }
+
+    fn emulator(&self) -> MutexGuard<'_, Emulator> {
+        self.shared.emulator.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn send(&self, keys: &str) {
+        self.master.as_deref().unwrap().write_all(keys.as_bytes()).unwrap();
+    }
+
+    pub fn enter(&self, line: &str) {
+        self.send(&format!("{line}\r"));
+    }
+
+    pub fn look<T>(&self, at: impl FnOnce(&vt100::Screen) -> T) -> T {
+        at(self.emulator().parser.screen())
+    }
+
+    /// One line for each row.
+    pub fn screen(&self) -> String {
+        self.look(|screen| screen.rows(0, u16::MAX).map(|row| format!("{}\n", row.trim_end())).collect())
+    }
+
+    pub fn written(&self) -> String {
+        String::from_utf8_lossy(&self.emulator().written).into_owned()
+    }
+
+    /// The screen, once `holds` is true of it.
+    #[track_caller]
+    pub fn wait_until(&self, what: &str, holds: impl Fn(&str) -> bool) -> String {
+        match poll(|| Some(self.screen()).filter(|screen| holds(screen)).ok_or(())) {
+            Ok(screen) => screen,
+            Err(()) => panic!("gave up waiting for {what}; the screen is:\n{}", self.screen()),
+        }
+    }
+
+    #[track_caller]
+    pub fn wait_for(&self, text: &str) -> String {
+        self.wait_until(&format!("{text:?}"), |screen| screen.contains(text))
+    }
+
+    /// The screen, once it shows `text` and no turn is running.
+    #[track_caller]
+    pub fn wait_for_end(&self, text: &str) -> String {
+        let has_ended = |screen: &str| screen.contains("ctrl+p commands") && !screen.contains("esc interrupt");
+        self.wait_until(&format!("the turn to end with {text:?}"), |screen| screen.contains(text) && has_ended(screen))
+    }
+
+    pub fn resize(&self, columns: u16, rows: u16) {
+        self.emulator().parser.screen_mut().set_size(cells(rows), cells(columns));
+        // SAFETY: TIOCSWINSZ reads a `winsize`.
+        unsafe { libc::ioctl(self.slave.as_raw_fd(), libc::TIOCSWINSZ, &winsize(columns, rows)) };
+    }
+
+    /// Stops reading, as a terminal at the end of a dead link does.
+    pub fn stall(&self, stalled: bool) {
+        self.shared.stalled.store(stalled, SeqCst);
+    }
+
+    /// As closing the tab does.
+    pub fn hang_up(&mut self) {
+        self.master = None;
+    }
+
+    /// Whether keys are echoed and read by the line.
+    pub fn is_cooked(&self) -> bool {
+        tcgetattr(&self.slave).unwrap().local_flags.contains(LocalFlags::ICANON | LocalFlags::ECHO | LocalFlags::ISIG)
+    }
+
+    /// Whether the screen, the cursor and the mouse are as a shell expects them.
+    pub fn is_handed_back(&self) -> bool {
+        self.look(|screen| {
+            !screen.alternate_screen() && !screen.hide_cursor() && screen.mouse_protocol_mode() == Default::default()
+        })
+    }
+
+    pub fn has_exited(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
+    #[track_caller]
+    pub fn wait_for_exit(&mut self) -> ExitStatus {
+        wait_for("the terminal's program to exit", || self.child.try_wait().unwrap())
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        let _ = (self.child.kill(), self.child.wait());
+    }
+}

@@ -1,0 +1,150 @@
+//! Tool calls, from the model's request to the result that it is sent.
+
+use crate::{sandbox, wait_for_death};
+use host::process::{self, Signal};
+use serde_json::json;
+use testkit::{Act, assert_has};
+
+#[test]
+fn the_model_finds_reads_and_changes_files() {
+    let sandbox = sandbox();
+    sandbox.write("project/src/a.txt", "one\r\ntwo\r\n");
+    let calls = [
+        Act::Call("glob", json!({ "pattern": "**/*.txt" })),
+        Act::Call("grep", json!({ "pattern": "tw." })),
+        Act::Call("read", json!({ "filePath": "src/a.txt" })),
+        Act::Call("edit", json!({ "filePath": "src/a.txt", "oldString": "two", "newString": "2\n3" })),
+        Act::Call("write", json!({ "filePath": "new/b.txt", "content": "b" })),
+        Act::bash("cat new/b.txt; exit 3"),
+    ];
+    sandbox.model.script("go", calls.map(|call| vec![call]));
+    assert_eq!(sandbox.run(&["run", "--yes", "go"]).ok(), "Done: go\n");
+    assert_eq!(sandbox.read("project/src/a.txt"), "one\r\n2\r\n3\r\n");
+    assert_eq!(
+        sandbox.model.last_request().texts("tool"),
+        [
+            "src/a.txt\n",
+            "src/a.txt:2: two\n",
+            "1: one\n2: two\n",
+            "Edited src/a.txt.",
+            "Created new/b.txt (1 B).",
+            "b\nThe command exited with status 3."
+        ]
+    );
+}
+
+#[test]
+fn a_headless_run_denies_commands_and_edits_with_a_reason() {
+    let sandbox = sandbox();
+    let write = Act::Call("write", json!({ "filePath": "made", "content": "x" }));
+    sandbox.model.script("go", [vec![Act::bash("echo x > made"), write]]);
+    let ran = sandbox.run(&["run", "go"]);
+    assert_has(&ran.stderr, &["denied", "--yes"]);
+    assert!(!sandbox.path("project/made").exists());
+    assert_eq!(sandbox.calls().iter().map(|call| &call.status).collect::<Vec<_>>(), ["denied"; 2]);
+    assert_has(sandbox.model.last_request().texts("tool")[1], &["--yes"]);
+}
+
+#[test]
+fn m2_a_flood_keeps_its_ends_and_still_times_out() {
+    let sandbox = sandbox();
+    let endless = Act::Call("bash", json!({ "command": "yes", "timeout": 500 }));
+    let one_line = Act::bash("printf start; head -c 150000000 /dev/zero | tr '\\0' x; printf end");
+    sandbox.model.script("go", [vec![endless, one_line]]);
+    sandbox.run(&["run", "--yes", "go"]).ok();
+    let calls = sandbox.calls();
+    assert_has(&calls[0].output, &["y\ny\n", "left out", "Timed out after 500ms"]);
+    assert!(calls[1].output.starts_with("startxxx") && calls[1].output.ends_with("xxxend"));
+    assert_has(&calls[1].output, &["143 MB of output left out"]);
+    assert!(calls.iter().all(|call| call.output.len() < 32 << 10));
+}
+
+#[test]
+fn m2_a_flood_is_shown_in_brief_and_can_be_cancelled() {
+    let sandbox = sandbox();
+    sandbox.model.script("go", [vec![Act::bash("echo $$ > pid; exec yes flood")]]);
+    let terminal = sandbox.open(&["--yes"]);
+    terminal.enter("go");
+    terminal.wait_for("MB in all");
+    assert!(sandbox.worker("renderer").heap_bytes < 4 << 20);
+    terminal.send("\x1b");
+    terminal.wait_for_end("Interrupted by the user");
+    wait_for_death(sandbox.written_pid("pid"));
+}
+
+#[test]
+fn h1_every_call_gets_one_result_after_an_interrupt_or_a_stop() {
+    for stop in [false, true] {
+        let sandbox = sandbox();
+        let calls = ["echo one", "echo $$ > pid; sleep 999", "touch third"];
+        sandbox.model.script("go", [calls.map(Act::bash).into()]);
+        let run = sandbox.spawn(&["run", "--yes", "go"]);
+        sandbox.written_pid("pid");
+        if stop {
+            sandbox.run(&["stop"]).ok();
+        } else {
+            process::signal(run.pid(), Signal::SIGINT);
+        }
+        run.finish().fails(1, &[if stop { "skein stop" } else { "interrupted" }]);
+
+        // The scripted model refuses a history whose calls and results do not pair up.
+        assert_eq!(sandbox.run(&["run", "--continue", "next"]).ok(), "Done: next\n");
+        let request = sandbox.model.last_request();
+        let [first, second, third] = request.texts("tool")[..] else { panic!("{request:?}") };
+        assert_eq!((first, third), ("one\n", "Interrupted before it was run."));
+        assert_has(second, &[if stop { "Outcome unknown" } else { "Interrupted" }]);
+        assert!(!sandbox.path("project/third").exists());
+    }
+}
+
+#[test]
+fn t7_a_command_returns_when_its_shell_exits_and_its_leftovers_end_with_the_session() {
+    let sandbox = sandbox();
+    sandbox.run(&["start", "--detach"]).ok();
+    // It gets as far as its pid only if what it prints is still being read.
+    let server =
+        "(until [ -e release ]; do sleep 0.02; done; seq 200000; sh -c 'echo $$ > pid; exec sleep 999') & echo done";
+    sandbox.model.script("go", [vec![Act::bash(server)]]);
+    let mut terminal = sandbox.open(&["--yes"]);
+    terminal.enter("go");
+    terminal.wait_for_end("Done: go");
+    assert_eq!(sandbox.calls()[0].output, "done\n");
+
+    sandbox.write("project/release", "");
+    let pid = sandbox.written_pid("pid");
+    assert!(process::is_alive(pid));
+    terminal.send("\x04");
+    terminal.wait_for_exit();
+    wait_for_death(pid);
+}
+
+#[test]
+fn t8_commands_have_no_terminal_no_stdin_and_no_pager() {
+    let sandbox = sandbox();
+    let probes =
+        ["cat; echo no stdin", "read -r password < /dev/tty", "echo $GIT_EDITOR $GIT_PAGER $GIT_TERMINAL_PROMPT"];
+    sandbox.model.script("go", [probes.map(Act::bash).into()]);
+    let terminal = sandbox.open(&["--yes"]);
+    terminal.send("go\rtyped meanwhile");
+    assert_has(&terminal.wait_for_end("Done: go"), &["typed meanwhile"]);
+    let calls = sandbox.calls();
+    assert_eq!([&calls[0].output, &calls[1].status, &calls[2].output], ["no stdin\n", "error", "true cat 0\n"]);
+}
+
+#[test]
+fn t9_a_command_that_ignores_sigterm_is_ended_whole_with_its_output_kept() {
+    for cancel in [false, true] {
+        let sandbox = sandbox();
+        let command = "trap '' TERM; echo so far; sleep 999 & echo $! > pid; wait";
+        let timeout = if cancel { 999_000 } else { 2000 };
+        sandbox.model.script("go", [vec![Act::Call("bash", json!({ "command": command, "timeout": timeout }))]]);
+        let run = sandbox.spawn(&["run", "--yes", "go"]);
+        let pid = sandbox.written_pid("pid");
+        if cancel {
+            process::signal(run.pid(), Signal::SIGINT);
+        }
+        run.finish();
+        assert!(!process::is_alive(pid));
+        assert_has(&sandbox.calls()[0].output, &["so far", if cancel { "Interrupted" } else { "Timed out" }]);
+    }
+}

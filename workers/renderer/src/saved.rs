@@ -1,0 +1,98 @@
+//! What a terminal's renderer keeps on disk, so that its successor shows the same screen.
+
+use crate::layout::Position;
+use host::{Home, Lock, files};
+use proto::{PromptId, SessionId};
+use serde::{Deserialize, Serialize};
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+/// The draft and the unsent prompts at their limits, with every byte escaped.
+const FILE_BYTES_MAX: u64 = 32 << 20;
+
+/// Only a view with a draft is kept, so this many means that something else has filled the directory.
+const VIEWS_SEARCHED_MAX: usize = 1000;
+
+const STATE: &str = "view.json";
+const LOCK: &str = "lock";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Saved {
+    pub(crate) session: Option<SessionId>,
+    pub(crate) directory: String,
+    /// The session is in the journal.
+    pub(crate) stored: bool,
+    pub(crate) draft: String,
+    /// Line and character.
+    pub(crate) cursor: (usize, usize),
+    /// Sent, but not yet accepted.
+    pub(crate) outbox: Vec<(PromptId, String)>,
+    pub(crate) top: Option<Position>,
+    pub(crate) details: bool,
+}
+
+impl Saved {
+    pub(crate) fn read(path: &Path) -> Self {
+        files::read_capped(path, FILE_BYTES_MAX)
+            .ok()
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok())
+            .unwrap_or_default()
+    }
+
+    pub(crate) fn write(&self, path: &Path) -> io::Result<()> {
+        files::replace(path, &serde_json::to_vec(self)?)
+    }
+
+    fn has_text(&self) -> bool {
+        !self.draft.is_empty() || !self.outbox.is_empty()
+    }
+}
+
+/// A client's hold on one view. Dropping it deletes the view unless there is unsent text in it.
+pub struct ViewFile {
+    directory: PathBuf,
+    _lock: Lock,
+    /// The session that the view was left on, if this takes up an earlier one.
+    pub session: Option<SessionId>,
+}
+
+impl ViewFile {
+    /// Takes up the view that was left on `session`; or with none, on a session in `project` that never had a prompt.
+    pub fn claim(home: &Home, session: Option<&SessionId>, project: &str) -> io::Result<Self> {
+        for entry in fs::read_dir(home.views()).into_iter().flatten().flatten().take(VIEWS_SEARCHED_MAX) {
+            let Ok(Some(_lock)) = Lock::try_take(&entry.path().join(LOCK)) else { continue };
+            let saved = Saved::read(&entry.path().join(STATE));
+            let is_ours = match session {
+                Some(session) => saved.session.as_ref() == Some(session),
+                None => !saved.stored && saved.directory == project && saved.has_text(),
+            };
+            let view = Self { directory: entry.path(), _lock, session: saved.session };
+            if is_ours {
+                return Ok(view);
+            }
+        }
+        // Another client that is searching may take a new directory for an abandoned one.
+        for _ in 0..8 {
+            let directory = home.views().join(host::new_id("view"));
+            match Lock::try_take(&directory.join(LOCK)) {
+                Ok(Some(_lock)) => return Ok(Self { directory, _lock, session: None }),
+                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+                _ => {}
+            }
+        }
+        Err(io::Error::other(format!("could not lock a file in {}", home.views().display())))
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.directory.join(STATE)
+    }
+}
+
+impl Drop for ViewFile {
+    fn drop(&mut self) {
+        if !Saved::read(&self.path()).has_text() {
+            let _ = fs::remove_dir_all(&self.directory);
+        }
+    }
+}

@@ -128,6 +128,20 @@ fn p1_no_child_outlives_a_one_shot_run_or_a_stop() {
 }
 
 #[test]
+fn a_client_wakes_a_tree_whose_two_watchers_are_frozen_at_once() {
+    let sandbox = impatient_sandbox();
+    let gate = held_reply(&sandbox);
+    let run = sandbox.spawn(&["run", "go"]);
+    sandbox.event("text.started");
+    ["supervisor", "session"]
+        .map(|name| sandbox.pid(name))
+        .iter()
+        .for_each(|pid| process::signal(*pid, Signal::SIGSTOP));
+    gate.open();
+    assert_eq!(run.finish().ok(), "First half. Second half.\n");
+}
+
+#[test]
 fn stop_needs_no_cooperation() {
     let sandbox = sandbox();
     held_command(&sandbox);

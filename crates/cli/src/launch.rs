@@ -93,6 +93,7 @@ pub(crate) fn prepare(
 
 /// Returns once a tree is ready for this client. If this program is newer than the tree's, it takes the tree over.
 pub(crate) async fn join_tree(home: &Home, detach: bool) -> Result<()> {
+    tokio::spawn(tree::keep_thawed(home.clone()));
     let (ours, mut patience, mut told) = (process::build(), Patience::new(Duration::MAX), false);
     let mut theirs = tree::ensure(home, detach, true).await?;
     while ours.is_newer_than(&theirs) {

@@ -9,7 +9,7 @@ mod stored;
 mod terminal;
 
 pub use model::{Act, Gate, Model, Request, RequestMessage};
-pub use platform::bytes_written;
+pub use platform::{bytes_written, cpu_time, private_bytes};
 pub use sandbox::{Ran, Running, Sandbox};
 pub use stored::{Event, Message, Part, Session};
 pub use terminal::Terminal;

@@ -1,5 +1,7 @@
 //! What the system says of a sandbox's processes, without asking skein.
 
+use std::time::Duration;
+
 /// The live processes that have `NAME=value` in their environment.
 #[cfg(target_os = "linux")]
 pub(crate) fn processes_with(setting: &str) -> Vec<u32> {
@@ -19,8 +21,28 @@ pub(crate) fn processes_with(setting: &str) -> Vec<u32> {
     ours.filter_map(|line| line.split_whitespace().next()?.parse().ok()).collect()
 }
 
+/// The first number after `label` in one of Linux's files about a process.
+fn figure(path: &str, label: &str) -> Option<u64> {
+    let text = std::fs::read_to_string(format!("/proc/{path}")).ok()?;
+    text.lines().find_map(|line| line.strip_prefix(label)?.split_whitespace().next()?.parse().ok())
+}
+
 /// All that a process has written, to files and sockets alike. macOS does not count it.
 pub fn bytes_written(pid: u32) -> Option<u64> {
-    let counts = std::fs::read_to_string(format!("/proc/{pid}/io")).ok()?;
-    counts.lines().find_map(|line| line.strip_prefix("wchar: ")?.parse().ok())
+    figure(&format!("{pid}/io"), "wchar:")
+}
+
+/// Memory that is not the program's code. On macOS the footprint is that already.
+pub fn private_bytes(pid: u32) -> Option<u64> {
+    figure(&format!("{pid}/smaps_rollup"), "Pss_Anon:").map(|kb| kb << 10).or_else(|| host::process::memory_bytes(pid))
+}
+
+/// Of the threads that are alive, to the nanosecond: Linux's usual figure counts in steps of 10 ms.
+pub fn cpu_time(pid: u32) -> Option<Duration> {
+    let Ok(threads) = std::fs::read_dir(format!("/proc/{pid}/task")) else {
+        return Some(host::process::activity(pid)?.cpu);
+    };
+    let used =
+        |thread: std::fs::DirEntry| figure(&format!("{pid}/task/{}/schedstat", thread.file_name().display()), "");
+    Some(Duration::from_nanos(threads.flatten().filter_map(used).sum()))
 }

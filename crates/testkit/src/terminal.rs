@@ -154,6 +154,11 @@ impl Terminal {
         unsafe { libc::ioctl(self.slave.as_raw_fd(), libc::TIOCSWINSZ, &winsize(columns, rows)) };
     }
 
+    /// Wipes the screen behind the program's back, so that a repaint can be seen.
+    pub fn blank(&self) {
+        self.emulator().parser.process(b"\x1b[2J");
+    }
+
     /// Stops reading, as a terminal at the end of a dead link does.
     pub fn stall(&self, stalled: bool) {
         self.shared.stalled.store(stalled, SeqCst);

@@ -24,6 +24,26 @@ pub fn supervisor_pid(home: &Home) -> Option<u32> {
     Lock::holder(&home.lock(Service::Supervisor))
 }
 
+/// The supervisor and the session server each replace the other if it freezes. If both are stopped at once, this wakes
+/// the supervisor.
+pub async fn keep_thawed(home: Home) {
+    const LOOK: Duration = Duration::from_secs(3);
+    let stopped = |service| {
+        let is_stopped = |pid: &u32| process::activity(*pid).is_some_and(|a| a.state == process::RunState::Stopped);
+        Lock::holder(&home.lock(service)).map(|pid| (pid, is_stopped(&pid)))
+    };
+    let mut suspect = None;
+    loop {
+        tokio::time::sleep(LOOK).await;
+        let is_unwatched = |(_, is_stopped): &(u32, bool)| *is_stopped && stopped(Service::Session).is_none_or(|s| s.1);
+        let found = stopped(Service::Supervisor).filter(is_unwatched).map(|(pid, _)| pid);
+        // Twice, since a machine that is waking resumes its processes one by one.
+        if let Some(pid) = std::mem::replace(&mut suspect, found).filter(|pid| Some(*pid) == found) {
+            process::signal(pid, process::Signal::SIGCONT);
+        }
+    }
+}
+
 /// Sees to it that no unfinished turn resumes: the next session server to start or stop ends them all.
 pub fn mark_stopped(home: &Home) -> std::io::Result<()> {
     // Empty, so that it can be made on a full disk.

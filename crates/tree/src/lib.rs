@@ -8,7 +8,7 @@ mod client;
 pub mod watched;
 pub mod worker;
 
-pub use client::{ask, ensure, hand_over, interrupt, mark_stopped, open_session, supervisor_pid};
+pub use client::{ask, ensure, hand_over, interrupt, keep_thawed, mark_stopped, open_session, supervisor_pid};
 
 use std::time::Duration;
 

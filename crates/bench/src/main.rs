@@ -1,0 +1,53 @@
+//! Measures a release build against its targets: `cargo run -p skein-bench -- target/release/skein [NAME...]`.
+
+mod measure;
+mod reliability;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+/// One result, and the value that it must stay under.
+struct Figure {
+    what: &'static str,
+    value: f64,
+    target: f64,
+    unit: &'static str,
+}
+
+type Benchmark = fn(&Path) -> Vec<Figure>;
+
+const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("recovery", reliability::recovery),
+    ("flood", reliability::flood),
+    ("runaway", reliability::runaway),
+    ("idle", reliability::idle),
+    ("turns", reliability::turns),
+];
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let is_known = |name: &String| BENCHMARKS.iter().any(|(known, _)| known == name);
+    match arguments.split_first() {
+        Some((first, [])) if first == reliability::HOG => reliability::hog(),
+        Some((binary, names)) if Path::new(binary).is_file() && names.iter().all(is_known) => {
+            run(&PathBuf::from(binary).canonicalize().unwrap(), names)
+        }
+        _ => {
+            let names: Vec<_> = BENCHMARKS.iter().map(|(name, _)| *name).collect();
+            eprintln!("usage: skein-bench target/release/skein [{}]...", names.join(" | "));
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn run(binary: &Path, names: &[String]) -> ExitCode {
+    let mut all_met = true;
+    for (_, benchmark) in BENCHMARKS.iter().filter(|(name, _)| names.is_empty() || names.iter().any(|n| n == name)) {
+        for Figure { what, value, target, unit } in benchmark(binary) {
+            all_met &= value < target;
+            let verdict = if value < target { "" } else { "  MISSED" };
+            println!("{what:<72} {value:>8.2} {unit:<2}  (under {target}){verdict}");
+        }
+    }
+    if all_met { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

@@ -1,0 +1,121 @@
+//! Recovery time, and memory under strain.
+
+use crate::Figure;
+use crate::measure::{MB, cpu_percent, megabytes, percentile, time};
+use host::process::{self, Signal};
+use std::path::Path;
+use std::time::{Duration, Instant};
+use testkit::{Act, Gate, Sandbox};
+
+pub(crate) const HOG: &str = "--hog";
+
+/// The slowest of ten kills of each.
+pub(crate) fn recovery(binary: &Path) -> Vec<Figure> {
+    let sandbox = Sandbox::new(binary);
+    sandbox.model.script("go", [vec![Act::Fresh, Act::wait(&Gate::default())]]);
+    let terminal = sandbox.open(&[]);
+    terminal.enter("go");
+    terminal.wait_for("w0x");
+    let kill = |worker, is_back: &dyn Fn() -> bool| {
+        // A run this long makes the next restart a first one, which has no back-off.
+        std::thread::sleep(Duration::from_millis(1100));
+        let pid = sandbox.pid(worker);
+        if worker == "renderer" {
+            terminal.blank();
+        }
+        time(|| process::signal(pid, Signal::SIGKILL), is_back)
+    };
+    let repaint = (0..10).map(|_| kill("renderer", &|| terminal.screen().contains("w0x"))).collect();
+    let resume = (1..=10).map(|n| kill("session", &|| terminal.screen().contains(&format!("w{n}x")))).collect();
+    [
+        ("Kill of the renderer to a repainted screen", repaint),
+        ("Kill of the session server to new text on screen", resume),
+    ]
+    .map(|(what, samples)| Figure { what, value: percentile(samples, 100), target: 200.0, unit: "ms" })
+    .into()
+}
+
+/// It counts the `tools` process and the command itself, neither of which runs before.
+pub(crate) fn flood(binary: &Path) -> Vec<Figure> {
+    let sandbox = Sandbox::new(binary);
+    sandbox.model.script("go", [vec![Act::bash("yes 'a line of output' | head -c 500000000")]]);
+    let terminal = sandbox.open(&["--yes"]);
+    terminal.enter("warm");
+    terminal.wait_for_end("Done: warm");
+    let (before, mut peak) = (megabytes(&sandbox), 0f64);
+    let has_ended = || {
+        peak = peak.max(megabytes(&sandbox));
+        terminal.screen().contains("Done: go")
+    };
+    time(|| terminal.enter("go"), has_ended);
+    vec![Figure { what: "Memory added by a command that prints 500 MB", value: peak - before, target: 5.0, unit: "MB" }]
+}
+
+/// Allocates up to 4 GB at 1 GB a second, and prints how many megabytes it has, and after how many milliseconds.
+pub(crate) fn hog() -> std::process::ExitCode {
+    let began = Instant::now();
+    for megabytes in (16..=4096).step_by(16) {
+        std::mem::forget(std::hint::black_box(vec![1u8; 16 << 20]));
+        println!("{megabytes} {}", began.elapsed().as_millis());
+        std::thread::sleep((Duration::from_secs(megabytes) / 1024).saturating_sub(began.elapsed()));
+    }
+    std::process::ExitCode::SUCCESS
+}
+
+pub(crate) fn runaway(binary: &Path) -> Vec<Figure> {
+    let sandbox = Sandbox::new(binary);
+    sandbox.configure("commands.memory_limit = \"1GB\"");
+    sandbox.model.script("go", [vec![Act::bash(format!("{:?} {HOG} > held", std::env::current_exe().unwrap()))]]);
+    let overshoot = |_| {
+        sandbox.run(&["run", "--yes", "go"]).ok();
+        let held = sandbox.read("project/held");
+        let (megabytes, ms) = held.lines().last().and_then(|line| line.split_once(' ')).unwrap();
+        let [megabytes, ms] = [megabytes, ms].map(|number| number.parse::<f64>().unwrap());
+        if megabytes < 0.9 * ms {
+            eprintln!("note: this machine allocated only {:.0} MB a second", 1000.0 * megabytes / ms);
+        }
+        megabytes - 1024.0
+    };
+    let value = percentile((0..5).map(overshoot).collect(), 100);
+    vec![Figure { what: "Overshoot of a command that allocates 1 GB a second", value, target: 500.0, unit: "MB" }]
+}
+
+pub(crate) fn idle(binary: &Path) -> Vec<Figure> {
+    let sandbox = Sandbox::new(binary);
+    let terminal = sandbox.open(&[]);
+    terminal.enter("go");
+    terminal.wait_for_end("Done: go");
+    let value = cpu_percent(&sandbox, || std::thread::sleep(Duration::from_secs(30)));
+    vec![Figure { what: "CPU of an idle tree with a terminal attached", value, target: 0.1, unit: "%" }]
+}
+
+/// Each turn has 8 KB of Markdown and 24 KB of reasoning, and the context is 200,000 tokens.
+pub(crate) fn turns(binary: &Path) -> Vec<Figure> {
+    const MARKDOWN: &str =
+        "## Step\n\nSome **bold** words and `code`.\n\n```rust\nfn main() { println!(\"hi\"); }\n```\n\n";
+    let sandbox = Sandbox::new(binary);
+    sandbox.configure("providers.openai.models.scripted.context = 200000");
+    let terminal = sandbox.open(&[]);
+    let mut turn = 0;
+    let mut after = |last| {
+        for turn in std::mem::replace(&mut turn, last)..last {
+            let reasoning = Act::Repeat(200, vec![Act::Reason("thinking it over, ".repeat(7))]);
+            let text = Act::Repeat(8000 / MARKDOWN.len(), vec![Act::text(MARKDOWN)]);
+            sandbox.model.script(&format!("turn {turn}"), [vec![reasoning, text, Act::text(format!("End {turn}."))]]);
+            terminal.enter(&format!("turn {turn}"));
+            terminal.wait_for_end(&format!("End {turn}."));
+        }
+        let private = sandbox.processes().into_iter().filter_map(testkit::private_bytes).sum::<u64>() as f64 / MB;
+        (megabytes(&sandbox), private)
+    };
+    let ((memory, early), (_, late)) = (after(100), after(300));
+    vec![
+        Figure { what: "Memory of the whole tree at turn 100", value: memory, target: 20.0, unit: "MB" },
+        Figure {
+            what: "Growth in private memory from turn 100 to turn 300",
+            value: late - early,
+            target: 1.0,
+            unit: "MB",
+        },
+    ]
+}

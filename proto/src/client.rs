@@ -3,7 +3,9 @@
 //! A data connection begins with [`ToSession::Open`] and then follows one session. A control connection carries one
 //! [`Interrupt`].
 
-use crate::{Coalesce, Event, Grant, Message, PromptId, Record, SessionId, SessionInfo, TextId, Weigh};
+use crate::fence::Fences;
+use crate::query::{Answer, Query};
+use crate::{Coalesce, Event, Grant, Message, PromptId, PromptKind, Record, SessionId, SessionInfo, TextId, Weigh};
 use serde::{Deserialize, Serialize};
 
 /// The most text that one [`ToSession::Read`] returns.
@@ -19,10 +21,9 @@ pub enum ToSession {
         session: SessionId,
         grant: Box<Grant>,
     },
-    Prompt {
-        prompt: PromptId,
-        text: String,
-    },
+    Prompt(Prompt),
+    /// The number comes back with the answer.
+    Query(u32, Query),
     Answer {
         message: u32,
         part: u32,
@@ -38,6 +39,13 @@ pub enum ToSession {
         offset: u64,
         bytes: u32,
     },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Prompt {
+    pub id: PromptId,
+    pub text: String,
+    pub kind: PromptKind,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -65,11 +73,15 @@ pub enum FromSession {
         prompt: PromptId,
         reason: String,
     },
-    Messages(Vec<Message>),
+    /// Each with its first words.
+    Messages(Vec<(Message, String)>),
+    Answer(u32, Answer),
     Text {
         text: TextId,
         offset: u64,
         data: Vec<u8>,
+        /// As of `offset`.
+        fences: Fences,
     },
     /// The session cannot be opened or read.
     Failed {
@@ -94,8 +106,8 @@ impl Weigh for ToSession {
     fn weight(&self) -> usize {
         match self {
             Self::Open { grant, .. } => grant.weight(),
-            Self::Prompt { text, .. } => text.len(),
-            Self::Answer { .. } | Self::Messages { .. } | Self::Read { .. } => 0,
+            Self::Prompt(prompt) => prompt.text.len(),
+            Self::Query(..) | Self::Answer { .. } | Self::Messages { .. } | Self::Read { .. } => 0,
         }
     }
 }
@@ -110,7 +122,8 @@ impl Weigh for FromSession {
                 event: Event::StepFailed { error, .. } | Event::StepRetried { error, .. }, ..
             }) => SMALL + error.len(),
             Self::Live(Live::Delta { data: text, .. } | Live::ToolOutput { tail: text, .. }) => text.len(),
-            Self::Messages(messages) => messages.iter().map(Weigh::weight).sum(),
+            Self::Messages(messages) => messages.iter().map(|(message, words)| message.weight() + words.len()).sum(),
+            Self::Answer(_, answer) => answer.weight(),
             Self::Text { data, .. } => data.len(),
             _ => SMALL,
         }

@@ -18,6 +18,11 @@ pub struct Record {
 pub enum Event {
     #[serde(rename = "session.created")]
     SessionCreated { directory: String, title: String, parent: Option<SessionId> },
+    #[serde(rename = "session.renamed")]
+    Renamed { title: String },
+    /// It begins with copies of another session's first messages.
+    #[serde(rename = "session.forked")]
+    Forked { from: SessionId, messages: u32 },
     #[serde(rename = "session.model_switched")]
     ModelSwitched { model: String },
     /// A remark of skein's own, added to a message. It is shown to the user and never sent to the model.
@@ -33,10 +38,18 @@ pub enum Event {
 
     /// Accepted into the queue.
     #[serde(rename = "prompt.admitted")]
-    PromptAdmitted { prompt: PromptId, text: TextRef },
+    PromptAdmitted { prompt: PromptId, text: TextRef, kind: PromptKind },
     /// Given to the model. This begins a turn.
     #[serde(rename = "prompt.prompted")]
     Prompted { prompt: PromptId, message: u32, text: TextRef },
+    /// A file that the prompt names with `@`, to be read as a call is run.
+    #[serde(rename = "prompt.attached")]
+    Attached { message: u32, part: u32, input: TextRef, summary: String },
+    /// The user's own command. This begins a turn that has one call and no step.
+    #[serde(rename = "shell.started")]
+    ShellStarted { prompt: PromptId, message: u32, input: TextRef, summary: String },
+    #[serde(rename = "shell.ended")]
+    ShellEnded { message: u32 },
     /// The user asked the turn to stop. It ends once its running tool call has.
     #[serde(rename = "turn.cancelled")]
     TurnCancelled {},
@@ -82,8 +95,9 @@ pub enum Event {
     /// A checkpoint: the end of what a long call has printed so far.
     #[serde(rename = "tool.progress")]
     ToolProgress { message: u32, part: u32, output: TextRef },
+    /// `diff` is for the user, and is not sent to the model.
     #[serde(rename = "tool.success")]
-    ToolSucceeded { message: u32, part: u32, output: TextRef },
+    ToolSucceeded { message: u32, part: u32, output: TextRef, diff: Option<TextRef> },
     #[serde(rename = "tool.failed")]
     ToolFailed { message: u32, part: u32, cause: ToolFailure, output: TextRef },
 }
@@ -133,12 +147,23 @@ pub struct Usage {
     pub output_tokens: u64,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PromptKind {
+    /// Words for the model.
+    Say,
+    /// A command to run.
+    Shell,
+}
+
 impl Event {
     /// The message that this event begins or changes, and the part of it, if it concerns one.
     pub fn target(&self) -> Option<(u32, Option<u32>)> {
         use Event::*;
         match *self {
             SessionCreated { .. }
+            | Renamed { .. }
+            | Forked { .. }
             | ModelSwitched { .. }
             | WorkerRestarted { .. }
             | SetAside { .. }
@@ -147,6 +172,8 @@ impl Event {
             | TurnCancelled {}
             | TurnEnded { .. } => None,
             Prompted { message, .. }
+            | ShellStarted { message, .. }
+            | ShellEnded { message }
             | StepStarted { message, .. }
             | StepEnded { message, .. }
             | StepFailed { message, .. }
@@ -154,6 +181,7 @@ impl Event {
             | StepRecovered { message }
             | StepRetried { message, .. } => Some((message, None)),
             Noted { message, part, .. }
+            | Attached { message, part, .. }
             | TextStarted { message, part, .. }
             | TextEnded { message, part, .. }
             | ReasoningStarted { message, part, .. }
@@ -169,8 +197,13 @@ impl Event {
         }
     }
 
-    /// The finished text that this event refers to, with the name of its field.
-    pub fn text(&self) -> Option<(&'static str, TextRef)> {
+    /// The finished texts that this event refers to, with the names of their fields.
+    pub fn texts(&self) -> impl Iterator<Item = (&'static str, TextRef)> + use<> {
+        let diff = if let Self::ToolSucceeded { diff, .. } = self { *diff } else { None };
+        self.main_text().into_iter().chain(diff.map(|diff| ("diff", diff)))
+    }
+
+    fn main_text(&self) -> Option<(&'static str, TextRef)> {
         use Event::*;
         match *self {
             Noted { text, .. }
@@ -178,7 +211,9 @@ impl Event {
             | Prompted { text, .. }
             | TextEnded { text, .. }
             | ReasoningEnded { text, .. } => Some(("text", text)),
-            ToolInputEnded { input, .. } => Some(("input", input)),
+            ToolInputEnded { input, .. } | Attached { input, .. } | ShellStarted { input, .. } => {
+                Some(("input", input))
+            }
             PermissionAsked { detail, .. } => Some(("detail", detail)),
             ToolProgress { output, .. } | ToolSucceeded { output, .. } | ToolFailed { output, .. } => {
                 Some(("output", output))

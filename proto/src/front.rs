@@ -2,6 +2,7 @@
 //!
 //! After the handshake the client passes two descriptors: a pipe that carries the keys, and the terminal.
 
+use crate::keys::Keymap;
 use crate::{Grant, SessionId, Weigh};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
@@ -12,9 +13,32 @@ pub struct Attachment {
     pub grant: Grant,
     /// The file in which the renderer keeps the draft and the scroll position.
     pub view: PathBuf,
-    pub transcript_window: u32,
+    pub interface: Interface,
+    /// Shown until the next key.
+    pub notice: Option<String>,
     /// Shown until the first prompt is sent.
     pub greeting: Vec<String>,
+}
+
+/// The user's settings for the interface.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Interface {
+    pub transcript_window: u32,
+    pub theme: Theme,
+    /// Rows for each notch of the wheel.
+    pub scroll_speed: u16,
+    pub mouse: bool,
+    pub notify: bool,
+    pub keys: Keymap,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Theme {
+    /// Ask the terminal.
+    Auto,
+    Dark,
+    Light,
 }
 
 /// A terminal's modes, as `tcgetattr` gave them.
@@ -43,6 +67,10 @@ pub enum FromFront {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Leave {
     Quit,
+    /// Attach again, to this session or to a new one.
+    Switch(Option<SessionId>),
+    /// Run the user's editor on the draft, and attach again.
+    Edit,
     /// Ctrl+Z: attach again on resuming.
     Suspend,
     /// The client was stopped from outside, and the supervisor has handed the terminal back.

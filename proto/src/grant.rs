@@ -56,6 +56,13 @@ pub enum Api {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Secret(pub String);
 
+impl Grant {
+    /// From the client's environment, unless it is empty.
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.env.iter().find(|(other, _)| other == name)?.1.to_str().filter(|value| !value.is_empty())
+    }
+}
+
 impl Model {
     /// `provider/model`.
     pub fn name(&self) -> String {

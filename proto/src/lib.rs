@@ -9,10 +9,13 @@
 pub mod admin;
 pub mod client;
 mod event;
+pub mod fence;
 pub mod front;
 mod grant;
 mod id;
+pub mod keys;
 pub mod link;
+pub mod query;
 mod session;
 pub mod status;
 pub mod text;
@@ -20,7 +23,7 @@ mod tool_call;
 pub mod tools;
 mod transcript;
 
-pub use event::{Event, Finish, Interruption, Outcome, Record, ToolFailure, Usage};
+pub use event::{Event, Finish, Interruption, Outcome, PromptKind, Record, ToolFailure, Usage};
 pub use grant::{Api, Approval, Grant, Lease, Model, Secret};
 pub use id::{Incarnation, PromptId, SessionId, TextId, TextRef};
 pub use session::{QueuedPrompt, SessionInfo, SessionStatus};

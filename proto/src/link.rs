@@ -63,6 +63,8 @@ pub enum ToWorker {
     ServicesStarting(bool),
     Limits(CommandLimits),
     Resized,
+    /// For the footer.
+    TreeMemory(u64),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

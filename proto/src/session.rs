@@ -1,6 +1,6 @@
 //! What is known of a session apart from its messages.
 
-use crate::{Event, Outcome, PromptId, Record, SessionId, TextRef};
+use crate::{Event, Outcome, PromptId, PromptKind, Record, SessionId, TextRef};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,6 +15,8 @@ pub struct SessionInfo {
     /// The newest event; 0 for a session that has not been stored.
     pub seq: u64,
     pub messages: u32,
+    /// How much of the model's context the last step used.
+    pub context_tokens: u64,
     pub status: SessionStatus,
     /// The prompt whose turn is unfinished.
     pub turn: Option<PromptId>,
@@ -42,6 +44,7 @@ pub enum SessionStatus {
 pub struct QueuedPrompt {
     pub prompt: PromptId,
     pub text: TextRef,
+    pub kind: PromptKind,
 }
 
 impl SessionInfo {
@@ -56,6 +59,7 @@ impl SessionInfo {
             updated_ms: 0,
             seq: 0,
             messages: 0,
+            context_tokens: 0,
             status: SessionStatus::Idle,
             turn: None,
             queue: Vec::new(),
@@ -81,18 +85,22 @@ impl SessionInfo {
             Event::WorkerRestarted { blamed, .. } => self.strikes += u32::from(*blamed),
             Event::SetAside { reason } => (self.status, self.aside) = (SetAside, Some(reason.clone())),
             Event::Reinstated {} => (self.status, self.aside, self.strikes) = (Stopped, None, 0),
-            Event::PromptAdmitted { prompt, text } => {
-                self.queue.push(QueuedPrompt { prompt: prompt.clone(), text: *text });
+            Event::PromptAdmitted { prompt, text, kind } => {
+                self.queue.push(QueuedPrompt { prompt: prompt.clone(), text: *text, kind: *kind });
                 if self.status == Stopped {
                     self.status = Idle;
                 }
             }
-            Event::Prompted { prompt, message, .. } => {
+            Event::Prompted { prompt, message, .. } | Event::ShellStarted { prompt, message, .. } => {
                 self.queue.retain(|queued| queued.prompt != *prompt);
                 (self.turn, self.status, self.messages) = (Some(prompt.clone()), Running, message + 1);
             }
             Event::StepStarted { message, .. } => self.messages = message + 1,
-            Event::StepEnded { .. } => self.strikes = 0,
+            Event::StepEnded { usage, .. } => {
+                (self.strikes, self.context_tokens) = (0, usage.input_tokens.saturating_add(usage.output_tokens));
+            }
+            Event::Renamed { title } => self.title.clone_from(title),
+            Event::Forked { messages, .. } => self.messages = *messages,
             Event::PermissionAsked { .. } => self.status = Waiting,
             Event::PermissionReplied { .. } => self.status = Running,
             Event::TurnCancelled {} => self.status = Cancelling,

@@ -84,6 +84,20 @@ pub fn span(time: Duration) -> String {
     }
 }
 
+/// Where `words` occur in `text`, in any case.
+pub fn matches<'a>(text: &'a str, words: &'a str) -> impl Iterator<Item = std::ops::Range<usize>> + 'a {
+    let fold = |c: char| if c.is_ascii() { c.to_ascii_lowercase() } else { c.to_lowercase().next().unwrap_or(c) };
+    let first = words.chars().next().unwrap_or_default();
+    let lead = |c: char| c.encode_utf8(&mut [0; 4]).as_bytes()[0];
+    let starts =
+        memchr::memchr2_iter(lead(fold(first)), lead(first.to_uppercase().next().unwrap_or(first)), text.as_bytes());
+    starts.filter(|_| !words.is_empty()).filter_map(move |start| {
+        let mut rest = text[start..].chars();
+        let is_match = words.chars().all(|wanted| rest.next().is_some_and(|found| fold(found) == fold(wanted)));
+        is_match.then(|| start..text.len() - rest.as_str().len())
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

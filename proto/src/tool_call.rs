@@ -83,18 +83,9 @@ impl ToolCall {
         text::one_line(&line, SUMMARY_BYTES_MAX)
     }
 
-    /// All that the call would run or change, for the user to approve. `None` if it only reads.
-    pub fn detail(&self) -> Option<String> {
-        let marked = |mark: char, text: &str| text.lines().map(|line| format!("{mark} {line}\n")).collect::<String>();
-        match self {
-            Self::Bash { command, .. } => Some(command.clone()),
-            Self::Write { path, content } => Some(format!("{path} (the whole file)\n{}", marked('+', content))),
-            Self::Edit { path, old, new, all } => {
-                let scope = if *all { " (every match)" } else { "" };
-                Some(format!("{path}{scope}\n{}{}", marked('-', old), marked('+', new)))
-            }
-            Self::Read { .. } | Self::Grep { .. } | Self::Glob { .. } => None,
-        }
+    /// Whether it only looks.
+    pub fn is_read_only(&self) -> bool {
+        matches!(self, Self::Read { .. } | Self::Grep { .. } | Self::Glob { .. })
     }
 }
 

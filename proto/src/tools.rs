@@ -24,6 +24,8 @@ pub struct Job {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum ToTools {
+    /// Asks whether the call needs approval. This has no effect, so it can be asked again.
+    Inspect(Box<Job>),
     /// Starts the call, or joins it if this incarnation has seen its key.
     Run(Box<Job>),
     /// The result is committed and may be forgotten.
@@ -40,6 +42,7 @@ pub enum ToolControl {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum FromTools {
     Hello(Incarnation),
+    Inspected(Inspection),
     /// From here on, a cancel will find the call.
     Accepted,
     Progress {
@@ -50,18 +53,28 @@ pub enum FromTools {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Inspection {
+    Clear,
+    /// All that the call would run or change: a command, or a path and a unified diff.
+    Ask(String),
+    /// It would fail, so there is nothing to ask.
+    Refused(ToolResult),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolResult {
     pub failure: Option<ToolFailure>,
     pub output: String,
+    pub diff: Option<String>,
 }
 
 impl ToolResult {
     pub fn success(output: impl Into<String>) -> Self {
-        Self { failure: None, output: output.into() }
+        Self { failure: None, output: output.into(), diff: None }
     }
 
     pub fn failed(cause: ToolFailure, output: impl Into<String>) -> Self {
-        Self { failure: Some(cause), output: output.into() }
+        Self { failure: Some(cause), output: output.into(), diff: None }
     }
 
     /// What the model and the user are told when a call may or may not have had its effect.
@@ -78,11 +91,18 @@ impl Weigh for Job {
     }
 }
 
+impl Weigh for ToolResult {
+    fn weight(&self) -> usize {
+        self.output.len() + self.diff.as_ref().map_or(0, String::len)
+    }
+}
+
 impl Weigh for FromTools {
     fn weight(&self) -> usize {
         match self {
-            Self::Hello(_) | Self::Accepted => 0,
-            Self::Progress { tail: text, .. } | Self::Finished(ToolResult { output: text, .. }) => text.len(),
+            Self::Hello(_) | Self::Accepted | Self::Inspected(Inspection::Clear) => 0,
+            Self::Progress { tail: text, .. } | Self::Inspected(Inspection::Ask(text)) => text.len(),
+            Self::Finished(result) | Self::Inspected(Inspection::Refused(result)) => result.weight(),
         }
     }
 }

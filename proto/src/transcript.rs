@@ -3,6 +3,7 @@
 //! Invariant: [`Message::begin`] and [`Message::apply`] are the only way a message changes, in the journal, in the
 //! session's actor and on screen alike.
 
+use crate::query::Slot;
 use crate::{Event, Finish, Incarnation, Record, TextId, TextRef, ToolFailure, Usage, Weigh};
 use serde::{Deserialize, Serialize};
 
@@ -66,6 +67,7 @@ pub struct Tool {
     pub state: ToolState,
     /// The result, or until there is one the latest checkpoint.
     pub output: Option<TextRef>,
+    pub diff: Option<TextRef>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -86,6 +88,19 @@ impl ToolState {
 }
 
 impl Part {
+    /// A call that the user made, and which so needs no approval.
+    fn users_call(no: u32, name: &str, input: TextRef, summary: &str) -> Self {
+        let (call, name, summary) = (String::new(), name.into(), summary.into());
+        let tool = Tool { call, name, summary, state: ToolState::Allowed, output: None, diff: None };
+        Self { no, kind: PartKind::Tool(tool.into()), text: input, open: false }
+    }
+
+    pub fn texts(&self) -> impl Iterator<Item = (Slot, TextRef)> + use<> {
+        let (output, diff) = self.tool().map_or((None, None), |tool| (tool.output, tool.diff));
+        let all = [(Slot::Text, Some(self.text)), (Slot::Output, output), (Slot::Diff, diff)];
+        all.into_iter().filter_map(|(slot, text)| Some((slot, text?)))
+    }
+
     pub fn tool(&self) -> Option<&Tool> {
         match &self.kind {
             PartKind::Tool(tool) => Some(tool),
@@ -102,12 +117,21 @@ impl Message {
                 let part = Part { no: 0, kind: PartKind::Text, text: *text, open: false };
                 (*message, Role::User, MessageState::Complete, None, vec![part])
             }
+            Event::ShellStarted { message, input, summary, .. } => {
+                (*message, Role::User, MessageState::Complete, None, vec![Part::users_call(0, "bash", *input, summary)])
+            }
             Event::StepStarted { message, model } => {
                 (*message, Role::Assistant, MessageState::Streaming, Some(model.clone()), Vec::new())
             }
             _ => return None,
         };
         Some(Self { no, role, time_ms: record.time_ms, state, model, usage: Usage::default(), error: None, parts })
+    }
+
+    /// Stands in for a message that cannot be read.
+    pub fn lost(no: u32, why: &str) -> Self {
+        let (role, state, usage) = (Role::Assistant, MessageState::Failed, Usage::default());
+        Self { no, role, time_ms: 0, state, model: None, usage, error: Some(why.into()), parts: Vec::new() }
     }
 
     /// Applies an event. One that concerns another message changes nothing.
@@ -141,11 +165,13 @@ impl Message {
         let opened = |kind, id: &TextId| Part { no, kind, text: TextRef::empty(*id), open: true };
         match event {
             Event::Noted { text, .. } => self.parts.push(Part { no, kind: PartKind::Notice, text: *text, open: false }),
+            Event::Attached { input, summary, .. } => self.parts.push(Part::users_call(no, "read", *input, summary)),
             Event::TextStarted { text_id, .. } => self.parts.push(opened(PartKind::Text, text_id)),
             Event::ReasoningStarted { text_id, .. } => self.parts.push(opened(PartKind::Reasoning, text_id)),
             Event::ToolInputStarted { text_id, call, tool, .. } => {
                 let (call, name) = (call.clone(), tool.clone());
-                let tool = Tool { call, name, summary: String::new(), state: ToolState::Pending, output: None };
+                let tool =
+                    Tool { call, name, summary: String::new(), state: ToolState::Pending, output: None, diff: None };
                 self.parts.push(opened(PartKind::Tool(Box::new(tool)), text_id));
             }
             _ => {
@@ -182,8 +208,12 @@ impl Message {
 
     /// The size of all its text.
     pub fn bytes(&self) -> u64 {
-        let output = |part: &Part| part.tool().and_then(|tool| tool.output).map_or(0, |text| text.bytes);
-        self.parts.iter().map(|part| part.text.bytes + output(part)).sum()
+        self.parts.iter().flat_map(Part::texts).map(|(_, text)| text.bytes).sum()
+    }
+
+    /// Whether it is the user's own command.
+    pub fn is_shell(&self) -> bool {
+        self.role == Role::User && self.parts.first().is_some_and(|part| part.tool().is_some())
     }
 }
 
@@ -201,7 +231,9 @@ fn update(part: &mut Part, event: &Event) {
         Event::PermissionReplied { allowed: true, .. } => tool.state = ToolState::Allowed,
         Event::ToolCalled { incarnation, .. } => tool.state = ToolState::Running { incarnation: incarnation.clone() },
         Event::ToolProgress { output, .. } => tool.output = Some(*output),
-        Event::ToolSucceeded { output, .. } => (tool.state, tool.output) = (ToolState::Succeeded, Some(*output)),
+        Event::ToolSucceeded { output, diff, .. } => {
+            (tool.state, tool.output, tool.diff) = (ToolState::Succeeded, Some(*output), *diff)
+        }
         Event::ToolFailed { cause, output, .. } => {
             (tool.state, tool.output) = (ToolState::Failed(*cause), Some(*output))
         }

@@ -334,10 +334,14 @@ impl Supervisor {
     fn on_worker(&mut self, id: ChildId, message: FromWorker, cx: &mut Cx) {
         match message {
             FromWorker::Ready => {
+                if let Some(terminal) = self.children.get_mut(&id).and_then(|child| child.terminal.as_mut()) {
+                    terminal.attachment.notice = None;
+                }
                 if let Some(process) = self.process(id) {
                     process.watchdog.answered();
                 }
                 self.step(id, Event::Ready, cx);
+                self.measure_for_footers();
             }
             FromWorker::Vitals(vitals) => {
                 if let Some(process) = self.process(id) {

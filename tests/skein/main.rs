@@ -3,15 +3,18 @@
 mod bad_input;
 mod chaos;
 mod commands;
+mod composer;
 mod interface;
 mod memory;
 mod recovery;
 mod services;
+mod sessions;
 mod store;
 mod supervision;
 mod terminal;
 mod tools;
 mod upgrade;
+mod window;
 
 use host::process;
 use testkit::{Act, Gate, Sandbox};
@@ -40,5 +43,28 @@ fn wait_for_death(pid: u32) {
 
 /// Answers the approval that is on screen.
 fn answer(terminal: &testkit::Terminal, allow: bool) {
-    terminal.send(if allow { "y" } else { "n" });
+    terminal.enter(if allow { "y" } else { "n" });
+}
+
+/// Sends a prompt that has no script, and waits for its answer.
+#[track_caller]
+fn say(terminal: &testkit::Terminal, prompt: &str) {
+    terminal.enter(prompt);
+    terminal.wait_for_end(&format!("Done: {prompt}"));
+}
+
+mod key {
+    pub(crate) const ESC: &str = "\x1b[27u";
+    pub(crate) const UP: &str = "\x1b[A";
+    pub(crate) const DOWN: &str = "\x1b[B";
+    pub(crate) const ALT_UP: &str = "\x1b[1;3A";
+    pub(crate) const ALT_DOWN: &str = "\x1b[1;3B";
+    pub(crate) const PAGE_UP: &str = "\x1b[5~";
+    pub(crate) const PAGE_DOWN: &str = "\x1b[6~";
+    pub(crate) const TOP: &str = "\x1b[1;5H";
+    pub(crate) const BOTTOM: &str = "\x1b[1;5F";
+
+    pub(crate) fn ctrl(letter: char) -> String {
+        char::from(letter as u8 & 0x1f).into()
+    }
 }

@@ -1,5 +1,6 @@
 //! Measures a release build against its targets: `cargo run -p skein-bench -- target/release/skein [NAME...]`.
 
+mod interface;
 mod measure;
 mod reliability;
 
@@ -22,6 +23,9 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("runaway", reliability::runaway),
     ("idle", reliability::idle),
     ("turns", reliability::turns),
+    ("echo", interface::echo),
+    ("paced", interface::paced),
+    ("long", interface::long_session),
 ];
 
 fn main() -> ExitCode {

@@ -1,6 +1,7 @@
 //! Recovery time, and memory under strain.
 
 use crate::Figure;
+use crate::interface::MARKDOWN;
 use crate::measure::{MB, cpu_percent, megabytes, percentile, time};
 use host::process::{self, Signal};
 use std::path::Path;
@@ -91,8 +92,6 @@ pub(crate) fn idle(binary: &Path) -> Vec<Figure> {
 
 /// Each turn has 8 KB of Markdown and 24 KB of reasoning, and the context is 200,000 tokens.
 pub(crate) fn turns(binary: &Path) -> Vec<Figure> {
-    const MARKDOWN: &str =
-        "## Step\n\nSome **bold** words and `code`.\n\n```rust\nfn main() { println!(\"hi\"); }\n```\n\n";
     let sandbox = Sandbox::new(binary);
     sandbox.configure("providers.openai.models.scripted.context = 200000");
     let terminal = sandbox.open(&[]);

@@ -77,6 +77,7 @@ fn print_json(printer: &mut Printer<'_>, message: &Message) -> Result<()> {
         })?;
         printer.field(if part.tool().is_some() { "input" } else { "text" }, part.text)?;
         part.tool().and_then(|tool| tool.output).map_or(Ok(()), |output| printer.field("output", output))?;
+        part.tool().and_then(|tool| tool.diff).map_or(Ok(()), |diff| printer.field("diff", diff))?;
         printer.out.raw("}")?;
     }
     Ok(printer.out.raw("]}\n")?)

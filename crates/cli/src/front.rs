@@ -3,16 +3,17 @@
 //! Keys go through this process and a pipe. So they wait there while a renderer is replaced, and when this process is
 //! stopped or dies, nothing is left to take them from the shell.
 
-use crate::args::Start;
-use crate::launch::{self, Launch};
+use crate::args::{SessionArgs, Start};
+use crate::launch::{self, Launch, Presence};
 use crate::out::note;
+use crate::terminal::{Farewells, KEYS, Taken, forward_keys, require_terminal};
 use anyhow::{Context, Result, bail, ensure};
 use host::{Home, Service, process, terminal};
 use mailbox::{Connection, Lane, WireError};
 use proto::front::{Attachment, FromFront, Leave, TerminalModes};
-use proto::{SessionId, SessionInfo};
+use proto::{Approval, SessionId, SessionInfo};
 use renderer::ViewFile;
-use std::io::{self, IsTerminal, PipeReader, Write};
+use std::io::{self, PipeReader};
 use std::os::fd::AsFd;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
@@ -25,102 +26,37 @@ const LEAVE_TIME: Duration = Duration::from_secs(2);
 /// Supervisors that each die within a second, after which the user is better off with an error.
 const QUICK_DEATHS_MAX: u32 = 20;
 
-const CTRL_C: u8 = 3;
+/// A session on screen, and the file that keeps its draft.
+struct Showing {
+    attachment: Attachment,
+    view: ViewFile,
+}
 
-/// A terminal in raw mode. Dropping this hands it back, in a panic too.
-pub(crate) struct Taken(TerminalModes);
-
-impl Taken {
-    pub(crate) fn take(command: &str, instead: &str) -> Result<Self> {
-        require_terminal(command, instead)?;
-        let taken = Self(terminal::modes(io::stdout())?);
-        terminal::take(io::stdout().as_fd()).context("could not set the terminal up")?;
-        Ok(taken)
+impl Showing {
+    fn new(home: &Home, launch: Launch) -> Result<Self> {
+        let view = ViewFile::claim(home, launch.session.as_ref(), &launch.grant.directory)
+            .context("could not make a file for the draft")?;
+        let attachment = Attachment {
+            session: launch.session.clone().or(view.session.clone()).unwrap_or_else(|| SessionId(host::new_id("ses"))),
+            view: view.path(),
+            interface: launch.config.interface(),
+            notice: Some(launch.config.warnings.join("\n")).filter(|notice| !notice.is_empty()),
+            greeting: greeting(home, &launch),
+            grant: launch.grant,
+        };
+        Ok(Self { attachment, view })
     }
 }
-
-impl Drop for Taken {
-    fn drop(&mut self) {
-        terminal::hand_back(io::stdout().as_fd(), &self.0);
-    }
-}
-
-fn require_terminal(command: &str, instead: &str) -> Result<()> {
-    ensure!(
-        io::stdin().is_terminal() && io::stdout().is_terminal(),
-        "`skein {command}` needs a terminal; in a script, use {instead}"
-    );
-    Ok(())
-}
-
-/// The signals that ask a foreground process to go.
-pub(crate) struct Farewells([Signal; 4]);
-
-impl Farewells {
-    pub(crate) fn listen() -> io::Result<Self> {
-        let [a, b, c, d] =
-            [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup(), SignalKind::quit()].map(signal);
-        Ok(Self([a?, b?, c?, d?]))
-    }
-
-    pub(crate) async fn next(&mut self) {
-        let [a, b, c, d] = &mut self.0;
-        tokio::select! { _ = a.recv() => {} _ = b.recv() => {} _ = c.recv() => {} _ = d.recv() => {} }
-    }
-}
-
-/// Whether something takes what is in the pipe, in about the time that a restart needs.
-fn is_read(pipe: &PipeReader) -> bool {
-    use nix::poll::{PollFd, PollFlags, poll};
-    (0..200).any(|_| {
-        std::thread::sleep(Duration::from_millis(5));
-        poll(&mut [PollFd::new(pipe.as_fd(), PollFlags::POLLIN)], 0u8) == Ok(0)
-    })
-}
-
-/// Copies keys into a pipe. The receiver changes when the terminal has gone, or a Ctrl+C finds no renderer to take it.
-pub(crate) fn forward_keys() -> io::Result<(PipeReader, watch::Receiver<()>)> {
-    let ((reader, mut writer), (alive, gone)) = (io::pipe()?, watch::channel(()));
-    let unread = reader.try_clone()?;
-    let copy = move || {
-        let (_alive, mut buffer) = (alive, [0; 4096]);
-        loop {
-            match nix::unistd::read(io::stdin(), &mut buffer) {
-                Ok(bytes @ 1..) if writer.write_all(&buffer[..bytes]).is_ok() => {
-                    if buffer[..bytes] == [CTRL_C] && !is_read(&unread) {
-                        return;
-                    }
-                }
-                Err(nix::Error::EINTR) => {}
-                // Another program has left the terminal non-blocking.
-                Err(nix::Error::EAGAIN) => std::thread::sleep(Duration::from_millis(5)),
-                _ => return,
-            }
-        }
-    };
-    std::thread::Builder::new().stack_size(64 << 10).spawn(copy)?;
-    Ok((reader, gone))
-}
-
-const INSTEAD: &str = "`skein run PROMPT` or `skein start --detach`";
 
 pub(crate) fn start(runtime: &tokio::runtime::Runtime, home: &Home, start: Start) -> Result<()> {
-    require_terminal("start", INSTEAD)?;
-    let launch = launch::prepare(home, start.directory, &start.session, true)?;
+    require_terminal("start", "`skein run PROMPT` or `skein start --detach`")?;
+    let launch = launch::prepare(home, start.directory, &start.session, Presence::AtShell)?;
     runtime.block_on(launch::join_tree(home, false))?;
-    let view = ViewFile::claim(home, launch.session.as_ref(), &launch.grant.directory)
-        .context("could not make a file for the draft")?;
-    let attachment = Attachment {
-        session: launch.session.clone().or(view.session.clone()).unwrap_or_else(|| SessionId(host::new_id("ses"))),
-        view: view.path(),
-        transcript_window: launch.config.transcript_window(),
-        greeting: greeting(home, &launch),
-        grant: launch.grant,
-    };
+    let showing = Showing::new(home, launch)?;
 
     host::log::init(&home.logs(), "client", false);
-    let left = catch_unwind(AssertUnwindSafe(|| runtime.block_on(Front::lend(home, &attachment))));
-    let left =
+    let left = catch_unwind(AssertUnwindSafe(|| runtime.block_on(Front::lend(home, showing))));
+    let (left, attachment) =
         left.ok().context("the client panicked; see `skein logs client`. `skein start --continue` goes on")??;
     let stored = crate::store::find(home, &attachment.session.0).ok().map(|(_, session)| session);
     match left {
@@ -130,7 +66,7 @@ pub(crate) fn start(runtime: &tokio::runtime::Runtime, home: &Home, start: Start
         }
         Leave::Failed(reason) => bail!(reason),
         Leave::Stopped => note("the tree was stopped"),
-        Leave::Quit | Leave::Suspend | Leave::Frozen => stored.iter().for_each(say_how_to_return),
+        _ => stored.iter().for_each(say_how_to_return),
     }
     Ok(())
 }
@@ -141,28 +77,25 @@ fn say_how_to_return(session: &SessionInfo) {
 }
 
 fn greeting(home: &Home, launch: &Launch) -> Vec<String> {
-    let mut lines =
-        vec![String::new(), format!("skein {} in {}", process::build().version, launch.grant.directory), String::new()];
-    if launch.has_no_model {
-        lines.extend(config::no_model_help(home));
-        lines.extend(
-            [
-                "",
-                "Meanwhile, type anything to try the offline demo model. It is a fixed script,",
-                "but the tree, `skein ps` and `skein restart` are real.",
-            ]
-            .map(String::from),
-        );
-    } else {
-        lines.push("Say what you want done. Enter sends, and ctrl+j adds a line.".into());
-    }
-    lines.extend(launch.config.warnings.iter().map(|warning| format!("\nNote: {warning}")));
-    lines
+    let demo = [
+        "",
+        "Meanwhile, type anything to try the offline demo model. It is a fixed script,",
+        "but the tree, `skein ps` and `skein restart` are real.",
+    ];
+    if launch.has_no_model { [config::no_model_help(home), demo.map(String::from).into()].concat() } else { Vec::new() }
+}
+
+/// Another session, with the same approval mode. A new one also keeps the directory and the model.
+fn switch(home: &Home, from: &Attachment, to: Option<SessionId>) -> Result<Launch> {
+    let (grant, is_new) = (&from.grant, to.is_none());
+    let model = (is_new && grant.model.api != proto::Api::Demo).then(|| grant.model.name());
+    let args = SessionArgs { resume: false, session: to.map(|id| id.0), model, yes: grant.approval == Approval::Allow };
+    launch::prepare(home, is_new.then(|| grant.directory.clone().into()), &args, Presence::InInterface)
 }
 
 struct Front<'a> {
     home: &'a Home,
-    attachment: &'a Attachment,
+    showing: Showing,
     keys: PipeReader,
     terminal_gone: watch::Receiver<()>,
     farewells: Farewells,
@@ -171,28 +104,76 @@ struct Front<'a> {
 }
 
 impl Front<'_> {
-    async fn lend(home: &Home, attachment: &Attachment) -> Result<Leave> {
+    async fn lend(home: &Home, showing: Showing) -> Result<(Leave, Attachment)> {
         // Before the terminal is touched, so that no signal can leave it raw.
         let (farewells, resized) = (Farewells::listen()?, signal(SignalKind::window_change())?);
         let suspended = signal(SignalKind::from_raw(process::Signal::SIGTSTP as i32))?;
-        let mut taken = Taken::take("start", INSTEAD)?;
+        let mouse = showing.attachment.interface.mouse;
+        let mut taken = Taken::take(mouse)?;
         host::fault::point("client.start");
         let (keys, terminal_gone) = forward_keys()?;
-        let mut front = Front { home, attachment, keys, terminal_gone, farewells, resized, suspended };
+        let mut front = Front { home, showing, keys, terminal_gone, farewells, resized, suspended };
         loop {
-            match front.stay_attached(&taken.0).await? {
-                Leave::Suspend => {
+            let leave = front.stay_attached(&taken.0).await?;
+            let attachment = &mut front.showing.attachment;
+            attachment.notice = None;
+            match leave {
+                Leave::Suspend | Leave::Edit => {
                     // Keeps the session, and what it runs in the background, from being taken for abandoned.
                     let open = tree::open_session(home, &attachment.session, &attachment.grant);
                     let _open = tokio::time::timeout(LEAVE_TIME, open).await;
                     drop(taken);
-                    process::suspend_job();
-                    taken = Taken::take("start", INSTEAD)?;
+                    if leave == Leave::Suspend {
+                        process::suspend_job();
+                    } else {
+                        front.showing.attachment.notice = front.edit().await.err().map(|error| format!("{error:#}"));
+                    }
+                    taken = Taken::take(mouse)?;
                 }
-                Leave::Frozen => terminal::take(io::stdout().as_fd())?,
-                leave => return Ok(leave),
+                Leave::Switch(session) if session.as_ref() == Some(&attachment.session) => {}
+                Leave::Switch(session) => match switch(home, attachment, session) {
+                    Ok(launch) => {
+                        // A process must not look at a lock that it holds.
+                        drop(front.showing);
+                        front.showing = Showing::new(home, launch)?;
+                    }
+                    Err(error) => attachment.notice = Some(format!("{error:#}")),
+                },
+                Leave::Frozen => terminal::take(io::stdout().as_fd(), mouse)?,
+                leave => return Ok((leave, front.showing.attachment)),
             }
         }
+    }
+
+    /// Runs the user's editor on the draft.
+    async fn edit(&mut self) -> Result<()> {
+        let _keys = KEYS.lock().await;
+        let path = self.showing.view.lend_draft().context("could not write the draft for the editor")?;
+        let editor =
+            ["VISUAL", "EDITOR"].iter().filter_map(|name| std::env::var(name).ok()).find(|set| !set.trim().is_empty());
+        let editor = editor.unwrap_or_else(|| "vi".into());
+        // By convention the variable is a shell command, such as `code --wait`.
+        let mut command = tokio::process::Command::new("sh");
+        command.arg("-c").arg(format!("{editor} \"$1\"")).arg("sh").arg(&path);
+        let mut child = command.current_dir(&self.showing.attachment.grant.directory).spawn()?;
+        let status = loop {
+            tokio::select! {
+                biased;
+                // Ctrl+C was meant for the editor. If the terminal has gone, the keys will say so.
+                () = self.farewells.next() => {}
+                _ = self.suspended.recv() => process::suspend_job(),
+                status = child.wait() => break status?,
+            }
+        };
+        ensure!(
+            status.success(),
+            "`{editor}` {}, so the draft is as it was. $EDITOR names the editor",
+            process::describe_exit(status)
+        );
+        self.showing
+            .view
+            .take_draft_back()
+            .with_context(|| format!("the draft is as it was, and your text is in {}", path.display()))
     }
 
     /// Outlasts the death of supervisors.
@@ -229,7 +210,11 @@ impl Front<'_> {
         connection.send_descriptors([self.keys.as_fd(), io::stdout().as_fd()]).await?;
         let (mut inbound, mut outbound) = connection.split::<Leave, FromFront>();
         outbound
-            .send(FromFront::Attach { attachment: self.attachment.clone().into(), before: before.clone(), orphaned })
+            .send(FromFront::Attach {
+                attachment: self.showing.attachment.clone().into(),
+                before: before.clone(),
+                orphaned,
+            })
             .await?;
         host::heap::trim();
         let leave = loop {

@@ -72,7 +72,7 @@ impl Printer<'_> {
             #[serde(flatten)]
             fields: serde_json::Map<String, serde_json::Value>,
         }
-        let text = event.record().and_then(|record| record.event.text());
+        let texts: Vec<_> = event.record().iter().flat_map(|record| record.event.texts()).collect();
         let mut line = Line {
             seq: event.seq,
             r#type: &event.kind,
@@ -80,9 +80,9 @@ impl Printer<'_> {
             time_ms: event.time_ms,
             fields: serde_json::from_str(&event.body)?,
         };
-        line.fields.retain(|name, _| name != "text_id" && text.is_none_or(|(field, _)| field != name));
+        line.fields.retain(|name, _| name != "text_id" && texts.iter().all(|(field, _)| field != name));
         self.open(&line)?;
-        text.map_or(Ok(()), |(name, text)| self.field(name, text))?;
+        texts.into_iter().try_for_each(|(name, text)| self.field(name, text))?;
         Ok(self.out.raw("}\n")?)
     }
 

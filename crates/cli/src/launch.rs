@@ -41,12 +41,21 @@ pub(crate) fn project_directory(given: Option<PathBuf>) -> Result<String> {
         .with_context(|| format!("the path of {} is not UTF-8; rename it", given.display()))
 }
 
-/// `interactive`: there is a user to ask, now about trust and later about commands.
+/// Whether there is a user to ask.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Presence {
+    Absent,
+    /// About trust now, and about commands later.
+    AtShell,
+    /// About commands.
+    InInterface,
+}
+
 pub(crate) fn prepare(
     home: &Home,
     directory: Option<PathBuf>,
     args: &SessionArgs,
-    interactive: bool,
+    presence: Presence,
 ) -> Result<Launch> {
     let named = args.session.as_deref().map(|id| store::find(home, id)).transpose()?.map(|(_, session)| session);
     let directory = project_directory(directory.or_else(|| Some(named.as_ref()?.directory.clone().into())))?;
@@ -57,7 +66,7 @@ pub(crate) fn prepare(
     };
 
     let mut config = Config::of_project(home, Path::new(&directory))?;
-    if let Some(untrusted) = config.untrusted.as_ref().filter(|_| interactive)
+    if let Some(untrusted) = config.untrusted.as_ref().filter(|_| presence == Presence::AtShell)
         && trust::ask(home, untrusted)?
     {
         config = Config::of_project(home, Path::new(&directory))?;
@@ -70,7 +79,6 @@ pub(crate) fn prepare(
     if args.resume && stored.is_none() {
         config.warnings.push("this directory has no session to continue, so this is a new one".into());
     }
-    config.warnings.iter().for_each(note);
 
     let resolve = |name: &str| config.model(name, |variable| std::env::var(variable).ok());
     let chosen =
@@ -78,7 +86,7 @@ pub(crate) fn prepare(
     // A session keeps its model while that can still be reached; but nobody means to go on with the demo.
     let kept = stored.as_ref().and_then(|session| session.model.as_deref()).filter(|name| *name != config::DEMO_MODEL);
     let name = chosen.as_deref().or(kept.filter(|name| resolve(name).is_ok())).or(config.model_name()).or(kept);
-    let approval = match (args.yes, interactive) {
+    let approval = match (args.yes, presence != Presence::Absent) {
         (true, _) => Approval::Allow,
         (false, true) => Approval::Ask,
         (false, false) => Approval::Deny,

@@ -13,6 +13,7 @@ mod out;
 mod ps;
 mod run;
 mod store;
+mod terminal;
 mod top;
 mod trust;
 mod turn_printer;

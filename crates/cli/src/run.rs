@@ -1,15 +1,16 @@
 //! `skein run`: one turn with no interface. It rides out restarts by reconnecting and catching up from the journal.
 
 use crate::args::Run;
-use crate::front::Farewells;
+use crate::launch::Presence;
 use crate::out::{is_closed_pipe, note};
+use crate::terminal::Farewells;
 use crate::turn_printer::TurnPrinter;
 use crate::{Refusal, launch};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use host::Home;
 use mailbox::WireError;
-use proto::client::{FromSession, Interrupt, Live, ToSession};
-use proto::{Grant, Outcome, PROMPT_BYTES_MAX, PromptId, SessionId};
+use proto::client::{FromSession, Interrupt, Live, Prompt, ToSession};
+use proto::{Grant, Outcome, PROMPT_BYTES_MAX, PromptId, PromptKind, SessionId};
 use std::io::{IsTerminal, Read};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
@@ -57,7 +58,8 @@ pub(crate) async fn run(home: &Home, args: Run) -> Result<()> {
         [prompt, seq] => (PromptId(prompt.clone()), None, Some(seq.parse()?)),
         _ => (PromptId(host::new_id("prm")), Some(read_prompt(words)?), None),
     };
-    let launch = launch::prepare(home, directory, &args.session, false)?;
+    let launch = launch::prepare(home, directory, &args.session, Presence::Absent)?;
+    launch.config.warnings.iter().for_each(note);
     if launch.has_no_model {
         bail!(
             "{}\n\nTo try skein with no model: skein run --model {} hello",
@@ -161,7 +163,9 @@ impl Turn<'_> {
                         note("this session has a turn to finish first");
                     }
                     if let Some(text) = self.unsent.clone() {
-                        outbound.send(ToSession::Prompt { prompt: self.prompt.clone(), text }).await?;
+                        outbound
+                            .send(ToSession::Prompt(Prompt { id: self.prompt.clone(), text, kind: PromptKind::Say }))
+                            .await?;
                     }
                     self.interrupt().await;
                 }

@@ -1,8 +1,8 @@
 //! `skein top`: `ps` and its history, redrawn each second.
 
-use crate::front::{Farewells, Taken, forward_keys};
 use crate::history::Chart;
 use crate::out::Out;
+use crate::terminal::{Farewells, Taken, forward_keys};
 use anyhow::Result;
 use host::Home;
 use std::collections::VecDeque;
@@ -21,7 +21,8 @@ const RECORD_REFRESHES: u64 = 60;
 pub(crate) async fn show(home: &Home) -> Result<()> {
     crate::ps::status(home).await?;
     let mut farewells = Farewells::listen()?;
-    let _taken = Taken::take("top", "`skein ps`")?;
+    crate::terminal::require_terminal("top", "`skein ps`")?;
+    let _taken = Taken::take(false)?;
     let mut keys = tokio::net::unix::pipe::Receiver::from_owned_fd(forward_keys()?.0.into())?;
     let (mut out, mut live, mut recorded) = (Out::new(), VecDeque::<HistoryRow>::new(), Vec::new());
     let mut refresh = tokio::time::interval(REFRESH);
@@ -43,10 +44,11 @@ pub(crate) async fn show(home: &Home) -> Result<()> {
         }
         Ok(())
     };
+    // Where a terminal tells all keys apart, ctrl+c and esc are sequences that end in `u`.
     tokio::select! {
         drawn = draw => drawn,
         () = farewells.next() => Ok(()),
-        () = async { while keys.read_u8().await.is_ok_and(|key| !b"q\x03\x04".contains(&key)) {} } => Ok(()),
+        () = async { while keys.read_u8().await.is_ok_and(|key| !b"q\x03\x04u".contains(&key)) {} } => Ok(()),
     }
 }
 

@@ -1,7 +1,9 @@
 //! One config file, as it is written.
 
 use crate::Error;
+use crate::interface::{Chords, CommandName};
 use crate::units::{Size, Span};
+use proto::front::Theme;
 use serde::de::{Error as _, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 use std::collections::BTreeMap;
@@ -20,6 +22,11 @@ const SERVICES_MAX: usize = 32;
 pub(crate) struct File {
     pub(crate) model: Option<String>,
     pub(crate) transcript_window: Option<u32>,
+    pub(crate) theme: Option<Theme>,
+    pub(crate) scroll_speed: Option<std::num::NonZeroU8>,
+    pub(crate) mouse: Option<bool>,
+    pub(crate) notify: Option<bool>,
+    pub(crate) keys: BTreeMap<CommandName, Chords>,
     pub(crate) providers: BTreeMap<String, Provider>,
     pub(crate) workers: Option<Workers>,
     pub(crate) commands: Option<Commands>,
@@ -199,12 +206,13 @@ impl File {
         ])
     }
 
-    /// One tree serves every project, so no project configures it.
+    /// One tree serves every project, so no project configures it. Nor does one choose which key approves a command.
     pub(crate) fn user_only(&self) -> impl Iterator<Item = &'static str> + use<> {
         present([
             ("workers", self.workers.is_some()),
             ("commands", self.commands.is_some()),
             ("memory", self.memory.is_some()),
+            ("keys", !self.keys.is_empty()),
             ("services", !self.services.is_empty()),
         ])
     }
@@ -216,6 +224,10 @@ impl File {
         }
         take(&mut self.model, project.model);
         take(&mut self.transcript_window, project.transcript_window);
+        take(&mut self.theme, project.theme);
+        take(&mut self.scroll_speed, project.scroll_speed);
+        take(&mut self.mouse, project.mouse);
+        take(&mut self.notify, project.notify);
         for (name, theirs) in project.providers {
             let ours = self.providers.entry(name).or_default();
             take(&mut ours.api, theirs.api);

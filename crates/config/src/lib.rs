@@ -4,6 +4,7 @@
 //! effect until the user has trusted exactly those settings.
 
 mod file;
+mod interface;
 mod model;
 mod tree;
 mod trust;
@@ -16,9 +17,6 @@ pub use trust::Untrusted;
 use file::File;
 use host::Home;
 use std::path::{Path, PathBuf};
-
-/// Messages shown in full, counting from the newest.
-const TRANSCRIPT_WINDOW: u32 = 40;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -62,10 +60,6 @@ impl Config {
         config.untrusted = trust::withhold(home, &path, &mut project);
         config.merged.overlay(project);
         Ok(config)
-    }
-
-    pub fn transcript_window(&self) -> u32 {
-        self.merged.transcript_window.unwrap_or(TRANSCRIPT_WINDOW)
     }
 
     /// The `model` key.

@@ -6,11 +6,15 @@ use proto::front::TerminalModes;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 
-/// The alternate screen, bracketed paste, and the mouse's buttons and wheel.
-pub const ENTER: &str = "\x1b[?1049h\x1b[?2004h\x1b[?1000h\x1b[?1006h";
+/// The alternate screen, bracketed paste, reports of focus, and keys that can be told apart, such as shift+enter.
+const ENTER: &str = "\x1b[?1049h\x1b[?2004h\x1b[?1004h\x1b[>1u";
+
+/// The mouse's buttons and wheel.
+const MOUSE: &str = "\x1b[?1000h\x1b[?1006h";
 
 /// Undoes [`ENTER`] and whatever a frame cut short may have left. It begins by cancelling any unfinished sequence.
-const LEAVE: &str = "\x18\x1b[?2026l\x1b[?1006l\x1b[?1000l\x1b[?2004l\x1b[0m\x1b[?7h\x1b[?1049l\x1b[?25h";
+const LEAVE: &str =
+    "\x18\x1b[?2026l\x1b[<u\x1b[?1004l\x1b[?1006l\x1b[?1000l\x1b[?2004l\x1b[0m\x1b[?7h\x1b[?1049l\x1b[?25h";
 
 /// A terminal that takes no output for this long is left as it is, rather than waited for.
 const WRITE_WAIT_MS: u16 = 1000;
@@ -43,13 +47,13 @@ pub fn modes(terminal: impl AsFd) -> io::Result<TerminalModes> {
 }
 
 /// Raw mode and [`ENTER`].
-pub fn take(terminal: BorrowedFd<'_>) -> io::Result<()> {
+pub fn take(terminal: BorrowedFd<'_>, mouse: bool) -> io::Result<()> {
     let mut modes = termios::tcgetattr(terminal)?;
     let control = modes.control_flags;
     termios::cfmakeraw(&mut modes);
     modes.control_flags = control;
     termios::tcsetattr(terminal, SetArg::TCSANOW, &modes)?;
-    write_if_able(terminal, ENTER);
+    write_if_able(terminal, &[ENTER, if mouse { MOUSE } else { "" }].concat());
     Ok(())
 }
 

@@ -7,11 +7,14 @@ CREATE TABLE sessions (
     directory  TEXT NOT NULL,
     updated_ms INTEGER NOT NULL,
     has_work   INTEGER NOT NULL,
+    -- 1 while it is being forked, 2 once it has been deleted.
+    hidden     INTEGER NOT NULL DEFAULT 0,
     body       TEXT NOT NULL
 ) STRICT;
 CREATE INDEX sessions_by_time ON sessions (updated_ms, id);
 CREATE INDEX sessions_by_directory ON sessions (directory, updated_ms);
 CREATE INDEX sessions_with_work ON sessions (id) WHERE has_work;
+CREATE INDEX sessions_hidden ON sessions (hidden) WHERE hidden > 0;
 
 CREATE TABLE events (
     session INTEGER NOT NULL,
@@ -44,6 +47,7 @@ CREATE TABLE prompts (
     session INTEGER NOT NULL,
     seq     INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX prompts_by_session ON prompts (session);
 
 -- `bytes` is null while the text is open, and in the spool.
 CREATE TABLE texts (
@@ -51,6 +55,15 @@ CREATE TABLE texts (
     session INTEGER NOT NULL,
     bytes   INTEGER
 ) STRICT;
+CREATE INDEX texts_by_session ON texts (session);
+
+-- The texts that a fork refers to and another session owns. When the owner is deleted, a fork inherits them.
+CREATE TABLE shares (
+    session INTEGER NOT NULL,
+    text    INTEGER NOT NULL,
+    PRIMARY KEY (session, text)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX shares_by_text ON shares (text);
 
 -- A text cut every 16 KiB. `checksum` is the CRC-32 of `text`, `no` (8 bytes each, little-endian) and `data`.
 CREATE TABLE chunks (

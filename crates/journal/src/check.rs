@@ -79,7 +79,7 @@ impl Reader {
             let found = self.number(&sql, params![session.id.0, message, part])?;
             found.ok_or_else(|| Error::Damaged(format!("part {part} of message {message} is missing")))?;
         }
-        event.text().map_or(Ok(()), |(_, text)| self.pieces(text, 0).try_for_each(|piece| piece.map(drop)))
+        event.texts().try_for_each(|(_, text)| self.pieces(text, 0).try_for_each(|piece| piece.map(drop)))
     }
 }
 

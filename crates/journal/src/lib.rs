@@ -5,14 +5,17 @@
 //! Invariants: a session's sequence has no gap; an event and its effect on the readers' tables commit together; text
 //! is stored once; and no call reads more than a page of rows or a range of text.
 
+mod catalog;
 mod check;
 mod chunks;
 mod database;
 mod reader;
 mod salvage;
+mod search;
 mod spool;
 mod writer;
 
+pub use catalog::Fork;
 pub use check::Checked;
 pub use reader::{Reader, StoredEvent};
 pub use salvage::{Salvaged, salvage};

@@ -97,18 +97,18 @@ impl Reader {
     }
 
     pub fn session(&self, id: &SessionId) -> Result<Option<SessionInfo>> {
-        Ok(self.bodies("SELECT body FROM sessions WHERE id = ?", [&id.0])?.pop())
+        Ok(self.bodies("SELECT body FROM sessions WHERE id = ? AND hidden = 0", [&id.0])?.pop())
     }
 
     pub fn latest_session(&self, directory: &str) -> Result<Option<SessionInfo>> {
-        let sql = "SELECT body FROM sessions WHERE directory = ? ORDER BY updated_ms DESC LIMIT 1";
+        let sql = "SELECT body FROM sessions WHERE directory = ? AND hidden = 0 ORDER BY updated_ms DESC LIMIT 1";
         Ok(self.bodies(sql, [directory])?.pop())
     }
 
     /// A page of sessions, newest first, from after the last one of the page before. It reads no transcript.
     pub fn sessions(&self, after: Option<&SessionInfo>) -> Result<Vec<SessionInfo>> {
         let (time, id) = after.map_or((i64::MAX as u64, ""), |last| (last.updated_ms, &last.id.0));
-        let sql = "SELECT body FROM sessions WHERE (updated_ms, id) < (?, ?) ORDER BY updated_ms DESC, id DESC LIMIT ?";
+        let sql = "SELECT body FROM sessions WHERE (updated_ms, id) < (?, ?) AND hidden = 0 ORDER BY updated_ms DESC, id DESC LIMIT ?";
         self.bodies(sql, params![time, id, PAGE_ROWS])
     }
 

@@ -8,7 +8,7 @@ use crate::reader::{StoredEvent, parse_part};
 use crate::writer::{project, write_event, write_message, write_session};
 use crate::{Error, Result, database};
 use host::files::with_suffix;
-use proto::{Message, MessageState, Part, Role, SessionId, SessionInfo, SessionStatus, TextRef, ToolState, Usage};
+use proto::{Message, Part, SessionId, SessionInfo, SessionStatus, TextRef, ToolState};
 use rusqlite::{Connection, Params, params};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -88,7 +88,8 @@ impl Salvage<'_> {
             let has = |table| {
                 self.get::<u64>(&format!("SELECT session FROM {table} WHERE session = ? LIMIT 1"), [key]).is_some()
             };
-            if stored.is_some() || has("events") || has("messages") {
+            let is_hidden = self.get("SELECT hidden > 0 FROM sessions WHERE key = ?", [key]).unwrap_or(false);
+            if !is_hidden && (stored.is_some() || has("events") || has("messages")) {
                 let transaction = self.new.unchecked_transaction()?;
                 self.session(key, stored)?;
                 transaction.commit()?;
@@ -124,7 +125,7 @@ impl Salvage<'_> {
             let Some(record) = event.record() else { continue };
             replayed.apply(&record);
             unless_disk(project(self.new, key, &record))?;
-            record.event.text().map_or(Ok(()), |(_, text)| self.text(key, text))?;
+            record.event.texts().try_for_each(|(_, text)| self.text(key, text))?;
         }
         self.mark_lost_events(key, &mut replayed, last)?;
 
@@ -163,22 +164,7 @@ impl Salvage<'_> {
             Some(message) => write_message(self.new, key, &message)?,
             None if self.new.prepare_cached(SELECT)?.exists(params![key, no])? => {}
             None => {
-                let (error, usage) = (Some("This message was lost to damage on disk.".into()), Usage::default());
-                let state = MessageState::Failed;
-                write_message(
-                    self.new,
-                    key,
-                    &Message {
-                        no,
-                        role: Role::Assistant,
-                        time_ms: 0,
-                        state,
-                        model: None,
-                        usage,
-                        error,
-                        parts: Vec::new(),
-                    },
-                )?;
+                write_message(self.new, key, &Message::lost(no, "This message was lost to damage on disk."))?;
                 self.found.lost_messages += 1;
             }
         }
@@ -197,10 +183,7 @@ impl Salvage<'_> {
             let tool = part.tool();
             let detail =
                 tool.and_then(|tool| if let ToolState::Asking { detail } = tool.state { Some(detail) } else { None });
-            [Some(part.text), tool.and_then(|tool| tool.output), detail]
-                .into_iter()
-                .flatten()
-                .try_for_each(|text| self.text(key, text))?;
+            part.texts().map(|(_, text)| text).chain(detail).try_for_each(|text| self.text(key, text))?;
         }
         Ok(())
     }
@@ -211,6 +194,8 @@ impl Salvage<'_> {
         let mut insert =
             self.new.prepare_cached("INSERT OR IGNORE INTO texts (id, session, bytes) VALUES (?, ?, ?)")?;
         if insert.execute(params![text.id.0, key, text.bytes])? == 0 {
+            let share = "INSERT OR IGNORE INTO shares SELECT ?1, id FROM texts WHERE id = ?2 AND session != ?1";
+            self.new.prepare_cached(share)?.execute(params![key, text.id.0])?;
             return Ok(());
         }
         for start in (0..text.bytes.min(BYTES_MAX)).step_by(CHUNK_BYTES as usize) {

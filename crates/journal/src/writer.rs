@@ -62,7 +62,9 @@ impl Journal {
                 reader.spool.remove(text);
             }
         }
-        Ok(Self { reader, path, next_text, appending: HashMap::new(), log_bytes_max: LOG_BYTES_MAX })
+        let journal = Self { reader, path, next_text, appending: HashMap::new(), log_bytes_max: LOG_BYTES_MAX };
+        journal.abandon_forks()?;
+        Ok(journal)
     }
 
     pub fn batch(&mut self) -> Batch<'_> {

@@ -41,9 +41,13 @@ impl Author {
 
     fn prompt(&mut self, text: &str) -> TextRef {
         let (prompt, message) = (PromptId(format!("p{}", self.session.seq)), self.session.messages);
-        let admitted = self.commit(|batch| Event::PromptAdmitted { prompt: prompt.clone(), text: batch.text(text) });
+        let admitted = self.commit(|batch| Event::PromptAdmitted {
+            prompt: prompt.clone(),
+            text: batch.text(text),
+            kind: PromptKind::Say,
+        });
         self.wanted.push(vec![text.into()]);
-        let text = admitted.text().unwrap().1;
+        let text = admitted.texts().next().unwrap().1;
         self.commit(|_| Event::Prompted { prompt, message, text });
         text
     }
@@ -84,7 +88,7 @@ impl Author {
             (Kind::Reasoning, text) => Event::ReasoningEnded { message, part, text },
             (Kind::Tool, input) => Event::ToolInputEnded { message, part, input, summary: "s".into() },
         });
-        ended.text().unwrap().1
+        ended.texts().next().unwrap().1
     }
 
     fn sql(&self, sql: &str) {
@@ -137,7 +141,7 @@ fn perform(author: &mut Author, action: Action) {
             author.commit(|_| Event::PermissionReplied { message, part, allowed: true });
             author.commit(|_| Event::ToolCalled { message, part, incarnation: "i".into() });
             author.commit(|batch| match ending {
-                0 => Event::ToolSucceeded { message, part, output: batch.text("out") },
+                0 => Event::ToolSucceeded { message, part, output: batch.text("out"), diff: None },
                 1 => Event::ToolProgress { message, part, output: batch.text("o") },
                 _ => Event::ToolFailed { message, part, cause: ToolFailure::Unknown, output: batch.text("") },
             });
@@ -219,7 +223,7 @@ fn a_commit_that_fails_changes_nothing() {
     let before = author.session.clone();
     let mut batch = author.journal.batch();
     batch.push(Event::ModelSwitched { model: "other".into() });
-    batch.push(Event::PromptAdmitted { prompt: "p1".into(), text });
+    batch.push(Event::PromptAdmitted { prompt: "p1".into(), text, kind: PromptKind::Say });
     assert!(batch.commit(&mut author.session).is_err());
     assert_eq!(author.session, before);
     assert!(author.journal.events(&before.id, before.seq).unwrap().is_empty());

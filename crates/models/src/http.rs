@@ -3,11 +3,12 @@
 use crate::error::root_cause;
 use crate::{ModelError, Piece, Request, chat, sse};
 use proto::Model;
+use proto::Weigh;
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Client, Response, Url};
 use std::sync::OnceLock;
 use std::time::Duration;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 
 const CONNECT_TIME: Duration = Duration::from_secs(20);
 
@@ -17,6 +18,10 @@ const ERROR_TIME: Duration = Duration::from_secs(10);
 
 /// Once a reply has finished, only its usage is still to come.
 const USAGE_TIME: Duration = Duration::from_secs(5);
+
+/// Tokens are passed on in batches, about as often as a screen is drawn, since each costs two writes and a wake-up.
+const BATCH_TIME: Duration = Duration::from_millis(40);
+const BATCH_BYTES: usize = 16 << 10;
 
 /// Built on first use. One for this machine skips the system's certificates, which cost memory and may be absent, and
 /// any proxy, which could not reach it.
@@ -61,6 +66,7 @@ pub(crate) struct Stream {
     begun: bool,
     /// Met after pieces that had yet to be delivered.
     failure: Option<ModelError>,
+    next_batch: Instant,
 }
 
 impl Stream {
@@ -93,6 +99,7 @@ impl Stream {
             preamble: Some(Vec::new()),
             begun: false,
             failure: None,
+            next_batch: Instant::now(),
         })
     }
 
@@ -105,6 +112,20 @@ impl Stream {
             self.failure = self.read(&mut pieces).await.err();
         }
         self.begun = true;
+        let wants_more = |pieces: &[Piece]| {
+            !matches!(pieces.last(), Some(Piece::End { .. }))
+                && pieces.iter().map(Weigh::weight).sum::<usize>() < BATCH_BYTES
+        };
+        while self.failure.is_none()
+            && wants_more(&pieces)
+            && let Ok(read) = timeout_at(self.next_batch, self.read(&mut pieces)).await
+        {
+            self.failure = read.err();
+            if Instant::now() >= self.next_batch {
+                break;
+            }
+        }
+        self.next_batch = Instant::now() + BATCH_TIME;
         Ok(pieces)
     }
 

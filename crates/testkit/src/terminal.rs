@@ -56,8 +56,7 @@ fn emulate(master: &std::sync::Weak<File>, shared: &Shared) {
             let Ok(bytes @ 1..) = (&*master).read(&mut buffer) else { return };
             pending.extend(&buffer[..bytes]);
         }
-        let last =
-            |mark: &[u8]| pending.windows(mark.len()).rposition(|window| window == mark).map(|at| at + mark.len());
+        let last = |mark: &[u8]| memchr::memmem::rfind(&pending, mark).map(|at| at + mark.len());
         let (begun, ended) = (last(b"\x1b[?2026h"), last(b"\x1b[?2026l"));
         let whole = if begun > ended && !is_quiet { ended.unwrap_or(0) } else { pending.len() };
         let mut emulator = shared.emulator.lock().unwrap_or_else(PoisonError::into_inner);
@@ -112,6 +111,17 @@ impl Terminal {
 
     pub fn enter(&self, line: &str) {
         self.send(&format!("{line}\r"));
+    }
+
+    pub fn paste(&self, text: &str) {
+        self.send(&format!("\x1b[200~{text}\x1b[201~"));
+    }
+
+    /// Clicks the first row that has `text`, once there is one.
+    #[track_caller]
+    pub fn click(&self, text: &str) {
+        let row = self.wait_for(text).lines().position(|row| row.contains(text)).unwrap() + 1;
+        self.send(&format!("\x1b[<0;5;{row}M\x1b[<0;5;{row}m"));
     }
 
     pub fn look<T>(&self, at: impl FnOnce(&vt100::Screen) -> T) -> T {

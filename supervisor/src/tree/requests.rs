@@ -108,6 +108,7 @@ impl Supervisor {
     fn reload(&mut self, cx: &mut Cx) -> Result<(), Reply> {
         self.settings = read_settings(&self.home).map_err(|error| Reply::Failed(error.to_string()))?;
         self.apply_settings(cx);
+        self.order(super::TOOLS, ToWorker::Limits(self.command_limits()));
         Ok(())
     }
 

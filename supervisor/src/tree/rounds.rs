@@ -30,6 +30,8 @@ const LAST_WORDS_TIME: Duration = Duration::from_millis(200);
 pub(super) struct Rounds {
     last_used: Duration,
     next_sample: Duration,
+    /// When the footers were last told, and whether a turn was running then.
+    footers_told: Option<(Duration, bool)>,
     limits_sent: Option<CommandLimits>,
 }
 
@@ -65,6 +67,7 @@ impl Supervisor {
             self.weigh(id, cx);
         }
         self.keep_budget(cx);
+        self.tell_footers();
         if self.now() >= self.rounds.next_sample {
             self.rounds.next_sample = self.now() + history::SAMPLE_EVERY;
             let heap_bytes = host::heap::allocations().iter().map(|allocation| allocation.bytes).sum();
@@ -74,6 +77,28 @@ impl Supervisor {
             self.rounds.note_use(self.now());
         } else if self.now() - self.rounds.last_used >= IDLE_TIME {
             self.end(Ending::Idle);
+        }
+    }
+
+    /// Measuring exactly is not cheap, so an idle tree does it seldom.
+    fn tell_footers(&mut self) {
+        let is_busy = !self.leases.is_empty();
+        let period = |was_busy| Duration::from_secs(if is_busy || was_busy { 3 } else { 60 });
+        if self.rounds.footers_told.is_none_or(|(at, was_busy)| self.now() >= at + period(was_busy)) {
+            self.measure_for_footers();
+        }
+    }
+
+    pub(super) fn measure_for_footers(&mut self) {
+        self.rounds.footers_told = Some((self.now(), !self.leases.is_empty()));
+        let mut renderers = self.children.values().filter(|child| child.terminal.is_some()).peekable();
+        if renderers.peek().is_some() {
+            // skein's own processes: a model's server would drown the figure.
+            let workers = self.children.values().filter(|child| child.spec.role != Role::Service);
+            let clients = self.children.values().filter_map(|child| child.terminal.as_ref()?.client_pid);
+            let pids = workers.flat_map(|child| child.pids()).chain(clients).chain([std::process::id()]);
+            let bytes = pids.filter_map(process::memory_bytes).sum();
+            renderers.for_each(|renderer| renderer.order(ToWorker::TreeMemory(bytes)));
         }
     }
 

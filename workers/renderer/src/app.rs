@@ -1,22 +1,42 @@
-//! The interface's state, and how keys and the session's feed change it. There is no I/O here: that goes out as effects.
+//! The interface's state, and [`App::update`], which is the only way it changes. There is no I/O here: time comes in as
+//! an argument, and all else goes out as effects.
+
+mod answers;
+mod commands;
+mod composer;
+mod feed;
+mod panel;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use panel::{Panel, Purpose};
 
 use crate::editor::Editor;
 use crate::keys::Press;
-use crate::layout::{Layout, LiveOutput, Position, Row};
+use crate::menu::Menu;
+use crate::row::Link;
 use crate::saved::Saved;
-use crate::window::{Want, Window};
-use proto::client::{FromSession, Live, ToSession};
-use proto::front::{Attachment, Leave};
-use proto::text::size;
-use proto::{Event, PROMPT_BYTES_MAX, PromptId, SessionStatus};
-use termina::event::{KeyCode, Modifiers};
+use crate::style::{Depth, Ink, Palette};
+use crate::transcript::Transcript;
+use crate::window::Want;
+use answers::Pending;
+use proto::client::{FromSession, Prompt, ToSession};
+use proto::front::{Attachment, Leave, Theme};
+use proto::keys::{Chord, Command, Key};
+use proto::query::Query;
+use proto::{PROMPT_BYTES_MAX, PromptId, SessionInfo, SessionStatus};
+use std::ops::Range;
 
-/// Prompts that wait for a session server which is restarting. Together they fit one connection's queue.
-const OUTBOX_MAX: usize = 8;
-const OUTBOX_BYTES_MAX: usize = PROMPT_BYTES_MAX;
-
-/// Scrolling that has yet to be laid out. More would be a walk past the window.
-const SCROLL_MAX: isize = 400;
+pub(crate) enum Message {
+    Presses(Vec<Press>),
+    Session(FromSession),
+    /// With the reason, if it is not an ordinary restart.
+    Disconnected(Option<String>),
+    /// The paths that complete what was typed.
+    Files(String, Vec<String>),
+    Told(String),
+    TreeMemory(u64),
+}
 
 #[derive(Debug)]
 pub(crate) enum Effect {
@@ -24,269 +44,251 @@ pub(crate) enum Effect {
     Interrupt(PromptId),
     Leave(Leave),
     Repaint,
+    Copy(String),
+    /// `None` once no name is being completed.
+    Complete(Option<String>),
+    Notify(String),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Command {
-    Details,
-    Top,
-    Bottom,
-    Interrupt,
-    Repaint,
-    Suspend,
-    Quit,
+/// What the last frame showed, which is all that a click or an approval can refer to.
+#[derive(Default)]
+pub(crate) struct Shown {
+    pub(crate) question: Option<(u32, u32)>,
+    pub(crate) menu_rows: Range<usize>,
+    pub(crate) transcript_rows: usize,
 }
-
-/// Each command, with its name and its key.
-pub(crate) const PALETTE: [(Command, &str, &str); 7] = [
-    (Command::Details, "Show or hide reasoning, output and old messages", "ctrl+o"),
-    (Command::Top, "Go to the start (pgup and pgdn scroll)", "ctrl+home"),
-    (Command::Bottom, "Go to the end", "ctrl+end"),
-    (Command::Interrupt, "Interrupt the turn", "esc"),
-    (Command::Repaint, "Repaint the screen", "ctrl+l"),
-    (Command::Suspend, "Suspend", "ctrl+z"),
-    (Command::Quit, "Quit (a running turn goes on)", "ctrl+d"),
-];
 
 pub(crate) struct App {
     pub(crate) attachment: Attachment,
-    pub(crate) window: Window,
+    pub(crate) transcript: Transcript,
     pub(crate) editor: Editor,
-    pub(crate) outbox: Vec<(PromptId, String)>,
-    pub(crate) top: Option<Position>,
-    /// The selected row of the palette, while it is open.
-    pub(crate) palette: Option<usize>,
+    /// For the slash command or the file name at the cursor.
+    pub(crate) completion: Option<Menu>,
+    pub(crate) panel: Option<Panel>,
+    pub(crate) outbox: Vec<Prompt>,
     pub(crate) connected: bool,
     /// Shown until the next key.
-    pub(crate) notice: Option<String>,
+    pub(crate) notice: Option<(String, Ink)>,
     /// Shown until it is over.
     pub(crate) trouble: Option<String>,
-    /// The approval that the last frame showed. No other can be answered.
-    pub(crate) shown_question: Option<(u32, u32)>,
+    pub(crate) tree_bytes: Option<u64>,
+    pub(crate) shown: Shown,
     pub(crate) effects: Vec<Effect>,
-    /// The transcript as last laid out, which stays up while a missing page is fetched.
-    rows: Vec<Row>,
-    scroll: isize,
-    page_rows: isize,
-    details: bool,
+    pub(crate) now_ms: u64,
+    pub(crate) light: Option<bool>,
+    /// The question that was on screen when the draft was begun. Only such a draft can be its answer.
+    begun_at_question: Option<(u32, u32)>,
+    /// The earlier prompt in the editor, and the draft that it replaced.
+    recalled: Option<(PromptId, String)>,
+    focused: Option<bool>,
+    last_key_ms: u64,
     stored: bool,
-    live: Option<LiveOutput>,
     fetching: Option<Want>,
+    /// The one query that is unanswered; an answer to any earlier one is dropped.
+    pending: Option<(u32, Pending)>,
+    /// That query, if it was made with no connection.
+    unsent: Option<ToSession>,
+    queries: u32,
     interrupting: Option<PromptId>,
+    /// Leave once the interrupt has been recorded.
+    quitting: bool,
 }
 
 impl App {
-    pub(crate) fn new(attachment: Attachment, saved: Saved) -> Self {
+    pub(crate) fn new(attachment: Attachment, saved: Saved, now_ms: u64) -> Self {
         Self {
-            window: Window::new(attachment.session.clone()),
+            transcript: Transcript::new(
+                attachment.session.clone(),
+                saved.place,
+                attachment.interface.transcript_window,
+            ),
+            editor: Editor::new(saved.draft, saved.cursor),
+            notice: attachment.notice.clone().map(|notice| (notice, Ink::Warning)),
             attachment,
-            editor: Editor::new(&saved.draft, saved.cursor),
+            completion: None,
+            panel: None,
             outbox: saved.outbox,
-            top: saved.top,
-            palette: None,
             connected: false,
-            notice: None,
             trouble: None,
-            shown_question: None,
+            tree_bytes: None,
+            shown: Shown::default(),
             effects: Vec::new(),
-            rows: Vec::new(),
-            scroll: 0,
-            page_rows: 1,
-            details: saved.details,
+            now_ms,
+            light: saved.light,
+            begun_at_question: None,
+            recalled: None,
+            focused: None,
+            last_key_ms: now_ms,
             stored: saved.stored,
-            live: None,
             fetching: None,
+            pending: None,
+            unsent: None,
+            queries: 0,
             interrupting: None,
+            quitting: false,
         }
     }
 
     pub(crate) fn saved(&self) -> Saved {
+        // While earlier prompts are looked through, the draft that they replaced is the one worth keeping.
+        let replaced = self.recalled.as_ref().map(|(_, draft)| draft.as_str()).filter(|draft| !draft.is_empty());
         Saved {
             session: Some(self.attachment.session.clone()),
             directory: self.attachment.grant.directory.clone(),
             stored: self.stored,
-            draft: self.editor.text(),
+            draft: replaced.unwrap_or(self.editor.text()).into(),
             cursor: self.editor.cursor(),
             outbox: self.outbox.clone(),
-            top: self.top,
-            details: self.details,
+            place: self.transcript.place.clone(),
+            light: self.light,
         }
+    }
+
+    /// Returns whether what is saved may have changed.
+    pub(crate) fn update(&mut self, message: Message, now_ms: u64) -> bool {
+        self.now_ms = now_ms;
+        match message {
+            Message::Presses(presses) => {
+                presses.into_iter().for_each(|press| self.press(press));
+                return true;
+            }
+            Message::Session(message) => return self.receive(message),
+            Message::Disconnected(why) => self.disconnected(why),
+            Message::Files(typed, paths) => self.offer_files(&typed, paths),
+            Message::Told(text) => self.tell(text),
+            Message::TreeMemory(bytes) => self.tree_bytes = Some(bytes),
+        }
+        false
+    }
+
+    pub(crate) fn info(&self) -> &SessionInfo {
+        &self.transcript.window.info
     }
 
     /// The prompt whose turn is running, or about to.
     pub(crate) fn turn(&self) -> Option<&PromptId> {
-        let info = &self.window.info;
+        let info = self.info();
         let queued = info.queue.first().filter(|_| info.has_work()).map(|queued| &queued.prompt);
-        info.turn.as_ref().or(queued).or(self.outbox.first().map(|(prompt, _)| prompt))
+        info.turn.as_ref().or(queued).or(self.outbox.first().map(|prompt| &prompt.id))
+    }
+
+    pub(crate) fn is_working(&self) -> bool {
+        self.turn().is_some() && self.info().status != SessionStatus::Waiting
     }
 
     /// The message and the part that wait for the user's approval.
     pub(crate) fn question(&self) -> Option<(u32, u32)> {
-        let is_shown = self.window.info.status == SessionStatus::Waiting && self.fetching.is_none();
-        let latest = self.window.latest.as_ref().filter(|_| is_shown)?;
+        let latest = self.transcript.window.latest.as_ref().filter(|_| self.info().status == SessionStatus::Waiting)?;
         Some((latest.no, latest.asking()?.0.no))
     }
 
-    pub(crate) fn press(&mut self, press: Press) {
-        self.notice = None;
-        let fits = match press {
-            Press::Wheel(rows) => self.scroll_by(rows),
-            Press::Paste(text) => self.editor.insert(&text),
-            Press::PasteTooLong => false,
-            Press::Key(code, modifiers) => self.key(code, modifiers),
+    pub(crate) fn palette(&self) -> Palette {
+        let variable = |name| self.attachment.grant.variable(name);
+        let is_light = match self.attachment.interface.theme {
+            // Some terminals give their colours here, as `0;15`.
+            Theme::Auto => {
+                variable("COLORFGBG").is_some_and(|colours| colours.ends_with(";15") || colours.ends_with(";7"))
+            }
+            theme => theme == Theme::Light,
         };
+        let depth = match (variable("NO_COLOR"), variable("COLORTERM")) {
+            (Some(_), _) => Depth::NoColour,
+            (None, Some("truecolor" | "24bit")) => Depth::True,
+            (None, _) => Depth::Indexed,
+        };
+        Palette { light: self.light.unwrap_or(is_light), depth }
+    }
+
+    pub(crate) fn hint(&self, command: Command) -> String {
+        self.attachment.interface.keys.hint(command)
+    }
+
+    fn tell(&mut self, text: impl Into<String>) {
+        self.notice = Some((text.into(), Ink::Quiet));
+    }
+
+    pub(crate) fn warn(&mut self, text: impl Into<String>) {
+        self.notice = Some((text.into(), Ink::Warning));
+    }
+
+    fn refuse_unless(&mut self, fits: bool) {
         if !fits {
-            self.notice = Some(format!(
-                "A prompt can hold {}. Put the text in a file, and name the file.",
-                size(PROMPT_BYTES_MAX as u64)
-            ));
+            let limit = proto::text::size(PROMPT_BYTES_MAX as u64);
+            self.warn(format!("A prompt can hold {limit}. Put the text in a file, and name the file."));
         }
     }
 
-    fn scroll_by(&mut self, rows: isize) -> bool {
-        self.scroll = (self.scroll + rows).clamp(-SCROLL_MAX, SCROLL_MAX);
-        true
+    fn menu(&mut self) -> Option<&mut Menu> {
+        self.panel
+            .as_mut()
+            .map(|panel| &mut panel.menu)
+            .or(self.completion.as_mut())
+            .filter(|menu| !menu.items.is_empty())
     }
 
-    /// False if the key would have made the draft too long.
-    fn key(&mut self, code: KeyCode, modifiers: Modifiers) -> bool {
-        use KeyCode::*;
-        let (ctrl, plain) = (modifiers == Modifiers::CONTROL, modifiers.is_empty());
-        if let Some(selected) = self.palette.take() {
-            match code {
-                Up => self.palette = Some((selected + PALETTE.len() - 1) % PALETTE.len()),
-                Down => self.palette = Some((selected + 1) % PALETTE.len()),
-                Enter => self.run(PALETTE[selected].0),
-                Escape | Char('p' | 'c') if ctrl || code == Escape => {}
-                _ => return self.key(code, modifiers),
-            }
-            return true;
+    fn press(&mut self, press: Press) {
+        if matches!(press, Press::Key(_) | Press::Paste(_) | Press::Click(_)) {
+            (self.notice, self.last_key_ms) = (None, self.now_ms);
         }
-        let may_answer = (plain && self.editor.is_empty()) || modifiers == Modifiers::ALT;
-        match code {
-            Char(answer @ ('y' | 'n')) if may_answer && self.question().is_some() => {
-                if let Some((message, part)) = self.question().filter(|question| self.shown_question == Some(*question))
-                {
-                    self.effects.push(Effect::Send(ToSession::Answer { message, part, allow: answer == 'y' }));
-                }
+        match press {
+            Press::Key(chord) if self.panel.is_some() => self.press_in_panel(chord),
+            Press::Key(chord) => self.key(chord),
+            Press::Paste(text) if self.panel.is_some() => {
+                self.edit_panel(|input| input.insert(&proto::text::one_line(&text, 500)))
             }
-            Enter if plain => self.submit(),
-            Escape => self.run(Command::Interrupt),
-            PageUp => return self.scroll_by(-self.page_rows),
-            PageDown => return self.scroll_by(self.page_rows),
-            Home if ctrl => self.run(Command::Top),
-            End if ctrl => self.run(Command::Bottom),
-            Char('p') if ctrl => self.palette = Some(0),
-            Char('o') if ctrl => self.run(Command::Details),
-            Char('l') if ctrl => self.run(Command::Repaint),
-            Char('z') if ctrl => self.run(Command::Suspend),
-            Char('d') if ctrl && self.editor.is_empty() => self.run(Command::Quit),
-            Char('c') if ctrl && !self.editor.is_empty() => _ = self.editor.0.clear(),
-            Char('c') if ctrl => {
-                let may_interrupt = self.turn().is_some() && self.turn() != self.interrupting.as_ref();
-                self.run(if may_interrupt { Command::Interrupt } else { Command::Quit });
+            Press::Paste(text) => {
+                self.edit(|editor| editor.insert(&text));
+                self.begun_at_question = None;
             }
-            _ => return self.editor.press(code, modifiers),
-        }
-        true
-    }
-
-    fn run(&mut self, command: Command) {
-        match command {
-            Command::Details => self.details = !self.details,
-            Command::Top => (self.top, self.scroll) = (Some(Position::default()), 0),
-            Command::Bottom => (self.top, self.scroll) = (None, 0),
-            Command::Interrupt => {
-                self.interrupting = self.turn().cloned();
-                self.send_interrupt();
-            }
-            Command::Repaint => self.effects.push(Effect::Repaint),
-            Command::Suspend => self.effects.push(Effect::Leave(Leave::Suspend)),
-            Command::Quit => self.effects.push(Effect::Leave(Leave::Quit)),
+            Press::PasteTooLong => self.refuse_unless(false),
+            Press::Wheel(notches) => match self.menu() {
+                Some(menu) => menu.step(2 * notches),
+                None => self.transcript.scroll_by(notches * self.attachment.interface.scroll_speed as isize),
+            },
+            Press::Click(row) => self.click(row),
+            Press::Focus(focused) => self.focused = Some(focused),
+            Press::IsLight(light) => self.light = self.light.or(Some(light)),
         }
     }
 
-    /// Called again when the turn begins and after a reconnection, since an interrupt may have come before either.
-    fn send_interrupt(&mut self) {
-        let running = self.interrupting.clone().filter(|prompt| self.window.info.turn.as_ref() == Some(prompt));
-        self.effects.extend(running.map(Effect::Interrupt));
-    }
-
-    fn submit(&mut self) {
-        let text = self.editor.text();
-        if text.trim().is_empty() {
+    fn key(&mut self, chord: Chord) {
+        if self.press_in_completion(chord) {
             return;
         }
-        let waiting: usize = self.outbox.iter().map(|(_, text)| text.len()).sum();
-        if self.outbox.len() == OUTBOX_MAX || waiting + text.len() > OUTBOX_BYTES_MAX {
-            self.notice = Some("Earlier prompts are still waiting for the session server; see `skein ps`.".into());
-            return;
+        let is_empty = self.editor.text().is_empty();
+        match (self.attachment.interface.keys.command(chord), chord.plain()) {
+            (_, Some(Key::Escape)) if self.turn().is_none() && self.transcript.place.selected.is_some() => {
+                self.transcript.place.selected = None;
+            }
+            // As in a shell, ctrl+d deletes if there is anything to delete.
+            (Some(command), _) if is_empty || chord.control() != Some('d') => self.run(command),
+            (_, Some(key @ (Key::Up | Key::Down))) => {
+                if self.recalled.is_some() || !self.editor.move_by_row(key == Key::Up) {
+                    self.recall(key == Key::Up);
+                }
+            }
+            _ if chord.control() != Some('c') => self.edit(|editor| editor.press(chord)),
+            _ if !is_empty => self.edit(|editor| editor.replace(0..editor.text().len(), "")),
+            _ if self.turn().is_some() && self.turn() != self.interrupting.as_ref() => self.run(Command::Interrupt),
+            _ => self.run(Command::Detach),
         }
-        let prompt = PromptId(host::new_id("prm"));
-        self.outbox.push((prompt.clone(), text.clone()));
-        self.effects.push(Effect::Send(ToSession::Prompt { prompt, text }));
-        self.editor = Editor::new("", (0, 0));
-        self.run(Command::Bottom);
     }
 
-    pub(crate) fn disconnected(&mut self, why: Option<String>) {
-        (self.connected, self.fetching) = (false, None);
-        self.trouble = why.or(self.trouble.take());
-    }
-
-    /// Returns whether what is saved has changed.
-    pub(crate) fn receive(&mut self, message: FromSession) -> bool {
-        let before = (self.stored, self.outbox.len());
-        match message {
-            FromSession::Opened { info, latest } => {
-                (self.window.info, self.window.latest, self.connected, self.trouble) = (*info, latest, true, None);
-                let unsent =
-                    self.outbox.iter().cloned().map(|(prompt, text)| Effect::Send(ToSession::Prompt { prompt, text }));
-                self.effects.extend(unsent);
-                self.send_interrupt();
-            }
-            FromSession::Durable(record) => {
-                self.window.apply(&record);
-                if matches!(record.event, Event::Prompted { .. }) {
-                    self.send_interrupt();
-                }
-            }
-            FromSession::Live(Live::Delta { text, offset, data }) => self.window.append(text, offset, data.as_bytes()),
-            FromSession::Live(Live::ToolOutput { message, part, tail, bytes }) => {
-                self.live = Some(LiveOutput { message, part, tail, bytes })
-            }
-            FromSession::Live(Live::Trouble(trouble)) => {
-                self.trouble = trouble.map(|why| format!("Paused, since nothing can be saved: {why}."))
-            }
-            FromSession::Accepted { prompt } => self.outbox.retain(|(sent, _)| *sent != prompt),
-            FromSession::Refused { prompt, reason } => {
-                if let Some((_, text)) = self.outbox.extract_if(.., |(sent, _)| *sent == prompt).next() {
-                    let draft = if self.editor.is_empty() { text } else { format!("{text}\n{}", self.editor.text()) };
-                    self.editor = Editor::new(&draft, (usize::MAX, usize::MAX));
-                }
-                self.notice = Some(format!("The prompt was not accepted: {reason}."));
-            }
-            FromSession::Messages(messages) => {
-                self.fetching = None;
-                messages.into_iter().for_each(|message| self.window.keep(message));
-            }
-            FromSession::Text { data, .. } => self.fill(data),
-            FromSession::Failed { reason } => {
-                // A message that cannot be read stays "being fetched", so that it is not asked for without end.
-                if matches!(self.fetching, Some(Want::Page(..))) {
-                    self.fill(b"\n[damaged]\n".into());
-                }
-                self.trouble = Some(reason);
-            }
-            FromSession::CutOff => self.disconnected(None),
+    fn click(&mut self, row: usize) {
+        let menu_rows = self.shown.menu_rows.clone();
+        if menu_rows.contains(&row) && self.menu().is_some_and(|menu| menu.point_at(row - menu_rows.start)) {
+            return self.press(Press::Key(Chord::new(Key::Enter, false, false, false)));
         }
-        self.stored |= self.window.info.seq > 0;
-        before != (self.stored, self.outbox.len())
-    }
-
-    fn fill(&mut self, data: Vec<u8>) {
-        if let Some(Want::Page(text, page)) = self.fetching.take() {
-            self.window.fill(text, page, data);
+        match self
+            .transcript
+            .rows
+            .get(row)
+            .filter(|_| row < self.shown.transcript_rows)
+            .map(|(at, row)| (at.message, row.link))
+        {
+            Some((message, Link::Toggle(part))) => self.transcript.toggle(message, part),
+            Some((_, Link::Code(text, offset))) => self.ask(Query::Source { text, offset }, Pending::CopyFirstBlock),
+            Some((_, Link::None)) | None => {}
         }
     }
 
@@ -295,23 +297,5 @@ impl App {
             self.fetching = Some(want);
             self.effects.push(Effect::Send(want.request()));
         }
-    }
-
-    /// The transcript's rows for an area of this size.
-    pub(crate) fn transcript(&mut self, width: usize, height: usize) -> &[Row] {
-        let first_in_full = match self.attachment.transcript_window {
-            0 => 0,
-            count => self.window.info.messages.saturating_sub(count),
-        };
-        self.page_rows = (height as isize - 2).max(1);
-        let has_opened = self.connected || self.window.info.seq > 0;
-        let mut layout =
-            Layout { window: &mut self.window, width, details: self.details, first_in_full, live: self.live.as_ref() };
-        match has_opened.then(|| layout.screen(self.top, self.scroll, height.max(1))) {
-            Some(Ok((top, rows))) => (self.top, self.rows, self.scroll) = (top, rows, 0),
-            Some(Err(want)) => self.want(want),
-            None => {}
-        }
-        &self.rows[self.rows.len().saturating_sub(height)..]
     }
 }

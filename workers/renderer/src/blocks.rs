@@ -1,115 +1,172 @@
 //! What a message looks like: a list of blocks, which refer to text and do not hold it.
 
-use proto::text::size;
+use crate::row::{Link, Row};
+use crate::style::Ink;
+use crate::text::Look;
+use proto::query::Slot;
+use proto::text::{one_line, size};
 use proto::{Message, MessageState, Part, PartKind, Role, TextRef, Tool, ToolFailure, ToolState};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Look {
-    Prompt,
-    Answer,
-    Reasoning,
-    /// A tool call's heading.
-    Call,
-    Output,
-    Command,
-    /// Each line is coloured by its first character.
-    Change,
-    Added,
-    Removed,
-    Quiet,
-    Error,
-}
+/// Stands where the spinner is painted, so that turning it lays nothing out.
+pub(crate) const SPINNING: &str = "  ⠿ ";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Block {
-    Gap,
-    Note(String, Look),
+    /// Cut to the screen's width.
+    Line(Row),
+    /// Wrapped, beside a mark.
+    Note(Row, Row),
     Text(TextRef, Look),
-    /// The last few rows of a call's output.
-    Ending(TextRef),
+    /// The first rows of a text.
+    Start(TextRef, Look, u32),
+    /// The last rows of this part's output.
+    Ending(TextRef, u32),
     /// The live output of the call in this part.
     Live(u32),
-    /// One row for a whole message: who wrote it, its first words, its size.
-    Folded {
-        who: &'static str,
-        words: Option<TextRef>,
-        rest: String,
-    },
 }
 
-pub(crate) fn folded(message: &Message) -> Vec<Block> {
-    let words = message.parts.iter().find(|part| part.kind == PartKind::Text).map(|part| part.text);
-    let call =
-        message.tools().next().filter(|_| words.is_none()).map(|(_, tool)| format!("{} {} ", tool.name, tool.summary));
-    let who = if message.role == Role::User { "you" } else { "skein" };
-    vec![Block::Folded { who, words, rest: format!("{}({})", call.unwrap_or_default(), size(message.bytes())) }]
+/// Names a block within its message, whatever else is open. They are in the order in which they are shown.
+pub(crate) type Key = u32;
+
+#[derive(Clone, Copy)]
+enum Place {
+    Gap,
+    Heading,
+    Text,
+    Question,
+    Output,
+    Diff,
 }
 
-/// With `details`, reasoning and all of each call's output are shown.
-pub(crate) fn blocks(message: &Message, details: bool) -> Vec<Block> {
-    let mut blocks = Vec::new();
-    let (superseded, is_user) = (message.state == MessageState::Superseded, message.role == Role::User);
-    for part in &message.parts {
-        match &part.kind {
-            PartKind::Text if is_user => blocks.extend([Block::Gap, Block::Text(part.text, Look::Prompt)]),
-            PartKind::Text => {
-                blocks.extend([Block::Gap, Block::Text(part.text, if superseded { Look::Quiet } else { Look::Answer })])
-            }
-            PartKind::Reasoning => {
-                let (mark, verb) = (if details { '▾' } else { '▸' }, if part.open { "thinking" } else { "thought" });
-                blocks.extend([
-                    Block::Gap,
-                    Block::Note(format!("{mark} {verb} ({})", size(part.text.bytes)), Look::Quiet),
-                ]);
-                blocks.extend(details.then_some(Block::Text(part.text, Look::Reasoning)));
-            }
-            PartKind::Tool(tool) => call(part, tool, details, &mut blocks),
-            PartKind::Notice => blocks.push(Block::Text(part.text, Look::Quiet)),
-        }
+fn key(part: u32, place: Place) -> Key {
+    8 * (part + 1) + place as Key
+}
+
+pub(crate) fn key_of(part: u32, slot: Slot) -> Key {
+    match slot {
+        Slot::Text => key(part, Place::Text),
+        Slot::Output => key(part, Place::Output),
+        Slot::Diff => key(part, Place::Diff),
     }
-    let said_nothing = message.parts.iter().all(|part| matches!(part.kind, PartKind::Reasoning | PartKind::Notice));
-    let quiet = |text: &str| Some(Block::Note(text.into(), Look::Quiet));
-    let ending = match (message.state, &message.error) {
-        (MessageState::Failed, error) => {
-            blocks.push(Block::Gap);
-            Some(Block::Note(format!("Error: {}", error.as_deref().unwrap_or("unknown")), Look::Error))
-        }
-        (MessageState::Superseded, Some(error)) => quiet(&format!("↻ {error} Trying again.")),
-        // A notice has said why.
-        (MessageState::Superseded, None) if message.parts.iter().any(|part| part.kind == PartKind::Notice) => None,
-        (MessageState::Superseded, None) => quiet("↻ cut off, and asked for again"),
-        (MessageState::Interrupted, _) => quiet("■ interrupted"),
-        (MessageState::Truncated, _) => quiet("■ cut off by the model's limit on output"),
-        (MessageState::Complete, _) if said_nothing => quiet("■ the model gave no answer"),
-        (MessageState::Complete | MessageState::Streaming, _) => None,
-    };
-    blocks.extend(ending);
+}
+
+pub(crate) fn question_key(part: u32) -> Key {
+    key(part, Place::Question)
+}
+
+/// Whether this part shows all its text only once it is opened.
+pub(crate) fn can_open(part: &Part) -> bool {
+    matches!(part.kind, PartKind::Reasoning | PartKind::Tool(_))
+}
+
+/// One row for a whole message: who wrote it, its first words, and its size.
+pub(crate) fn placeholder(message: &Message, words: Option<&str>, width: usize) -> Row {
+    let (who, ink) = if message.role == Role::User { ("you  ", Ink::Accent) } else { ("skein", Ink::Quiet) };
+    let call = || message.tools().next().map(|(_, tool)| format!("{} {}", tool.name, tool.summary)).unwrap_or_default();
+    let (mark, words) = words.map_or(("  ▾ ", String::new()), |words| ("  ▸ ", one_line(words, 200)));
+    let words = if words.is_empty() && mark.contains('▸') { call() } else { words };
+    let left = Row::of(mark, Ink::Quiet).and(who, ink.bold()).and("  ", Ink::Plain).and(&words, Ink::Quiet);
+    left.against(&Row::of(&size(message.bytes()), Ink::Faint), width).linked(Link::Toggle(None))
+}
+
+pub(crate) fn blocks(message: &Message, is_open: impl Fn(u32) -> bool) -> Vec<(Key, Block)> {
+    let (mut blocks, mut was_one_line) = (Vec::new(), false);
+    // What is to be approved must be the last thing on the screen.
+    let asking = message.asking().map(|(part, _)| part.no);
+    for part in message.parts.iter().filter(|part| part.tool().is_none() || asking.is_none_or(|no| part.no <= no)) {
+        let own = match &part.kind {
+            PartKind::Text if message.role == Role::User => vec![(Place::Text, Block::Text(part.text, Look::Prompt))],
+            PartKind::Text if message.state == MessageState::Superseded => {
+                vec![(Place::Text, Block::Text(part.text, Look::Stale))]
+            }
+            PartKind::Text => vec![(Place::Text, Block::Text(part.text, Look::Answer))],
+            PartKind::Notice => vec![(Place::Text, Block::Text(part.text, Look::Notice))],
+            PartKind::Reasoning => reasoning(part, is_open(part.no)),
+            PartKind::Tool(tool) => call(message, part, tool, is_open(part.no)),
+        };
+        let joins_last = part.kind == PartKind::Notice
+            || (part.tool().is_some() && (was_one_line || part.no > 0 && message.role == Role::User));
+        was_one_line = part.tool().is_some() && own.len() == 1;
+        blocks.extend((!joins_last).then(|| (key(part.no, Place::Gap), Block::Line(Row::default()))));
+        blocks.extend(own.into_iter().map(|(place, block)| (key(part.no, place), block)));
+    }
+    if let Some(ending) = ending(message) {
+        let stands_apart = blocks.is_empty() || message.state == MessageState::Failed;
+        blocks.extend(stands_apart.then(|| (Key::MAX - 1, Block::Line(Row::default()))));
+        blocks.push((Key::MAX, ending));
+    }
     blocks
 }
 
-fn call(part: &Part, tool: &Tool, details: bool, blocks: &mut Vec<Block>) {
-    let (mark, state) = match tool.state {
-        _ if part.open => ('○', format!("({})", size(part.text.bytes))),
-        ToolState::Pending | ToolState::Allowed | ToolState::Asking { .. } => ('○', String::new()),
-        ToolState::Running { .. } => ('●', "(running)".into()),
-        ToolState::Succeeded => ('✓', String::new()),
-        ToolState::Failed(ToolFailure::Error) => ('✗', "(failed)".into()),
-        ToolState::Failed(ToolFailure::Denied) => ('✗', "(denied)".into()),
-        ToolState::Failed(ToolFailure::Interrupted) => ('✗', "(interrupted)".into()),
-        ToolState::Failed(ToolFailure::Unknown) => ('?', "(outcome unknown)".into()),
-    };
-    let summary = if matches!(tool.state, ToolState::Asking { .. }) { "" } else { &tool.summary };
-    let words: Vec<_> = [&tool.name, summary, &state].into_iter().filter(|word| !word.is_empty()).collect();
-    blocks.extend([Block::Gap, Block::Note(format!("{mark} {}", words.join(" ")), Look::Call)]);
-    blocks.extend(match (&tool.state, tool.output) {
-        (ToolState::Asking { detail }, _) => {
-            Some(Block::Text(*detail, if tool.name == "bash" { Look::Command } else { Look::Change }))
+fn ending(message: &Message) -> Option<Block> {
+    let note = |mark: &str, text: &str, ink| Some(Block::Note(Row::of(mark, ink), Row::of(text, ink)));
+    let said_nothing = message.parts.iter().all(|part| matches!(part.kind, PartKind::Reasoning | PartKind::Notice));
+    match (message.state, &message.error) {
+        (MessageState::Failed, error) => note("  ✗ ", error.as_deref().unwrap_or("The step failed."), Ink::Bad),
+        (MessageState::Superseded, Some(error)) => note("  ↻ ", error, Ink::Quiet),
+        // A notice has said why.
+        (MessageState::Superseded, None) if message.parts.iter().any(|part| part.kind == PartKind::Notice) => None,
+        (MessageState::Superseded, None) => note("  ↻ ", "cut off, and asked for again", Ink::Quiet),
+        (MessageState::Interrupted, _) => note("  ■ ", "interrupted", Ink::Quiet),
+        (MessageState::Truncated, _) => note("  ■ ", "cut off by the model's limit on output", Ink::Warning),
+        (MessageState::Complete, _) if said_nothing => note("  ■ ", "the model gave no answer", Ink::Quiet),
+        (MessageState::Complete | MessageState::Streaming, _) => None,
+    }
+}
+
+fn reasoning(part: &Part, is_open: bool) -> Vec<(Place, Block)> {
+    let heading = match (is_open, part.open) {
+        // No spinner and no size: nothing moves above text that is being read.
+        (true, _) => Row::of("  ▾ Reasoning", Ink::Quiet),
+        (false, true) => {
+            Row::of(SPINNING, Ink::Accent).and(&format!("Thinking · {}", size(part.text.bytes)), Ink::Quiet)
         }
-        (ToolState::Running { .. }, _) => Some(Block::Live(part.no)),
-        (_, Some(output)) if details => Some(Block::Text(output, Look::Output)),
-        // What was read is for the model, and a denial is in the heading.
-        (ToolState::Succeeded, _) if tool.name == "read" => None,
-        (ToolState::Failed(ToolFailure::Denied), _) => None,
-        (_, output) => output.map(Block::Ending),
+        (false, false) => Row::of(&format!("  ▸ Reasoning · {}", size(part.text.bytes)), Ink::Quiet),
+    };
+    let text = is_open.then_some((Place::Text, Block::Text(part.text, Look::Reasoning)));
+    [(Place::Heading, Block::Line(heading.linked(Link::Toggle(Some(part.no)))))].into_iter().chain(text).collect()
+}
+
+fn call(message: &Message, part: &Part, tool: &Tool, is_open: bool) -> Vec<(Place, Block)> {
+    let (mark, ink, state) = match tool.state {
+        _ if part.open => (SPINNING, Ink::Accent, size(part.text.bytes)),
+        ToolState::Pending | ToolState::Allowed => ("  ○ ", Ink::Quiet, String::new()),
+        ToolState::Asking { .. } => ("  ? ", Ink::Warning, String::new()),
+        ToolState::Running { .. } => (SPINNING, Ink::Accent, String::new()),
+        ToolState::Succeeded => ("  ✓ ", Ink::Good, String::new()),
+        ToolState::Failed(ToolFailure::Error) => ("  ✗ ", Ink::Bad, String::new()),
+        ToolState::Failed(ToolFailure::Denied) => ("  ✗ ", Ink::Quiet, "denied".into()),
+        ToolState::Failed(ToolFailure::Interrupted) => ("  ■ ", Ink::Quiet, "interrupted".into()),
+        ToolState::Failed(ToolFailure::Unknown) => ("  ? ", Ink::Warning, "outcome unknown".into()),
+    };
+    let name = if message.is_shell() { "!" } else { &tool.name };
+    let summary = if matches!(tool.state, ToolState::Asking { .. }) { "" } else { &tool.summary };
+    let mut heading = Row::of(mark, ink).and(name, Ink::Plain.bold());
+    for (word, ink) in [(summary, Ink::Plain), (&state, ink)].into_iter().filter(|(word, _)| !word.is_empty()) {
+        heading = heading.and(if ink == Ink::Plain { " " } else { " · " }, Ink::Quiet).and(word, ink);
+    }
+    let mut blocks = vec![(Place::Heading, Block::Line(heading.linked(Link::Toggle(Some(part.no)))))];
+
+    let diff = || Look::Diff(tool.summary.clone());
+    if let ToolState::Asking { detail } = tool.state {
+        let look = if matches!(&*tool.name, "edit" | "write") { diff() } else { Look::Command };
+        blocks.push((Place::Question, Block::Text(detail, look)));
+        return blocks;
+    }
+    if is_open && tool.diff.is_none() {
+        blocks.push((Place::Text, Block::Text(part.text, Look::Output)));
+    }
+    let is_for_the_model = matches!(&*tool.name, "read" | "grep" | "glob");
+    blocks.extend(match (&tool.state, tool.diff, tool.output.filter(|output| output.bytes > 0)) {
+        (ToolState::Running { .. }, ..) => Some((Place::Output, Block::Live(part.no))),
+        (_, Some(text), _) if is_open => Some((Place::Diff, Block::Text(text, diff()))),
+        (_, Some(text), _) => Some((Place::Diff, Block::Start(text, diff(), part.no))),
+        (_, _, Some(output)) if is_open || message.is_shell() => {
+            Some((Place::Output, Block::Text(output, Look::Output)))
+        }
+        (ToolState::Succeeded, ..) if is_for_the_model => None,
+        (ToolState::Failed(ToolFailure::Denied), ..) => None,
+        (_, _, output) => output.map(|output| (Place::Output, Block::Ending(output, part.no))),
     });
+    blocks
 }

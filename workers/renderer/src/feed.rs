@@ -1,6 +1,7 @@
 //! The task that keeps the renderer connected to the session server.
 
 use crate::actor::Input;
+use crate::app::Message;
 use host::Home;
 use mailbox::{Address, Limits, WireError, queue};
 use proto::admin::{Reply, Request};
@@ -9,8 +10,8 @@ use proto::{Grant, SessionId};
 use std::time::Duration;
 use tree::Patience;
 
-/// The whole outbox, a fetch and a few answers.
-const LIMITS: Limits = Limits { count: 64, bytes: 2 * proto::PROMPT_BYTES_MAX as u32 };
+/// The whole outbox, a fetch, and a query for each key of a burst.
+const LIMITS: Limits = Limits { count: 1024, bytes: 2 * proto::PROMPT_BYTES_MAX as u32 };
 
 /// Any ordinary restart is over by then, so the supervisor is asked what is wrong.
 const QUIET_TIME: Duration = Duration::from_secs(2);
@@ -28,7 +29,7 @@ pub(crate) async fn follow(home: Home, session: SessionId, grant: Grant, rendere
         {
             why = Some(format!("{reason}, then run `skein restart session`."));
         }
-        let _ = renderer.send(Input::Disconnected(why)).await;
+        let _ = renderer.send(Input::Message(Message::Disconnected(why))).await;
     }
 }
 
@@ -46,7 +47,7 @@ async fn attend(
         loop {
             let message = inbound.recv().await?;
             *opened |= matches!(message, FromSession::Opened { .. });
-            let _ = renderer.send(Input::Session(message)).await;
+            let _ = renderer.send(Input::Message(Message::Session(message))).await;
         }
     };
     tokio::select! {

@@ -1,23 +1,32 @@
 //! From the terminal's bytes to keys, pastes and turns of the wheel.
 
 use proto::PROMPT_BYTES_MAX;
+use proto::keys::{Chord, Key};
 use termina::event::{KeyCode, KeyEventKind, Modifiers, MouseEventKind};
+use termina::event::{KeyEvent, MouseButton};
 use termina::{Event, Parser};
 
 const PASTE_START: &[u8] = b"\x1b[200~";
 const PASTE_END: &[u8] = b"\x1b[201~";
+
+const BACKGROUND: &[u8] = b"\x1b]11;";
 
 /// No key or report is this long. The parser would hold an unfinished one for ever.
 const SEQUENCE_BYTES_MAX: usize = 256;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Press {
-    Key(KeyCode, Modifiers),
+    Key(Chord),
     Paste(String),
     /// It was longer than a prompt may be, and was dropped as it came.
     PasteTooLong,
-    /// Rows, with up negative.
+    /// One notch, with up negative.
     Wheel(isize),
+    /// On this row.
+    Click(usize),
+    Focus(bool),
+    /// The terminal's answer about its background.
+    IsLight(bool),
 }
 
 /// Pastes are collected here and not by the parser, which has no limit.
@@ -39,6 +48,13 @@ impl Decoder {
         for &byte in bytes {
             if self.paste.is_some() {
                 self.paste(byte, presses);
+                continue;
+            }
+            if self.sequence.starts_with(BACKGROUND) && self.sequence.len() < SEQUENCE_BYTES_MAX {
+                self.sequence.push(byte);
+                if matches!(byte, 0x07 | b'\\') {
+                    presses.extend(is_light(&std::mem::take(self).sequence[BACKGROUND.len()..]).map(Press::IsLight));
+                }
                 continue;
             }
             // A new sequence ends the last, so that Esc followed by another key is two keys.
@@ -64,13 +80,17 @@ impl Decoder {
     }
 
     fn collect(&mut self, presses: &mut Vec<Press>) {
-        const WHEEL_ROWS: isize = 3;
         while let Some(event) = self.parser.pop() {
             self.sequence.clear();
             presses.extend(match event {
-                Event::Key(key) if key.kind != KeyEventKind::Release => Some(Press::Key(key.code, key.modifiers)),
-                Event::Mouse(mouse) if mouse.kind == MouseEventKind::ScrollUp => Some(Press::Wheel(-WHEEL_ROWS)),
-                Event::Mouse(mouse) if mouse.kind == MouseEventKind::ScrollDown => Some(Press::Wheel(WHEEL_ROWS)),
+                Event::Key(key) if key.kind != KeyEventKind::Release => chord(key).map(Press::Key),
+                Event::Mouse(mouse) => match mouse.kind {
+                    MouseEventKind::ScrollUp => Some(Press::Wheel(-1)),
+                    MouseEventKind::ScrollDown => Some(Press::Wheel(1)),
+                    MouseEventKind::Down(MouseButton::Left) => Some(Press::Click(mouse.row.into())),
+                    _ => None,
+                },
+                Event::FocusIn | Event::FocusOut => Some(Press::Focus(event == Event::FocusIn)),
                 _ => None,
             });
         }
@@ -80,7 +100,7 @@ impl Decoder {
         let Some(paste) = &mut self.paste else { return };
         paste.push(byte);
         if let Some(text) = paste.strip_suffix(PASTE_END) {
-            let text = || String::from_utf8_lossy(text).replace("\r\n", "\n").replace('\r', "\n");
+            let text = || pasted(text);
             presses.push(if self.overflowed { Press::PasteTooLong } else { Press::Paste(text()) });
             *self = Self::default();
         } else if paste.len() >= PROMPT_BYTES_MAX + PASTE_END.len() {
@@ -88,6 +108,47 @@ impl Decoder {
             self.overflowed = true;
         }
     }
+}
+
+fn chord(event: KeyEvent) -> Option<Chord> {
+    let key = match event.code {
+        KeyCode::Char(c) => Key::Char(c),
+        KeyCode::Function(number) => Key::Function(number),
+        KeyCode::Enter => Key::Enter,
+        KeyCode::Escape => Key::Escape,
+        KeyCode::Tab | KeyCode::BackTab => Key::Tab,
+        KeyCode::Backspace => Key::Backspace,
+        KeyCode::Delete => Key::Delete,
+        KeyCode::Up => Key::Up,
+        KeyCode::Down => Key::Down,
+        KeyCode::Left => Key::Left,
+        KeyCode::Right => Key::Right,
+        KeyCode::Home => Key::Home,
+        KeyCode::End => Key::End,
+        KeyCode::PageUp => Key::PageUp,
+        KeyCode::PageDown => Key::PageDown,
+        _ => return None,
+    };
+    let [ctrl, alt, shift, command] = [Modifiers::CONTROL, Modifiers::ALT, Modifiers::SHIFT, Modifiers::SUPER]
+        .map(|held| event.modifiers.contains(held));
+    (!command).then(|| Chord::new(key, ctrl, alt, shift || event.code == KeyCode::BackTab))
+}
+
+/// Line breaks come as CR, as CR LF, or from tmux as the sequence for a key.
+fn pasted(bytes: &[u8]) -> String {
+    let keys = [("\x1b[13u", "\r"), ("\x1b[13;1u", "\r"), ("\x1b[109;5u", "\r"), ("\x1b[27;5;109~", "\r")];
+    let feeds = [("\x1b[106;5u", "\n"), ("\x1b[27;5;106~", "\n"), ("\r\n", "\n"), ("\r", "\n")];
+    keys.iter()
+        .chain(&feeds)
+        .fold(String::from_utf8_lossy(bytes).into_owned(), |text, (from, to)| text.replace(from, to))
+}
+
+/// From `rgb:ffff/ffff/ffff`.
+fn is_light(answer: &[u8]) -> Option<bool> {
+    let channels = str::from_utf8(answer).ok()?.split_once(':')?.1.split('/');
+    let level = |channel: &str| u32::from_str_radix(channel.get(..2)?, 16).ok();
+    let luma: Option<u32> = channels.zip([3, 6, 1]).map(|(channel, weight)| Some(level(channel)? * weight)).sum();
+    Some(luma? > 1280)
 }
 
 #[cfg(test)]
@@ -103,16 +164,23 @@ mod tests {
 
     #[test]
     fn keys_and_pastes_survive_any_split() {
-        let key = |code| Press::Key(code, Modifiers::NONE);
+        let key = |key| Press::Key(Chord::new(key, false, false, false));
         let wanted = [
-            key(KeyCode::Char('击')),
-            Press::Paste("a\nb\n".into()),
-            key(KeyCode::Escape),
-            key(KeyCode::Up),
-            key(KeyCode::Escape),
+            key(Key::Char('击')),
+            Press::Paste("a\nb\nc\n".into()),
+            Press::IsLight(true),
+            key(Key::Escape),
+            key(Key::Up),
+            key(Key::Escape),
         ];
         for read in [1, 3, 100] {
-            assert_eq!(decode("击\x1b[200~a\rb\r\n\x1b[201~\x1b\x1b[A\x1b".as_bytes(), read), wanted);
+            assert_eq!(
+                decode(
+                    "击\x1b[200~a\rb\r\nc\x1b[13u\x1b[201~\x1b]11;rgb:ffff/fafa/f0f0\x1b\\\x1b\x1b[A\x1b".as_bytes(),
+                    read
+                ),
+                wanted
+            );
         }
     }
 

@@ -1,34 +1,45 @@
-//! Which rows are on screen. The transcript is walked outward from one position, so the work follows the size of the
-//! screen and not of the session.
+//! Which rows lie before or after a position. The transcript is walked outward from there, so the work follows the
+//! size of the screen and not of the session or of a message.
 
-use crate::blocks::{self, Block, Look};
+use crate::blocks::{self, Block, Key};
+use crate::opened::Opened;
+use crate::row::{Link, Row};
+use crate::style::Ink;
+use crate::text::{self, Look};
 use crate::window::{PAGE_BYTES, Want, Window};
-use crate::wrap::{exact, settled, wrap};
-use proto::text::{one_line, size};
+use proto::text::size;
+use proto::{TextId, TextRef};
 use serde::{Deserialize, Serialize};
-use unicode_width::UnicodeWidthStr;
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 /// One walk must fit the window's 100 messages, with room for a fetch.
-const WALK_MESSAGES_MAX: usize = 80;
+pub(crate) const WALK_MESSAGES_MAX: usize = 80;
 
-/// Rows of a call's output that are shown without `details`.
+/// Text that makes no rows, such as a megabyte of blank lines, must not make one walk read without end.
+const WALK_PAGES_MAX: usize = 200;
+
+/// Rows of a call's output, and of its diff, that are shown until it is opened.
 const ENDING_ROWS: usize = 6;
+const START_ROWS: usize = 16;
 
-/// Columns for the mark at the start of a row.
-pub(crate) const MARGIN: usize = 2;
-
+/// It holds a place in the source, so it means the same at any width.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Position {
-    message: u32,
-    block: usize,
-    page: u64,
-    row: usize,
+    pub(crate) message: u32,
+    pub(crate) block: Key,
+    pub(crate) offset: u64,
+    /// Among the rows that have that offset.
+    pub(crate) row: u32,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Row {
-    pub(crate) text: String,
-    pub(crate) look: Look,
+impl Position {
+    pub(crate) const END: Self = Self::start_of(u32::MAX);
+
+    pub(crate) const fn start_of(message: u32) -> Self {
+        Self { message, block: 0, offset: 0, row: 0 }
+    }
 }
 
 /// The end of what a running call has printed.
@@ -39,138 +50,165 @@ pub(crate) struct LiveOutput {
     pub(crate) bytes: u64,
 }
 
+struct Laid {
+    /// What the rows were made from: where the text ended, the look and the width.
+    from: (u64, Look, usize),
+    rows: Arc<[Row]>,
+    used: bool,
+}
+
+/// The passages that are on screen, laid out. Whatever leaves the screen is freed.
+#[derive(Default)]
+pub(crate) struct Rendered {
+    passages: BTreeMap<(TextId, u64), Laid>,
+    /// How many have ever been laid out.
+    pub(crate) count: u64,
+}
+
+impl Rendered {
+    /// Returns the bytes that are kept.
+    pub(crate) fn keep_used(&mut self) -> usize {
+        self.passages.retain(|_, laid| std::mem::take(&mut laid.used));
+        self.passages.values().flat_map(|laid| &*laid.rows).map(|row| size_of::<Row>() + row.text().len()).sum()
+    }
+}
+
 pub(crate) struct Layout<'a> {
     pub(crate) window: &'a mut Window,
-    pub(crate) width: usize,
-    pub(crate) details: bool,
-    /// Messages before this one are folded.
-    pub(crate) first_in_full: u32,
+    pub(crate) rendered: &'a mut Rendered,
+    pub(crate) opened: &'a Opened,
     pub(crate) live: Option<&'a LiveOutput>,
+    pub(crate) width: usize,
+    /// Messages before this one are collapsed.
+    pub(crate) first_in_full: u32,
 }
 
-pub(crate) fn rows_of(text: &str, look: Look, width: usize) -> Vec<Row> {
-    let mut rows = Vec::new();
-    for line in text.split_terminator('\n') {
-        let line = if look == Look::Output { settled(line) } else { exact(line) };
-        let look = match (look, line.as_bytes()) {
-            (Look::Change, [b'+', b' ', ..]) => Look::Added,
-            (Look::Change, [b'-', b' ', ..]) => Look::Removed,
-            _ => look,
-        };
-        rows.extend(
-            wrap(&line, width.saturating_sub(MARGIN).max(1)).into_iter().map(|text| Row { text: text.into(), look }),
-        );
-    }
-    rows
+pub(crate) struct Walk {
+    /// Nearest first.
+    pub(crate) rows: Vec<(Position, Row)>,
+    /// Where it gave up, short of both the rows wanted and the transcript's end.
+    pub(crate) stopped: Option<Position>,
 }
 
-fn pages(block: &Block) -> u64 {
-    if let Block::Text(text, _) = block { text.bytes.div_ceil(PAGE_BYTES) } else { 1 }
+fn directed<T>(mut items: impl DoubleEndedIterator<Item = T>, backward: bool) -> impl Iterator<Item = T> {
+    std::iter::from_fn(move || if backward { items.next_back() } else { items.next() })
+}
+
+fn more(what: String, part: u32) -> Row {
+    Row::of("  │ ", Ink::Faint).and(&what, Ink::Quiet.italic()).linked(Link::Toggle(Some(part)))
 }
 
 impl Layout<'_> {
-    fn ending(&self, text: &str, bytes: u64) -> Vec<Row> {
-        let mut rows = rows_of(text.trim_end(), Look::Output, self.width);
-        if rows.len() > ENDING_ROWS {
-            rows.splice(
-                ..rows.len() - ENDING_ROWS + 1,
-                [Row { text: format!("… {} in all", size(bytes)), look: Look::Output }],
-            );
+    fn passage(&mut self, text: TextRef, look: &Look, page: u64) -> Result<Arc<[Row]>, Want> {
+        let from = (text.bytes.min((page + 2) * PAGE_BYTES), look.clone(), self.width);
+        if let Some(laid) = self.rendered.passages.get_mut(&(text.id, page)).filter(|laid| laid.from == from) {
+            laid.used = true;
+            return Ok(laid.rows.clone());
         }
-        rows
+        let rows: Arc<[Row]> = text::rows(&self.window.passage(text, page)?, look, self.width).into();
+        self.rendered.count += 1;
+        self.rendered.passages.insert((text.id, page), Laid { from, rows: rows.clone(), used: true });
+        Ok(rows)
     }
 
-    fn rows(&mut self, message: u32, block: &Block, page: u64) -> Result<Vec<Row>, Want> {
+    fn ending(&self, tail: &str, bytes: u64, part: u32) -> Vec<Row> {
+        let tail = tail.trim_end();
+        let start = memchr::memrchr_iter(b'\n', tail.as_bytes()).nth(ENDING_ROWS).map_or(0, |at| at + 1);
+        let mut rows = text::output_rows(&tail[start..], 0, self.width);
+        if rows.len() > ENDING_ROWS {
+            rows.splice(..=rows.len() - ENDING_ROWS, [more(format!("… {} in all", size(bytes)), part)]);
+        }
+        rows.into_iter().map(|row| row.at(0)).collect()
+    }
+
+    fn rows(&mut self, message: u32, block: &Block, page: u64) -> Result<Arc<[Row]>, Want> {
         Ok(match block {
-            Block::Gap => vec![Row { text: String::new(), look: Look::Answer }],
-            Block::Note(text, look) => rows_of(text, *look, self.width),
-            Block::Text(text, look) => rows_of(&self.window.passage(*text, page)?, *look, self.width),
-            Block::Ending(text) => {
-                let last = text.bytes.div_ceil(PAGE_BYTES);
-                let end = (last.saturating_sub(2)..last)
-                    .map(|page| self.window.passage(*text, page))
-                    .collect::<Result<String, _>>()?;
-                self.ending(proto::text::tail(&end, PAGE_BYTES as usize), text.bytes)
+            Block::Line(row) => [row.clone().clipped(self.width)].into(),
+            Block::Note(mark, line) => {
+                let (mut rows, indent) =
+                    (line.wrapped(self.width.saturating_sub(mark.width())), Row::default().padded(mark.width()));
+                rows.iter_mut()
+                    .enumerate()
+                    .for_each(|(y, row)| *row = if y == 0 { mark } else { &indent }.clone().then(row));
+                rows.into()
+            }
+            Block::Text(text, look) => self.passage(*text, look, page)?,
+            Block::Start(text, look, part) => match self.passage(*text, look, 0)? {
+                rows if rows.len() <= START_ROWS && text.bytes <= PAGE_BYTES => rows,
+                rows => {
+                    let rest = more(format!("… {} in all", size(text.bytes)), *part).at(text.bytes);
+                    rows.iter().take(START_ROWS - 1).cloned().chain([rest]).collect()
+                }
+            },
+            Block::Ending(text, part) => {
+                let (last, mut end) = (text.bytes.div_ceil(PAGE_BYTES), Vec::new());
+                for page in last.saturating_sub(2)..last {
+                    end.extend(self.window.page(*text, page)?.0);
+                }
+                let end = String::from_utf8_lossy(&end);
+                self.ending(proto::text::tail(&end, PAGE_BYTES as usize), text.bytes, *part).into()
             }
             Block::Live(part) => {
                 let live = self.live.filter(|live| (live.message, live.part) == (message, *part));
-                live.map(|live| self.ending(&live.tail, live.bytes)).unwrap_or_default()
-            }
-            Block::Folded { who, words, rest } => {
-                let start = words.map(|text| self.window.page(text, 0)).transpose()?.unwrap_or_default();
-                let room = self.width.saturating_sub(MARGIN + who.len() + rest.width() + 6);
-                let text = exact(&format!("▸ {who}: {} {rest}", one_line(&String::from_utf8_lossy(start), room)));
-                vec![Row { text, look: Look::Quiet }]
+                live.map(|live| self.ending(&live.tail, live.bytes, *part)).unwrap_or_default().into()
             }
         })
     }
 
-    fn blocks(&mut self, no: u32) -> Result<Vec<Block>, Want> {
-        let message = self.window.message(no)?;
-        Ok(if no < self.first_in_full && !self.details {
-            blocks::folded(message)
-        } else {
-            blocks::blocks(message, self.details)
-        })
-    }
-
-    /// Up to `count` rows, nearest first: those from `from` on, or with `backward` those before it.
-    fn walk(&mut self, from: Position, backward: bool, count: usize) -> Result<Vec<(Position, Row)>, Want> {
-        fn directed<T>(range: impl DoubleEndedIterator<Item = T>, backward: bool) -> impl Iterator<Item = T> {
-            let mut range = range;
-            std::iter::from_fn(move || if backward { range.next_back() } else { range.next() })
+    fn blocks(&mut self, no: u32) -> Result<Vec<(Key, Block)>, Want> {
+        let is_old = no < self.first_in_full;
+        if is_old && !self.opened.has(no, None) {
+            let (message, words) = self.window.glimpse(no)?;
+            return Ok(vec![(0, Block::Line(blocks::placeholder(message, Some(words), self.width)))]);
         }
-        let (mut found, end) = (Vec::new(), self.window.info.messages);
+        let message = self.window.message(no)?;
+        let mut blocks = blocks::blocks(message, |part| self.opened.has(no, Some(part)));
+        if is_old {
+            blocks.insert(0, (0, Block::Line(blocks::placeholder(message, None, self.width))));
+            blocks.push((Key::MAX, Block::Line(Row::default().at(u64::MAX))));
+        }
+        Ok(blocks)
+    }
+
+    /// Up to `count` rows: those from `from` on, or with `backward` those before it.
+    pub(crate) fn walk(&mut self, from: Position, backward: bool, count: usize) -> Result<Walk, Want> {
+        self.window.begin_frame();
+        let (mut found, end, mut pages_read) = (Vec::new(), self.window.info.messages, 0);
         let messages = if backward { 0..end.min(from.message.saturating_add(1)) } else { from.message..end };
-        for message in directed(messages, backward).take(WALK_MESSAGES_MAX) {
-            let blocks = self.blocks(message)?;
-            for (index, block) in directed(blocks.iter().enumerate(), backward) {
-                let pages = match (message, index).cmp(&(from.message, from.block)) {
-                    std::cmp::Ordering::Equal if backward => 0..pages(block).min(from.page + 1),
-                    std::cmp::Ordering::Equal => from.page..pages(block),
-                    order if order.is_lt() == backward => 0..pages(block),
+        for (visited, message) in directed(messages, backward).enumerate() {
+            if visited == WALK_MESSAGES_MAX {
+                return Ok(Walk { rows: found, stopped: Some(Position::start_of(message + u32::from(backward))) });
+            }
+            for (key, block) in directed(self.blocks(message)?.iter(), backward) {
+                let pages = if let Block::Text(text, _) = block { text.bytes.div_ceil(PAGE_BYTES) } else { 1 };
+                // A passage reaches into the page after its own.
+                let own = (from.offset / PAGE_BYTES).min(pages);
+                let pages = match (message, *key).cmp(&(from.message, from.block)) {
+                    Ordering::Equal if backward => 0..pages.min(own + 1),
+                    Ordering::Equal => own.saturating_sub(1)..pages,
+                    order if order.is_lt() == backward => 0..pages,
                     _ => continue,
                 };
                 for page in directed(pages, backward) {
-                    let rows = self.rows(message, block, page)?.into_iter().enumerate();
-                    let placed = rows.map(|(row, content)| (Position { message, block: index, page, row }, content));
-                    found.extend(
-                        directed(placed, backward).filter(|(at, _)| (*at < from) == backward).take(count - found.len()),
-                    );
+                    let rows = self.rows(message, block, page)?;
+                    let start = Position { message, block: *key, offset: page * PAGE_BYTES, row: 0 };
+                    pages_read += usize::from(rows.is_empty() && page > 0);
+                    if pages_read > WALK_PAGES_MAX {
+                        return Ok(Walk { rows: found, stopped: Some(start) });
+                    }
+                    let placed = rows.chunk_by(|a, b| a.offset == b.offset).flat_map(|same| {
+                        same.iter()
+                            .enumerate()
+                            .map(move |(y, row)| (Position { offset: row.offset, row: y as u32, ..start }, row))
+                    });
+                    let wanted = directed(placed, backward).filter(|(at, _)| (*at < from) == backward);
+                    found.extend(wanted.take(count - found.len()).map(|(at, row)| (at, row.clone())));
                     if found.len() == count {
-                        return Ok(found);
+                        return Ok(Walk { rows: found, stopped: None });
                     }
                 }
             }
         }
-        Ok(found)
-    }
-
-    /// The rows for a screen whose top row was `top` and has since been scrolled by `scroll`, and the new top row.
-    /// A top of `None` follows the end of the transcript.
-    pub(crate) fn screen(
-        &mut self,
-        top: Option<Position>,
-        scroll: isize,
-        height: usize,
-    ) -> Result<(Option<Position>, Vec<Row>), Want> {
-        const END: Position = Position { message: u32::MAX, block: 0, page: 0, row: 0 };
-        self.window.begin_frame();
-        let distance = scroll.unsigned_abs();
-        let reached = |rows: Vec<(Position, Row)>| rows.last().map(|(at, _)| *at);
-        let top = match top {
-            None if scroll < 0 => reached(self.walk(END, true, height + distance)?),
-            Some(top) if scroll < 0 => reached(self.walk(top, true, distance)?).or(Some(top)),
-            Some(top) if scroll > 0 => reached(self.walk(top, false, distance + 1)?),
-            top => top,
-        };
-        if let Some(top) = top {
-            let rows = self.walk(top, false, height + 1)?;
-            let stopped_short = top.message as usize + WALK_MESSAGES_MAX < self.window.info.messages as usize;
-            if rows.len() > height || stopped_short {
-                return Ok((Some(top), rows.into_iter().take(height).map(|(_, row)| row).collect()));
-            }
-        }
-        Ok((None, self.walk(END, true, height)?.into_iter().rev().map(|(_, row)| row).collect()))
+        Ok(Walk { rows: found, stopped: None })
     }
 }

@@ -9,21 +9,29 @@
 mod actor;
 mod app;
 mod blocks;
+mod clipboard;
 mod editor;
 mod feed;
+mod files;
 mod keys;
 mod layout;
 mod lru;
+mod menu;
+mod opened;
+mod row;
 mod saved;
 mod screen;
+mod style;
+mod text;
+mod transcript;
 mod view;
 mod window;
-mod wrap;
 
 pub use saved::ViewFile;
 
 use actor::{Input, Renderer};
 use anyhow::{Result, bail};
+use app::Message;
 use host::{Home, process};
 use proto::link::{FromWorker, ToWorker, Welcome};
 use std::process::ExitCode;
@@ -51,6 +59,7 @@ async fn serve(home: Home, link: Link) -> Result<Exit> {
                 Some(ToWorker::Probe) => supervisor.answer_probe(Vec::new()).await,
                 Some(ToWorker::Shed) => drop(renderer.control(Input::Shed)),
                 Some(ToWorker::Resized) => drop(renderer.control(Input::Resized)),
+                Some(ToWorker::TreeMemory(bytes)) => drop(renderer.control(Input::Message(Message::TreeMemory(bytes)))),
                 Some(_) => {}
             }
         }

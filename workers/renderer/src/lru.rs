@@ -7,6 +7,7 @@ struct Entry<V> {
     value: V,
     bytes: usize,
     used: u64,
+    arrived: u64,
 }
 
 pub(crate) struct Lru<K, V> {
@@ -15,6 +16,7 @@ pub(crate) struct Lru<K, V> {
     count_max: usize,
     bytes_max: usize,
     clock: u64,
+    arrivals: u64,
     /// What has been used since this time is on screen.
     frame_began: u64,
     gauges: [Gauge; 2],
@@ -23,10 +25,11 @@ pub(crate) struct Lru<K, V> {
 impl<K: Ord + Copy, V> Lru<K, V> {
     pub(crate) fn new(name: &str, unit: &str, count_max: usize, bytes_max: usize) -> Self {
         let gauges = [Gauge::new(name, count_max, unit), Gauge::new(name, bytes_max, "bytes")];
-        Self { entries: BTreeMap::new(), bytes: 0, count_max, bytes_max, clock: 0, frame_began: 0, gauges }
+        Self { entries: BTreeMap::new(), bytes: 0, count_max, bytes_max, clock: 0, arrivals: 0, frame_began: 0, gauges }
     }
 
     pub(crate) fn begin_frame(&mut self) {
+        self.clock += 1;
         self.frame_began = self.clock + 1;
     }
 
@@ -35,6 +38,11 @@ impl<K: Ord + Copy, V> Lru<K, V> {
         let entry = self.entries.get_mut(&key)?;
         entry.used = self.clock;
         Some(&entry.value)
+    }
+
+    /// Without counting as a use.
+    pub(crate) fn peek(&self, key: K) -> Option<&V> {
+        Some(&self.entries.get(&key)?.value)
     }
 
     pub(crate) fn remove(&mut self, key: K) -> Option<V> {
@@ -51,13 +59,15 @@ impl<K: Ord + Copy, V> Lru<K, V> {
         self.remove(key);
         while let is_full = self.entries.len() >= self.count_max
             && (is_full || self.bytes + bytes > self.bytes_max)
-            && let Some((oldest, entry)) = self.entries.iter().min_by_key(|(_, entry)| entry.used)
+            && let Some((oldest, entry)) = self.entries.iter().min_by_key(|(_, entry)| (entry.used, entry.arrived))
             && (is_full || entry.used < self.frame_began)
         {
             self.remove(*oldest);
         }
-        // Not on screen until a frame asks for it.
-        self.entries.insert(key, Entry { value, bytes, used: self.frame_began.saturating_sub(1) });
+        // Not on screen until a frame asks for it, and newer than all else that is not.
+        self.arrivals += 1;
+        self.entries
+            .insert(key, Entry { value, bytes, used: self.frame_began.saturating_sub(1), arrived: self.arrivals });
         self.bytes += bytes;
         self.gauges[0].set(self.entries.len());
         self.gauges[1].set(self.bytes);

@@ -1,8 +1,9 @@
 //! What a terminal's renderer keeps on disk, so that its successor shows the same screen.
 
-use crate::layout::Position;
+use crate::transcript::Place;
 use host::{Home, Lock, files};
-use proto::{PromptId, SessionId};
+use proto::SessionId;
+use proto::client::Prompt;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -14,6 +15,7 @@ const FILE_BYTES_MAX: u64 = 32 << 20;
 const VIEWS_SEARCHED_MAX: usize = 1000;
 
 const STATE: &str = "view.json";
+const DRAFT: &str = "prompt.md";
 const LOCK: &str = "lock";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -24,12 +26,12 @@ pub(crate) struct Saved {
     /// The session is in the journal.
     pub(crate) stored: bool,
     pub(crate) draft: String,
-    /// Line and character.
-    pub(crate) cursor: (usize, usize),
+    pub(crate) cursor: usize,
     /// Sent, but not yet accepted.
-    pub(crate) outbox: Vec<(PromptId, String)>,
-    pub(crate) top: Option<Position>,
-    pub(crate) details: bool,
+    pub(crate) outbox: Vec<Prompt>,
+    pub(crate) place: Place,
+    /// As the terminal said, or the user chose.
+    pub(crate) light: Option<bool>,
 }
 
 impl Saved {
@@ -84,6 +86,20 @@ impl ViewFile {
         Err(io::Error::other(format!("could not lock a file in {}", home.views().display())))
     }
 
+    /// Writes the draft to a file of its own, for an editor. No renderer may be running.
+    pub fn lend_draft(&self) -> io::Result<PathBuf> {
+        let path = self.directory.join(DRAFT);
+        files::replace(&path, Saved::read(&self.path()).draft.as_bytes()).map(|()| path)
+    }
+
+    pub fn take_draft_back(&self) -> io::Result<()> {
+        let path = self.directory.join(DRAFT);
+        let bytes = files::read_capped(&path, proto::PROMPT_BYTES_MAX as u64)?;
+        let draft = String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').trim_end().replace("\r\n", "\n");
+        Saved { cursor: draft.len(), draft, ..Saved::read(&self.path()) }.write(&self.path())?;
+        fs::remove_file(path)
+    }
+
     pub fn path(&self) -> PathBuf {
         self.directory.join(STATE)
     }
@@ -91,7 +107,7 @@ impl ViewFile {
 
 impl Drop for ViewFile {
     fn drop(&mut self) {
-        if !Saved::read(&self.path()).has_text() {
+        if !Saved::read(&self.path()).has_text() && !self.directory.join(DRAFT).exists() {
             let _ = fs::remove_dir_all(&self.directory);
         }
     }

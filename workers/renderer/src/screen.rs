@@ -1,58 +1,96 @@
 //! From one frame to the next, as the bytes that change the terminal.
+//!
+//! A row that has changed is written whole, from its first column and with wrapping off. So if the terminal disagrees
+//! about a character's width, the damage stays in that row.
 
-use ratatui::backend::{Backend, CrosstermBackend};
-use ratatui::buffer::Buffer;
-use ratatui::layout::{Position, Rect};
-use ratatui::style::Color;
+use crate::row::Row;
+use crate::style::{Palette, Style};
+use std::fmt::Write;
 
-/// A wall of pixels is under half of this. The size is the terminal's to claim, and each cell costs memory twice.
-const COLUMNS_MAX: u16 = 1000;
-const ROWS_MAX: u16 = 300;
+#[derive(Debug, Default)]
+pub(crate) struct Frame {
+    pub(crate) rows: Vec<Row>,
+    /// Column and row.
+    pub(crate) cursor: Option<(usize, usize)>,
+    /// How many rows at the top scroll together.
+    pub(crate) scrolling: usize,
+}
 
+#[derive(Default)]
 pub(crate) struct Screen {
-    shown: Buffer,
-    next: Buffer,
-    cursor: Option<Position>,
-    /// What the terminal shows is unknown.
-    stale: bool,
-    colour: bool,
+    /// `None` if what the terminal shows is unknown.
+    shown: Option<(Frame, Palette)>,
+}
+
+fn looks_same(a: &Row, b: &Row) -> bool {
+    a.text() == b.text() && a.runs().eq(b.runs())
+}
+
+/// By how many rows `old` has moved up to become `new`, if moving it saves writing most of them.
+fn shift(old: &[Row], new: &[Row]) -> Option<isize> {
+    let kept = |by: isize| {
+        let pairs = new.iter().skip((-by).max(0) as usize).zip(old.iter().skip(by.max(0) as usize));
+        pairs.filter(|(a, b)| !a.text().is_empty() && a.text() == b.text()).count()
+    };
+    let (still, reach) = (kept(0), new.len() as isize / 2);
+    (1..=reach).flat_map(|by| [by, -by]).take_while(|_| 2 * still < new.len()).find(|by| kept(*by) > 2 * still + 4)
 }
 
 impl Screen {
-    pub(crate) fn new(colour: bool) -> Self {
-        Self { shown: Buffer::default(), next: Buffer::default(), cursor: None, stale: true, colour }
+    pub(crate) fn forget(&mut self) {
+        self.shown = None;
     }
 
-    /// The next frame starts from a blank terminal of this size.
-    pub(crate) fn reset(&mut self, (columns, rows): (u16, u16)) {
-        let area = Rect::new(0, 0, columns.min(COLUMNS_MAX), rows.min(ROWS_MAX));
-        (self.shown, self.next, self.stale) = (Buffer::empty(area), Buffer::empty(area), true);
+    /// Empty if nothing has changed.
+    pub(crate) fn update(&mut self, frame: Frame, palette: Palette) -> String {
+        let mut out = String::new();
+        let mut old = match self.shown.take() {
+            Some((old, was)) if was == palette && old.rows.len() == frame.rows.len() => old,
+            _ => {
+                out.push_str("\x1b[0m\x1b[r\x1b[?7l\x1b[2J");
+                Frame { rows: vec![Row::default(); frame.rows.len()], ..Frame::default() }
+            }
+        };
+        let region = frame.scrolling.min(old.scrolling);
+        if let Some(by) = shift(&old.rows[..region], &frame.rows[..region]) {
+            let count = by.unsigned_abs();
+            let _ = write!(out, "\x1b[1;{region}r\x1b[{count}{}\x1b[r", if by > 0 { 'S' } else { 'T' });
+            let (gone, at) = if by > 0 { (0..count, region - count) } else { (region - count..region, 0) };
+            old.rows.drain(gone);
+            old.rows.splice(at..at, vec![Row::default(); count]);
+        }
+        for (y, (row, _)) in frame.rows.iter().zip(&old.rows).enumerate().filter(|(_, (a, b))| !looks_same(a, b)) {
+            let _ = write!(out, "\x1b[{};1H\x1b[K", y + 1);
+            let mut current = Style::default();
+            for (text, style) in row.runs().chain([("", Style::default())]) {
+                if std::mem::replace(&mut current, style) != style {
+                    palette.switch_to(style, &mut out);
+                }
+                out.push_str(text);
+            }
+        }
+        if !out.is_empty() || frame.cursor != old.cursor {
+            let cursor = frame.cursor.map(|(x, y)| format!("\x1b[{};{}H\x1b[?25h", y + 1, x + 1)).unwrap_or_default();
+            out = format!("\x1b[?2026h\x1b[?25l{out}{cursor}\x1b[?2026l");
+        }
+        self.shown = Some((frame, palette));
+        out
     }
+}
 
-    /// `None` if nothing has changed.
-    pub(crate) fn frame(&mut self, draw: impl FnOnce(&mut Buffer) -> Option<Position>) -> Option<Vec<u8>> {
-        self.next.reset();
-        let cursor = draw(&mut self.next);
-        if !self.colour {
-            self.next.content.iter_mut().for_each(|cell| cell.fg = Color::Reset);
-        }
-        let mut changes = self.shown.diff_iter(&self.next).peekable();
-        if changes.peek().is_none() && cursor == self.cursor && !self.stale {
-            return None;
-        }
-        let mut bytes = Vec::new();
-        if std::mem::take(&mut self.stale) {
-            // The last renderer may have died inside a sequence. Wrapping is off, so that a character whose width
-            // the terminal disputes cannot spill into the next row.
-            bytes.extend(b"\x18\x1b[?2026h\x1b[0m\x1b[?7l\x1b[2J");
-        }
-        bytes.extend(b"\x1b[?2026h\x1b[?25l");
-        // Writing to memory cannot fail.
-        let _ = CrosstermBackend::new(&mut bytes).draw(changes);
-        bytes.extend(cursor.iter().flat_map(|at| format!("\x1b[{};{}H\x1b[?25h", at.y + 1, at.x + 1).into_bytes()));
-        bytes.extend(b"\x1b[?2026l");
-        std::mem::swap(&mut self.shown, &mut self.next);
-        self.cursor = cursor;
-        Some(bytes)
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::style::{Depth, Ink};
+
+    #[test]
+    fn u6_scrolling_moves_rows_and_an_unchanged_frame_writes_nothing() {
+        let (mut screen, palette) = (Screen::default(), Palette { light: false, depth: Depth::Indexed });
+        let mut show = |first: usize| {
+            let rows = (first..first + 20).map(|n| Row::of(&format!("row {n}"), Ink::Plain)).collect();
+            screen.update(Frame { rows, cursor: None, scrolling: 20 }, palette)
+        };
+        assert_eq!([0, 2, 1].map(|first| show(first).matches("row").count()), [20, 2, 1]);
+        assert_eq!(show(1), "");
     }
 }

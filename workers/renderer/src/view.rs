@@ -1,169 +1,215 @@
-//! Drawing: the transcript, then whatever needs the user's eye, the input and the footer.
+//! A frame: the transcript, then whatever needs the user's eye, the input and the footer.
 
-use crate::app::{App, PALETTE};
-use crate::blocks::Look;
-use crate::layout::{MARGIN, Row, rows_of};
-use crate::wrap::exact;
-use proto::text::one_line;
-use proto::{Api, Approval, SessionStatus};
-use ratatui::buffer::Buffer;
-use ratatui::layout::{Constraint, Layout, Position, Rect};
-use ratatui::style::{Color, Style};
-use ratatui::widgets::Widget;
-use unicode_width::UnicodeWidthStr;
+use crate::app::{App, Purpose, Shown};
+use crate::blocks::{self, SPINNING};
+use crate::row::Row;
+use crate::screen::Frame;
+use crate::style::Ink;
+use crate::text::beside;
+use proto::keys::Command;
+use proto::text::{one_line, size};
+use proto::{Api, Approval, PromptKind};
 
-const INPUT_ROWS_MAX: usize = 8;
+const INPUT_ROWS_MAX: usize = 10;
+const MENU_ROWS_MAX: usize = 10;
 const QUEUED_ROWS_MAX: usize = 3;
 const SPINNER: [&str; 8] = ["⠋", "⠙", "⠸", "⢰", "⣠", "⣄", "⡆", "⠇"];
 
-const QUIET: Style = Style::new().dim();
-const ACCENT: Style = Style::new().fg(Color::Cyan);
-const ALERT: Style = Style::new().fg(Color::Yellow).bold();
-
-/// The mark in the margin, and the style. Only the terminal's own colours are used, so any theme suits.
-fn dress(look: Look) -> (&'static str, Style) {
-    match look {
-        Look::Prompt => ("┃", ACCENT.bold()),
-        Look::Answer => ("", Style::new()),
-        Look::Reasoning => ("┊", QUIET.italic()),
-        Look::Call => ("", Style::new().fg(Color::Magenta)),
-        Look::Output => ("│", QUIET),
-        Look::Command | Look::Change => ("│", Style::new().bold()),
-        Look::Added => ("│", Style::new().fg(Color::Green)),
-        Look::Removed => ("│", Style::new().fg(Color::Red)),
-        Look::Quiet => ("", QUIET),
-        Look::Error => ("!", Style::new().fg(Color::Red)),
-    }
+fn rule(caption: Row, ink: Ink, width: usize) -> Row {
+    let start = if caption.text().is_empty() { caption } else { Row::of("─ ", ink).then(&caption).and(" ", ink) };
+    let rest = "─".repeat(width.saturating_sub(start.width()));
+    start.and(&rest, ink)
 }
 
-fn put(buffer: &mut Buffer, area: Rect, x: usize, text: &str, style: Style) {
-    if x < area.width.into() && area.height > 0 {
-        buffer.set_stringn(area.x + x as u16, area.y, text, usize::from(area.width) - x, style);
+/// `beat` turns the spinner.
+pub(crate) fn draw(app: &mut App, (width, height): (usize, usize), beat: usize) -> Frame {
+    let spinner = SPINNER[beat % SPINNER.len()];
+    let editor = app.panel.as_mut().map_or(&mut app.editor, |panel| &mut panel.input);
+    let input = editor.show(width.saturating_sub(2), (height / 3).clamp(1, INPUT_ROWS_MAX));
+    let is_help = app.panel.as_ref().is_some_and(|panel| panel.purpose == Purpose::Help);
+    let menu_rows = height.saturating_sub(input.rows.len() + 5).min(if is_help { usize::MAX } else { MENU_ROWS_MAX });
+    let menu = app.panel.as_mut().map(|panel| &mut panel.menu).or(app.completion.as_mut());
+    let menu = menu.map(|menu| menu.rows(width, menu_rows)).unwrap_or_default();
+    let mut notes = notes(app, width);
+    let room = height.saturating_sub(menu.len() + input.rows.len() + 3);
+    notes.truncate(room / 2);
+
+    let scrolling = room - notes.len();
+    let mut rows = transcript(app, width, scrolling, spinner);
+    let question = question_in_view(app);
+    let (caption, ink) = caption(app, question.is_some(), input.is_cut);
+    rows.extend(notes.into_iter().chain([rule(caption, ink, width)]));
+    app.shown = Shown { question, menu_rows: rows.len()..rows.len() + menu.len(), transcript_rows: scrolling };
+    rows.extend(menu);
+
+    let cursor = (input.cursor.0 + 2, rows.len() + input.cursor.1);
+    let mark = if app.panel.is_some() { "? " } else { "› " };
+    for (y, row) in input.rows.iter().enumerate() {
+        rows.push(Row::of(if y == 0 { mark } else { "  " }, Ink::Accent.bold()).then(row));
     }
+    rows.extend([rule(Row::default(), ink, width), footer(app, width, spinner)]);
+
+    // On a tiny screen, what is around the cursor comes first.
+    let cut = rows.len().saturating_sub(height).min(cursor.1);
+    let rows = rows.into_iter().skip(cut).take(height).map(|row| row.clipped(width)).collect();
+    Frame { rows, cursor: Some((cursor.0.min(width.saturating_sub(1)), cursor.1 - cut)), scrolling }
 }
 
-fn put_rows(buffer: &mut Buffer, area: Rect, rows: &[Row]) {
-    for (row, line) in rows.iter().zip(area.rows()) {
-        let (mark, style) = dress(row.look);
-        put(buffer, line, 0, mark, style);
-        put(buffer, line, MARGIN, &row.text, style);
+fn transcript(app: &mut App, width: usize, height: usize, spinner: &str) -> Vec<Row> {
+    if (app.connected || app.info().seq > 0)
+        && let Err(want) = app.transcript.lay_out(width.saturating_sub(1).max(1), height)
+    {
+        app.want(want);
     }
-}
-
-/// Draws a frame, and says where the cursor goes. `beat` turns the spinner.
-pub(crate) fn draw(app: &mut App, buffer: &mut Buffer, beat: usize) -> Option<Position> {
-    let width = usize::from(buffer.area.width);
-    let notes = notes(app, width);
-    let input_rows = app.editor.height(width.saturating_sub(MARGIN), INPUT_ROWS_MAX);
-    let palette_rows = if app.palette.is_some() { PALETTE.len() + 1 } else { 0 };
-    let below = [notes.len(), palette_rows, 1, input_rows, 1].map(|rows| Constraint::Length(rows as u16));
-    let [transcript, notes_area, palette, rule, input, footer] =
-        Layout::vertical([Constraint::Fill(1)].into_iter().chain(below)).areas(buffer.area);
-
-    let is_new = app.connected && app.window.info.messages == 0;
-    let greeting: Vec<_> = app
-        .attachment
-        .greeting
-        .iter()
-        .filter(|_| is_new)
-        .flat_map(|line| rows_of(&format!("{line}\n"), Look::Answer, width))
-        .collect();
-    let rows = app.transcript(width, transcript.height.into());
-    put_rows(buffer, transcript, if is_new { &greeting } else { rows });
-    put_rows(buffer, notes_area, &notes);
-    for ((index, (_, name, key)), line) in PALETTE.iter().enumerate().zip(palette.rows().skip(1)) {
-        let style = if app.palette == Some(index) { ACCENT.reversed() } else { Style::new() };
-        put(buffer, line, MARGIN, &format!(" {key:<10} {name:<48}"), style);
-    }
-    put(buffer, rule, 0, &"─".repeat(width), QUIET);
-    match &question(app) {
-        Some(question) => put(buffer, rule, 1, question, ALERT),
-        None if app.top.is_some() => put(buffer, rule, 1, " more below: ctrl+end ", ACCENT),
-        None => {}
-    }
-    app.shown_question = app.question();
-    draw_footer(app, buffer, footer, beat);
-    draw_input(app, buffer, input)
-}
-
-fn question(app: &App) -> Option<String> {
-    app.question()?;
-    let (_, tool) = app.window.latest.as_ref()?.asking()?;
-    let (verb, alt) = (
-        if tool.name == "bash" { "Run this command" } else { "Make this change" },
-        if app.editor.is_empty() { "" } else { "alt+" },
-    );
-    Some(format!(" {verb}?  {alt}y allow · {alt}n deny "))
-}
-
-/// What stands between the transcript and the input: queued prompts, and anything that is wrong.
-fn notes(app: &mut App, width: usize) -> Vec<Row> {
-    let (mut rows, info) = (vec![Row { text: String::new(), look: Look::Quiet }], &app.window.info);
-    let (queue, label) = (info.queue.clone(), if info.has_work() { "queued" } else { "held until your next prompt" });
-    let mut note = |label: &str, text: &str| {
-        rows.push(Row { text: format!("{label}: {}", one_line(text, width)), look: Look::Quiet })
-    };
-    for queued in queue.iter().take(QUEUED_ROWS_MAX) {
-        match app.window.page(queued.text, 0) {
-            Ok(start) => note(label, &String::from_utf8_lossy(start)),
-            Err(want) => app.want(want),
+    let searched = app.panel.as_ref().filter(|panel| matches!(panel.purpose, Purpose::Search { .. }));
+    let dress = |(at, row): &(crate::layout::Position, Row)| {
+        let mut row = searched.map_or_else(|| row.clone(), |panel| row.marked(panel.input.text()));
+        if row.text().starts_with(SPINNING) {
+            row = Row::of(&format!("  {spinner} "), Ink::Accent).then(&row.slice(SPINNING.len()..row.text().len()));
         }
+        if let Some(first) = row.text().chars().next().filter(|_| app.transcript.place.selected == Some(at.message)) {
+            row = Row::of("▌", Ink::Warning).then(&row.slice(first.len_utf8()..row.text().len()));
+        }
+        row
+    };
+    let is_new = app.connected && app.info().messages == 0 && app.turn().is_none();
+    let mut rows = if is_new { greeting(app, width) } else { app.transcript.rows.iter().map(dress).collect() };
+    rows.resize(height, Row::default());
+    rows
+}
+
+fn greeting(app: &App, width: usize) -> Vec<Row> {
+    let (grant, margin) = (&app.attachment.grant, Row::of("  ", Ink::Plain));
+    let title = Row::of("skein ", Ink::Accent.bold()).and(env!("CARGO_PKG_VERSION"), Ink::Quiet);
+    let place =
+        grant.variable("HOME").and_then(|home| grant.directory.strip_prefix(home)).filter(|rest| rest.starts_with('/'));
+    let mut lines = vec![
+        Row::default(),
+        title,
+        Row::of(&place.map_or(grant.directory.clone(), |rest| format!("~{rest}")), Ink::Quiet),
+        Row::default(),
+    ];
+    lines.extend(app.attachment.greeting.iter().map(|line| Row::of(line, Ink::Plain)));
+    if app.attachment.greeting.is_empty() {
+        let tips = [
+            ("@".into(), "attach a file"),
+            ("!".into(), "run a command yourself"),
+            (app.hint(Command::Newline), "add a line"),
+            (app.hint(Command::Sessions), "go back to a session"),
+            (app.hint(Command::Help), "see every key"),
+        ];
+        lines.extend([Row::of("Say what you want done.", Ink::Plain), Row::default()]);
+        lines.extend(tips.map(|(key, does): (String, _)| Row::of(&key, Ink::Accent).padded(9).and(does, Ink::Quiet)));
     }
-    if queue.len() > QUEUED_ROWS_MAX {
-        note(label, &format!("{} more", queue.len() - QUEUED_ROWS_MAX));
+    lines.iter().flat_map(|line| beside(&margin, line, width)).collect()
+}
+
+/// The question, if what it asks about is in this frame.
+fn question_in_view(app: &App) -> Option<(u32, u32)> {
+    let (message, part) = app.question().filter(|_| !app.transcript.stale && app.panel.is_none())?;
+    let mut rows = app.transcript.rows.iter();
+    rows.any(|(at, _)| (at.message, at.block) == (message, blocks::question_key(part))).then_some((message, part))
+}
+
+fn caption(app: &App, is_asking: bool, is_cut: bool) -> (Row, Ink) {
+    if let Some(panel) = &app.panel {
+        return (Row::of(&panel.captions().0, Ink::Accent.bold()), Ink::Faint);
     }
-    app.outbox.iter().for_each(|(_, text)| note("sending", text));
-    let info = &app.window.info;
+    let bottom = app.hint(Command::Bottom);
+    let asking = app.question().and(app.transcript.window.latest.as_ref()).and_then(|latest| latest.asking());
+    match asking {
+        Some((part, tool)) if is_asking => {
+            let what = if tool.name == "bash" { "Run this command?" } else { "Make this change?" };
+            let first = app.transcript.rows.first().map(|(at, _)| (at.message, at.block));
+            let more = match app.transcript.place.top {
+                _ if first == Some((app.info().messages - 1, blocks::question_key(part.no))) => {
+                    format!(" It begins above: {}.", app.hint(Command::PageUp))
+                }
+                Some(_) => format!(" It goes on below: {}.", app.hint(Command::PageDown)),
+                None => String::new(),
+            };
+            let keys = if app.editor.text().len() > 3 {
+                format!("  {} or {}", app.hint(Command::Allow), app.hint(Command::Deny))
+            } else {
+                "  y or n, then enter".into()
+            };
+            (Row::of(what, Ink::Warning.bold()).and(&more, Ink::Warning).and(&keys, Ink::Plain), Ink::Warning)
+        }
+        Some(_) if app.transcript.place.top.is_some() => {
+            (Row::of(&format!("An approval waits below: {bottom}"), Ink::Warning), Ink::Warning)
+        }
+        _ if app.transcript.place.top.is_some() => (Row::of(&format!("more below: {bottom}"), Ink::Quiet), Ink::Faint),
+        _ if app.editor.text().starts_with('!') => (Row::of("shell", Ink::Warning), Ink::Faint),
+        _ if is_cut => (Row::of(&size(app.editor.text().len() as u64), Ink::Quiet), Ink::Faint),
+        _ => (Row::default(), Ink::Faint),
+    }
+}
+
+/// What stands between the transcript and the input: anything that is wrong, and queued prompts.
+fn notes(app: &mut App, width: usize) -> Vec<Row> {
+    let (info, margin) = (app.info(), Row::of("  ", Ink::Plain));
     let aside = info
         .aside
         .as_ref()
         .map(|why| format!("Set aside, since {why}. `skein restart --session {}` brings it back.", info.id));
-    let wrong = [app.notice.as_ref().or(aside.as_ref()), app.trouble.as_ref()];
-    rows.extend(wrong.into_iter().flatten().flat_map(|text| rows_of(text, Look::Error, width)));
+    let wrong = [app.trouble.clone(), aside].into_iter().flatten().map(|text| (text, Ink::Bad));
+    let mut rows = vec![Row::default()];
+    for (text, ink) in app.notice.clone().into_iter().chain(wrong) {
+        rows.extend(text.lines().flat_map(|line| beside(&margin, &Row::of(line, ink), width)));
+    }
+
+    let (queue, label) = (info.queue.clone(), if info.has_work() { "queued" } else { "held until your next prompt" });
+    let mut note = |label: &str, kind, text: &str| {
+        let mark = if kind == PromptKind::Shell { "!" } else { "" };
+        rows.push(
+            Row::of(&format!("  {label}: "), Ink::Quiet)
+                .and(mark, Ink::Plain)
+                .and(&one_line(text, 4 * width), Ink::Plain),
+        );
+    };
+    for queued in queue.iter().take(QUEUED_ROWS_MAX) {
+        match app.transcript.window.page(queued.text, 0) {
+            Ok((start, _)) => note(label, queued.kind, &String::from_utf8_lossy(start)),
+            Err(want) => app.want(want),
+        }
+    }
+    if queue.len() > QUEUED_ROWS_MAX {
+        note(label, PromptKind::Say, &format!("{} more", queue.len() - QUEUED_ROWS_MAX));
+    }
+    app.outbox.iter().for_each(|prompt| note("sending", prompt.kind, &prompt.text));
     rows
 }
 
-fn draw_input(app: &App, buffer: &mut Buffer, area: Rect) -> Option<Position> {
-    put(buffer, area, 0, "›", ACCENT.bold());
-    let [_, area] = Layout::horizontal([Constraint::Length(MARGIN as u16), Constraint::Fill(1)]).areas(area);
-    if area.is_empty() {
-        return None;
+fn footer(app: &App, width: usize, spinner: &str) -> Row {
+    if let Some(panel) = &app.panel {
+        return Row::of("  ", Ink::Plain).and(panel.captions().1, Ink::Quiet);
     }
-    let editor = &app.editor.0;
-    editor.render(area, buffer);
-    // A paste may hold anything.
-    for position in area.positions() {
-        if buffer[position].symbol().chars().any(|c| proto::text::visible(c) != c) {
-            buffer[position].set_char(char::REPLACEMENT_CHARACTER);
+    let key = |command, does: &str| Row::of(&app.hint(command), Ink::Plain).and(does, Ink::Quiet);
+    let keys = match app.turn() {
+        Some(_) => key(Command::Interrupt, " interrupt · "),
+        None if app.transcript.place.selected.is_some() => {
+            key(Command::Open, " open · ").then(&key(Command::Copy, " copy · "))
         }
-    }
-    let (cursor, (top, _)) = (editor.screen_cursor(), editor.scroll_offset());
-    let within = |offset: usize, size: u16| offset.min(usize::from(size) - 1) as u16;
-    Some(Position::new(
-        area.x + within(cursor.col, area.width),
-        area.y + within(cursor.row.saturating_sub(top.into()), area.height),
-    ))
-}
-
-fn draw_footer(app: &App, buffer: &mut Buffer, area: Rect, beat: usize) {
-    let (grant, spinner) = (&app.attachment.grant, SPINNER[beat % SPINNER.len()]);
-    let keys = match (app.turn(), app.window.info.status) {
-        (Some(_), SessionStatus::Waiting) => "esc interrupt · ctrl+p commands".into(),
-        (Some(_), _) => format!("{spinner} esc interrupt · ctrl+p commands"),
-        (None, _) => "ctrl+p commands".to_owned(),
+        None => Row::default(),
     };
-    let model =
-        if grant.model.api == Api::Demo { "offline demo model (a fixed script)".into() } else { grant.model.name() };
-    let project = grant.directory.rsplit('/').next().unwrap_or_default();
-    let mode = if grant.approval == Approval::Allow { " · --yes" } else { "" };
-    let state = if app.connected || app.window.info.seq == 0 { "" } else { "reconnecting · " };
-    let x = usize::from(area.width).saturating_sub(keys.width() + 1);
-    put(
-        buffer,
-        Rect { width: x.saturating_sub(2) as u16, ..area },
-        MARGIN,
-        &exact(&format!("{state}{model}{mode} · {project}")),
-        QUIET,
-    );
-    put(buffer, area, x, &keys, QUIET);
+    let keys = keys.then(&key(Command::Palette, " commands"));
+
+    let (grant, info) = (&app.attachment.grant, app.info());
+    let percent = info.context_tokens.saturating_mul(100) / grant.model.context_tokens.max(1);
+    let figures = [
+        (!app.connected && info.seq > 0).then(|| ("reconnecting".into(), Ink::Warning)),
+        Some((format!("{percent}% context"), if percent >= 80 { Ink::Warning } else { Ink::Quiet })),
+        app.tree_bytes.map(|bytes| (format!("{} MB", bytes.div_ceil(1 << 20)), Ink::Quiet)),
+        (grant.approval == Approval::Allow).then(|| ("--yes".into(), Ink::Warning)),
+    ];
+    let figures = figures
+        .into_iter()
+        .flatten()
+        .fold(Row::default(), |row, (text, ink): (String, _)| row.and(" · ", Ink::Faint).and(&text, ink));
+    // The model's name gives way first, and its provider before that.
+    let room = width.saturating_sub(keys.width() + figures.width() + 5);
+    let name = if grant.model.api == Api::Demo { "offline demo model".into() } else { grant.model.name() };
+    let name = Row::of(if name.len() > room { name.rsplit('/').next().unwrap_or_default() } else { &name }, Ink::Quiet);
+    let left = Row::of(if app.is_working() { spinner } else { " " }, Ink::Accent).and(" ", Ink::Plain);
+    left.then(&name.clipped(room.max(8))).then(&figures).against(&keys, width.saturating_sub(1))
 }

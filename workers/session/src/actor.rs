@@ -13,6 +13,7 @@ use mailbox::{Actor, Address, Context, Limits, Spec, Task};
 use models::{ModelError, Piece};
 use proto::client::{FromSession, Live, ToSession};
 use proto::link::Incident;
+use proto::query::Answer;
 use proto::{Event, Grant, Interruption, Lease, PromptId, SessionStatus, ToolState, Weigh};
 use std::sync::Arc;
 use std::time::Duration;
@@ -31,11 +32,18 @@ const TROUBLE_PAUSE: Duration = Duration::from_secs(1);
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Ticket(u64);
 
+type Done = tokio::sync::oneshot::Sender<Result<(), String>>;
+
 pub(crate) enum Input {
     Join(Client),
     Leave(ClientId),
     Request(ClientId, ToSession),
     Interrupt(PromptId),
+    /// To pass on to the client that asked.
+    Answer(ClientId, u32, Answer),
+    Rename(String, Done),
+    /// Asked by this client.
+    Delete(ClientId, Done),
     Incident(Incident),
     Advance,
     Model(Ticket, Result<Vec<Piece>, ModelError>),
@@ -50,6 +58,7 @@ impl Weigh for Input {
             Self::Join(client) => client.grant.weight(),
             Self::Request(_, request) => request.weight(),
             Self::Model(_, Ok(pieces)) => pieces.iter().map(Weigh::weight).sum(),
+            Self::Answer(_, _, answer) => answer.weight(),
             Self::Tool(_, news) => news.weight(),
             _ => 0,
         }
@@ -147,14 +156,14 @@ impl Session {
                 Next::Step | Next::Call(_) if self.ledger.shared.is_ready_to_retire() => self.pause(TROUBLE_PAUSE, cx),
                 Next::Begin(queued) => {
                     (self.retries, self.fruitless_steps) = (0, 0);
-                    self.ledger.begin_turn(queued)?;
+                    self.ledger.begin_turn(queued, &grant.directory)?;
                 }
                 Next::Step => self.start_step(grant, cx)?,
                 Next::Abandon(by) => {
                     let recovered = (by == Interruption::Crash).then_some(Event::StepRecovered { message });
                     self.ledger.end_step([Event::StepInterrupted { message, by }].into_iter().chain(recovered))?;
                 }
-                Next::Call(part) => self.start_call(part, &grant, cx)?,
+                Next::Call(part) => self.start_call(part, cx)?,
                 Next::Join(part) => self.carry(part, cx),
                 Next::Skip(part) => self.ledger.skip_call(part)?,
                 Next::End(outcome) => {
@@ -214,6 +223,11 @@ impl Session {
             Input::Leave(client) => self.ledger.audience.leave(client),
             Input::Request(client, request) => self.on_request(client, request)?,
             Input::Interrupt(prompt) => self.interrupt(prompt)?,
+            Input::Answer(client, number, answer) => {
+                self.ledger.audience.tell(client, FromSession::Answer(number, answer))
+            }
+            Input::Rename(title, done) => drop(done.send(self.rename(&title))),
+            Input::Delete(client, done) => drop(done.send(self.delete(client))),
             Input::Incident(incident) => self.ledger.record(&incident)?,
             Input::Advance => self.ledger.release_leases(),
             Input::Lingered if self.is_idle() => cx.stop(),

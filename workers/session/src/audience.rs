@@ -36,6 +36,10 @@ impl Audience {
         self.0.is_empty()
     }
 
+    pub(crate) fn has_other_than(&self, id: ClientId) -> bool {
+        self.0.iter().any(|client| client.id != id)
+    }
+
     pub(crate) fn grant(&self, id: ClientId) -> Option<Arc<Grant>> {
         self.0.iter().find(|client| client.id == id).map(|client| client.grant.clone())
     }

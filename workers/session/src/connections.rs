@@ -3,11 +3,17 @@
 use crate::actor::Input;
 use crate::audience::{Client, ClientId, SUBSCRIBER_LIMITS};
 use crate::directory::Order;
+use crate::queries::Asker;
+use crate::{Arc, Shared};
 use mailbox::{Address, Connection, Lane, WireError, queue};
 use proto::client::{FromSession, Interrupt, ToSession};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-pub(crate) async fn serve(connection: Connection, directory: Address<Order>) -> Result<(), WireError> {
+pub(crate) async fn serve(
+    connection: Connection,
+    directory: Address<Order>,
+    shared: Arc<Shared>,
+) -> Result<(), WireError> {
     static CLIENTS: AtomicU64 = AtomicU64::new(0);
     if connection.lane() == Lane::Control {
         let interrupt = connection.split::<Interrupt, ()>().0.recv().await?;
@@ -21,7 +27,7 @@ pub(crate) async fn serve(connection: Connection, directory: Address<Order>) -> 
         Err(error) => return outbound.send(FromSession::Failed { reason: error.to_string() }).await.and(Err(error)),
     };
     let (sender, receiver) = queue(format!("client of {session}"), SUBSCRIBER_LIMITS);
-    let actor = match directory.ask(|reply| Order::Find(session, reply)).await {
+    let actor = match directory.ask(|reply| Order::Find(session.clone(), reply)).await {
         Ok(Some(Ok(actor))) => actor,
         Ok(Some(Err(reason))) => return outbound.send(FromSession::Failed { reason }).await,
         // The client tries again.
@@ -29,11 +35,15 @@ pub(crate) async fn serve(connection: Connection, directory: Address<Order>) -> 
     };
 
     let id = ClientId(CLIENTS.fetch_add(1, Relaxed));
+    let asker = Asker { shared, directory, client: id, session, project: grant.directory.clone() };
     let read = async {
         let mut input = Input::Join(Client { id, grant: grant.into(), queue: sender });
         // The next frame is read only once this one is in the mailbox.
         while actor.send(input).await.is_ok() {
-            input = Input::Request(id, inbound.recv().await?);
+            input = match inbound.recv().await? {
+                ToSession::Query(number, query) => Input::Answer(id, number, asker.answer(query).await),
+                request => Input::Request(id, request),
+            };
         }
         Ok(())
     };

@@ -41,8 +41,8 @@ pub(crate) fn build(reader: &Reader, session: &SessionInfo, directory: &str, bud
     let mut full = false;
     while !full && let Some(start) = reader.prompt_before(&session.id, end)? {
         let is_current = end == session.messages;
-        let Some(prompt) = reader.message(&session.id, start)?.parts.first().map(|part| part.text) else { break };
-        let cost = 2 * FRAMING_BYTES + prompt.bytes as usize;
+        let prompt = reader.message(&session.id, start)?;
+        let cost = FRAMING_BYTES + cost_of(&prompt);
         if !is_current && used + cost > budget {
             break;
         }
@@ -67,7 +67,7 @@ pub(crate) fn build(reader: &Reader, session: &SessionInfo, directory: &str, bud
         if !is_current && !ends_with_answer {
             backwards.insert(steps_begin, Entry::Assistant { text: NO_REPLY.into(), calls: Vec::new() });
         }
-        backwards.push(Entry::User(text(reader, prompt, usize::MAX)?));
+        backwards.push(Entry::User(words_of(reader, &prompt, budget / 8)?));
         end = start;
     }
     backwards.reverse();
@@ -76,6 +76,24 @@ pub(crate) fn build(reader: &Reader, session: &SessionInfo, directory: &str, bud
         bytes: used,
         request: Request { system, history: backwards, tools: TOOLS },
     })
+}
+
+/// A prompt with the files that it names, or the user's own command with its output, each cut to `output_bytes`.
+fn words_of(reader: &Reader, prompt: &Message, output_bytes: usize) -> Result<String> {
+    let mut pieces = Vec::new();
+    for part in &prompt.parts {
+        match &part.kind {
+            PartKind::Text => pieces.push(text(reader, part.text, usize::MAX)?),
+            PartKind::Tool(tool) => {
+                let output =
+                    tool.output.map(|output| text(reader, output, output_bytes)).transpose()?.unwrap_or_default();
+                let what = if prompt.is_shell() { "I ran" } else { "Contents of" };
+                pieces.push(format!("{what} `{}`:\n{output}", tool.summary));
+            }
+            PartKind::Reasoning | PartKind::Notice => {}
+        }
+    }
+    Ok(pieces.join("\n\n"))
 }
 
 fn is_sent(message: &Message) -> bool {

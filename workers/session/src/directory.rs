@@ -3,7 +3,7 @@
 use crate::actor::{Input, Session};
 use crate::ledger::Ledger;
 use crate::{Shared, connections};
-use mailbox::{Actor, ActorId, Address, Context, Gauge, Limits, Listener, Spec};
+use mailbox::{Actor, ActorId, Address, Context, Gauge, Limits, Listener, Spec, Task};
 use proto::client::Interrupt;
 use proto::link::{FromWorker, Incident};
 use proto::{Lease, SessionId, Weigh};
@@ -21,6 +21,9 @@ const LIMITS: Limits = Limits { count: 256, bytes: 1 << 20 };
 /// Strikes normally end a run of panics. If they cannot be written, this keeps it from being a busy loop.
 const RESTART_PAUSE: Duration = Duration::from_millis(20);
 
+/// Leaves most of the time to turns.
+const SWEEP_PAUSE: Duration = Duration::from_millis(5);
+
 pub(crate) enum Order {
     /// The answer is `None` while the session's actor is being replaced.
     Find(SessionId, oneshot::Sender<Option<Result<Address<Input>, String>>>),
@@ -30,6 +33,8 @@ pub(crate) enum Order {
     Restart(SessionId),
     /// Starts an actor again, if its session has work.
     Resume(SessionId),
+    /// Removes what has been deleted, a step at a time.
+    Sweep,
     Measure,
 }
 
@@ -53,6 +58,7 @@ pub(crate) struct Directory {
     sessions: HashMap<SessionId, Entry>,
     sessions_gauge: Gauge,
     log_gauge: Gauge,
+    sweeping: Option<Task>,
 }
 
 impl Directory {
@@ -62,11 +68,16 @@ impl Directory {
         incidents: Vec<Incident>,
     ) -> (Address<Order>, impl Future<Output = bool>) {
         mailbox::start(Spec { name: "journal", session: None, limits: LIMITS }, |context| {
-            let address = context.address();
-            context.spawn(listener.serve(move |connection| connections::serve(connection, address.clone()))).detach();
+            let (address, theirs) = (context.address(), shared.clone());
+            let _ = address.control(Order::Sweep);
+            context
+                .spawn(
+                    listener.serve(move |connection| connections::serve(connection, address.clone(), theirs.clone())),
+                )
+                .detach();
             let log_gauge = Gauge::new("write-ahead log (on disk)", shared.journal().log_bytes().1 as usize, "bytes");
             let sessions_gauge = Gauge::new("active sessions", SESSIONS_MAX, "sessions");
-            let mut directory = Self { shared, sessions: HashMap::new(), sessions_gauge, log_gauge };
+            let mut directory = Self { shared, sessions: HashMap::new(), sessions_gauge, log_gauge, sweeping: None };
             incidents.into_iter().for_each(|incident| directory.record(incident));
             let leases = directory.shared.leases().all();
             leases.iter().for_each(|lease| directory.resume(&lease.session, context));
@@ -160,6 +171,10 @@ impl Actor for Directory {
                     entry.address.kill();
                 }
                 None => self.report_restart(id, false),
+            },
+            Order::Sweep => match self.shared.journal().sweep() {
+                Ok(more) => self.sweeping = more.then(|| context.after(SWEEP_PAUSE, Order::Sweep)),
+                Err(error) => tracing::error!("could not remove a deleted session: {error}"),
             },
             Order::Measure => self.log_gauge.set(self.shared.journal().log_bytes().0 as usize),
         }

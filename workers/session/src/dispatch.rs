@@ -5,7 +5,7 @@ use crate::actor::{Input, Ticket};
 use host::{Home, Service};
 use mailbox::{Address, Connection, Inbound, Lane, Outbound, WireError};
 use proto::link::FromWorker;
-use proto::tools::{CallKey, FromTools, Job, ToTools, ToolControl, ToolResult};
+use proto::tools::{CallKey, FromTools, Inspection, ToTools, ToolControl, ToolResult};
 use proto::{Incarnation, SessionId, Weigh};
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,8 +20,9 @@ const REMIND_EVERY: Duration = Duration::from_millis(50);
 
 /// What the task tells the session's actor.
 pub(crate) enum News {
-    /// The actor answers with the job once `Tool.Called` names this incarnation, and not at all otherwise.
-    Connected(Incarnation, oneshot::Sender<Job>),
+    /// The actor answers with what to send, if anything. It says to run the job only once `Tool.Called` names this
+    /// incarnation.
+    Connected(Incarnation, Option<Inspection>, oneshot::Sender<ToTools>),
     Progress {
         tail: String,
         bytes: u64,
@@ -34,7 +35,8 @@ pub(crate) enum News {
 impl Weigh for News {
     fn weight(&self) -> usize {
         match self {
-            Self::Progress { tail: text, .. } | Self::Finished(ToolResult { output: text, .. }, _) => text.len(),
+            Self::Progress { tail: text, .. } | Self::Connected(_, Some(Inspection::Ask(text)), _) => text.len(),
+            Self::Finished(result, _) => result.weight(),
             Self::Connected(..) | Self::Unreachable(_) => 0,
         }
     }
@@ -69,13 +71,20 @@ impl Carrier {
         let mut halves: Halves =
             Connection::connect(&self.shared.home.socket(Service::Tools)?, Lane::Data).await?.split();
         let FromTools::Hello(incarnation) = halves.0.recv().await? else { return Err(WireError::HungUp) };
-        let ticket = self.ticket;
-        let Ok(job) = self.actor.ask(|reply| Input::Tool(ticket, News::Connected(incarnation, reply))).await else {
-            return Ok(());
+        let (ticket, mut inspection) = (self.ticket, None);
+        let job = loop {
+            let news = |reply| Input::Tool(ticket, News::Connected(incarnation.clone(), inspection.take(), reply));
+            match self.actor.ask(news).await {
+                Ok(ToTools::Run(job)) => break job,
+                Ok(inspect) => halves.1.send(inspect).await?,
+                Err(_) => return Ok(()),
+            }
+            let FromTools::Inspected(found) = halves.0.recv().await? else { return Err(WireError::HungUp) };
+            inspection = Some(found);
         };
         let key = job.key.clone();
         host::fault::point("session.before_dispatch");
-        halves.1.send(ToTools::Run(job.into())).await?;
+        halves.1.send(ToTools::Run(job)).await?;
         host::fault::point("session.after_dispatch");
         self.follow(halves, key).await
     }
@@ -93,7 +102,7 @@ impl Carrier {
                 }
             };
             match message {
-                FromTools::Hello(_) | FromTools::Accepted => can_cancel = true,
+                FromTools::Hello(_) | FromTools::Inspected(_) | FromTools::Accepted => can_cancel = true,
                 FromTools::Progress { tail, bytes } => {
                     let _ = self.actor.send(Input::Tool(ticket, News::Progress { tail, bytes })).await;
                 }

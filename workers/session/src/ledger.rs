@@ -1,15 +1,18 @@
 //! One session's committed state, and the only way to change it: write, then remember, then publish.
 
-use crate::Shared;
 use crate::audience::Audience;
+use crate::{Shared, mentions};
 use journal::{Batch, Result};
 use proto::client::{FromSession, Live};
 use proto::link::Incident;
+use proto::text::one_line;
 use proto::tools::ToolResult;
 use proto::{
-    Event, Interruption, Message, MessageState, Outcome, Part, PartKind, QueuedPrompt, SessionId, SessionInfo,
-    SessionStatus, TextRef, ToolCall, ToolFailure, ToolState,
+    Event, Interruption, Message, MessageState, Outcome, Part, PartKind, PromptKind, QueuedPrompt, SessionId,
+    SessionInfo, SessionStatus, TextRef, ToolCall, ToolFailure, ToolState,
 };
+use serde_json::json;
+use std::path::Path;
 use std::sync::Arc;
 
 /// Faults in a row, all this session's doing, after which it is set aside so that the others can carry on.
@@ -119,14 +122,37 @@ impl Ledger {
         })
     }
 
-    pub(crate) fn begin_turn(&mut self, QueuedPrompt { prompt, text }: QueuedPrompt) -> Result<()> {
-        let message = self.info.messages;
-        self.commit_event(|_| Event::Prompted { prompt, message, text })
+    /// `directory` is where the files that the prompt names are looked for.
+    pub(crate) fn begin_turn(&mut self, queued: QueuedPrompt, directory: &str) -> Result<()> {
+        let (message, QueuedPrompt { prompt, text, kind }) = (self.info.messages, queued);
+        self.commit(|batch, _| {
+            let words = batch.reader().text(text).or_else(|error| match error {
+                journal::Error::Damaged(_) => Ok(String::new()),
+                error => Err(error),
+            })?;
+            if kind == PromptKind::Shell {
+                let input = batch.text(json!({ "command": words, "timeout": u32::MAX }).to_string());
+                batch.push(Event::ShellStarted { prompt, message, input, summary: one_line(&words, 200) });
+                return Ok(());
+            }
+            batch.push(Event::Prompted { prompt, message, text });
+            for (part, path) in (1..).zip(mentions::files(&words, |path| Path::new(directory).join(path).exists())) {
+                let input = batch.text(json!({ "filePath": path }).to_string());
+                batch.push(Event::Attached { message, part, input, summary: one_line(path, 200) });
+            }
+            Ok(())
+        })
     }
 
     pub(crate) fn end_turn(&mut self, outcome: Outcome) -> Result<()> {
         if let Some(prompt) = self.info.turn.clone() {
-            self.commit_event(|_| Event::TurnEnded { prompt, outcome })?;
+            self.commit(|batch, ledger| {
+                if let Some(shell) = ledger.latest.as_ref().filter(|latest| latest.is_shell()) {
+                    batch.push(Event::ShellEnded { message: shell.no });
+                }
+                batch.push(Event::TurnEnded { prompt, outcome });
+                Ok(())
+            })?;
         }
         self.release_leases();
         Ok(())
@@ -139,13 +165,13 @@ impl Ledger {
     }
 
     pub(crate) fn finish_call(&mut self, part: u32, result: ToolResult) -> Result<()> {
-        let (message, ToolResult { failure, mut output }) = (self.message_no(), result);
+        let (message, ToolResult { failure, mut output, diff }) = (self.message_no(), result);
         let checkpoint = self.part(part).and_then(|part| part.tool()?.output);
         if let (Some(ToolFailure::Unknown), Some(checkpoint)) = (failure, checkpoint) {
             output = format!("{output}\nIts last known output:\n{}", self.shared.journal().text(checkpoint)?);
         }
         self.commit_event(|batch| match (failure, batch.text(output)) {
-            (None, output) => Event::ToolSucceeded { message, part, output },
+            (None, output) => Event::ToolSucceeded { message, part, output, diff: diff.map(|diff| batch.text(diff)) },
             (Some(cause), output) => Event::ToolFailed { message, part, cause, output },
         })
     }
@@ -157,7 +183,7 @@ impl Ledger {
     /// Ends all unfinished work for good, from whatever state it was left in.
     fn stop(&mut self) -> Result<()> {
         if let (None, true, Some(queued)) = (&self.info.turn, self.info.has_work(), self.info.queue.first()) {
-            self.begin_turn(queued.clone())?;
+            self.begin_turn(queued.clone(), &self.info.directory.clone())?;
         }
         if self.latest.as_ref().is_some_and(|latest| latest.state == MessageState::Streaming) {
             self.end_step([Event::StepInterrupted { message: self.message_no(), by: Interruption::Stop }])?;

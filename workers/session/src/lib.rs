@@ -12,7 +12,10 @@ mod dispatch;
 mod instructions;
 mod leases;
 mod ledger;
+mod mentions;
+mod pages;
 mod plan;
+mod queries;
 mod reply;
 mod retry;
 
@@ -160,7 +163,7 @@ async fn obey(
             Some(ToWorker::Adopt(lease)) => drop(directory.send(Order::Adopt(lease)).await),
             Some(ToWorker::Incident(incident)) => drop(directory.send(Order::Incident(incident)).await),
             Some(ToWorker::RestartActor(session)) => drop(directory.send(Order::Restart(session)).await),
-            Some(ToWorker::Limits(_) | ToWorker::Resized) => {}
+            Some(ToWorker::Limits(_) | ToWorker::Resized | ToWorker::TreeMemory(_)) => {}
         }
     }
 }

@@ -43,6 +43,7 @@ pub(crate) fn next(session: &SessionInfo, latest: Option<&Message>) -> Next {
         MessageState::Interrupted => Next::End(Outcome::Interrupted),
         _ if cancelling => Next::End(Outcome::Interrupted),
         MessageState::Superseded => Next::Step,
+        _ if latest.is_shell() => Next::End(Outcome::Completed),
         _ if latest.role == Role::User || latest.tools().next().is_some() => Next::Step,
         _ => Next::End(Outcome::Completed),
     }
@@ -60,8 +61,14 @@ mod tests {
     #[track_caller]
     fn check(status: SessionStatus, state: MessageState, calls: &[ToolState], wanted: Next) {
         let part = |(no, state): (u32, &ToolState)| {
-            let tool =
-                Tool { call: "c".into(), name: "n".into(), summary: "s".into(), state: state.clone(), output: None };
+            let tool = Tool {
+                call: "c".into(),
+                name: "n".into(),
+                summary: "s".into(),
+                state: state.clone(),
+                output: None,
+                diff: None,
+            };
             Part { no, kind: PartKind::Tool(tool.into()), text: TEXT, open: false }
         };
         let (parts, usage) = ((0..).zip(calls).map(part).collect(), Usage::default());
@@ -73,7 +80,7 @@ mod tests {
     }
 
     fn queued() -> QueuedPrompt {
-        QueuedPrompt { prompt: "q".into(), text: TEXT }
+        QueuedPrompt { prompt: "q".into(), text: TEXT, kind: proto::PromptKind::Say }
     }
 
     #[test]

@@ -53,7 +53,7 @@ impl Weigh for Input {
         match self {
             Self::Run(job, _) => job.weight(),
             Self::Progress(_, progress) => progress.weight(),
-            Self::Finished(_, result) => result.output.len(),
+            Self::Finished(_, result) => result.weight(),
             _ => 0,
         }
     }
@@ -297,13 +297,11 @@ impl Actor for Calls {
 }
 
 async fn file_tool(job: Job, mut signal: HaltSignal, calls: Address<Input>) {
-    let Job { key, call, directory, env } = job;
     // A change is waited for, since its result must say whether it was made.
-    let (only_reads, seen) = (!matches!(call, ToolCall::Write { .. } | ToolCall::Edit { .. }), signal.clone());
+    let (key, only_reads, seen) = (job.key.clone(), job.call.is_read_only(), signal.clone());
     let work = tokio::task::spawn_blocking(move || {
-        let user_home = env.iter().find(|(name, _)| name == "HOME").map(|(_, value)| Path::new(value));
-        let place = Place { directory: Path::new(&directory), user_home, is_halted: &|| seen.borrow().is_some() };
-        host::heap::Owner::new("file tools", None).run(|| crate::run_file_tool(call, &place))
+        let is_halted = || seen.borrow().is_some();
+        host::heap::Owner::new("file tools", None).run(|| crate::run_file_tool(&job.call, &Place::of(&job, &is_halted)))
     });
     let result = tokio::select! {
         biased;

@@ -2,18 +2,21 @@
 
 use crate::Place;
 use crate::read::cannot;
+use crate::write::Change;
 use memchr::memmem;
 
 /// The file is held a few times over. No source file comes near this.
-const FILE_BYTES_MAX: usize = 16 << 20;
+pub(crate) const FILE_BYTES_MAX: usize = 16 << 20;
 
-pub(crate) fn edit(place: &Place<'_>, name: &str, old: &str, new: &str, all: bool) -> Result<String, String> {
+pub(crate) fn plan(place: &Place<'_>, name: &str, old: &str, new: &str, all: bool) -> Result<Change, String> {
     let path = place.resolve(name);
-    let content =
+    let before =
         host::files::read_capped(&path, FILE_BYTES_MAX as u64).map_err(|error| cannot("edit", name, &error))?;
-    let (edited, count) = replace(&content, old, new, all).map_err(|why| format!("{name} was not changed: {why}"))?;
-    crate::write::replace(&path, &edited).map_err(|error| cannot("edit", name, &error))?;
-    Ok(if count == 1 { format!("Edited {name}.") } else { format!("Edited {name} in {count} places.") })
+    let (content, count) = replace(&before, old, new, all).map_err(|why| format!("{name} was not changed: {why}"))?;
+    let said = if count == 1 { format!("Edited {name}.") } else { format!("Edited {name} in {count} places.") };
+    let each =
+        || crate::diff::unified(old.as_bytes(), new.as_bytes()).map(|diff| format!("In {count} places:\n{diff}"));
+    Ok(Change { diff: crate::diff::unified(&before, &content).or_else(each), name: name.into(), path, content, said })
 }
 
 /// Line endings match each other, and new lines take the ending of the line where they go.

@@ -6,19 +6,22 @@
 mod bash;
 mod calls;
 mod connections;
+mod diff;
 mod edit;
+mod inspect;
 mod memory;
 mod output;
 mod read;
 mod search;
 mod write;
 
+use crate::write::Change;
 use anyhow::{Result, bail};
 use calls::{Calls, Input};
 use host::{Home, Service, process};
 use mailbox::Listener;
 use proto::link::{FromWorker, ToWorker, Welcome};
-use proto::tools::ToolResult;
+use proto::tools::{Job, ToolResult};
 use proto::{ToolCall, ToolFailure};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -79,7 +82,12 @@ struct Place<'a> {
     is_halted: &'a dyn Fn() -> bool,
 }
 
-impl Place<'_> {
+impl<'a> Place<'a> {
+    fn of(job: &'a Job, is_halted: &'a dyn Fn() -> bool) -> Self {
+        let user_home = job.env.iter().find(|(name, _)| name == "HOME").map(|(_, value)| Path::new(value));
+        Self { directory: Path::new(&job.directory), user_home, is_halted }
+    }
+
     fn resolve(&self, path: &str) -> PathBuf {
         match (path.strip_prefix("~/"), self.user_home) {
             (Some(rest), Some(home)) => home.join(rest),
@@ -89,16 +97,18 @@ impl Place<'_> {
 }
 
 /// Runs anything but a command. It blocks.
-fn run_file_tool(call: ToolCall, place: &Place<'_>) -> ToolResult {
+fn run_file_tool(call: &ToolCall, place: &Place<'_>) -> ToolResult {
     let done = match call {
-        ToolCall::Read { path, offset, limit } => read::read(place, &path, offset, limit),
-        ToolCall::Write { path, content } => write::write(place, &path, &content),
-        ToolCall::Edit { path, old, new, all } => edit::edit(place, &path, &old, &new, all),
-        ToolCall::Grep { pattern, path, include } => search::grep(place, &pattern, path.as_deref(), include.as_deref()),
-        ToolCall::Glob { pattern, path } => search::glob(place, &pattern, path.as_deref()),
+        ToolCall::Read { path, offset, limit } => read::read(place, path, *offset, *limit).map(ToolResult::success),
+        ToolCall::Write { path, content } => write::plan(place, path, content).and_then(Change::apply),
+        ToolCall::Edit { path, old, new, all } => edit::plan(place, path, old, new, *all).and_then(Change::apply),
+        ToolCall::Grep { pattern, path, include } => {
+            search::grep(place, pattern, path.as_deref(), include.as_deref()).map(ToolResult::success)
+        }
+        ToolCall::Glob { pattern, path } => search::glob(place, pattern, path.as_deref()).map(ToolResult::success),
         ToolCall::Bash { .. } => Err("A command is not a file tool.".into()),
     };
-    done.map_or_else(|error| ToolResult::failed(ToolFailure::Error, error), ToolResult::success)
+    done.unwrap_or_else(|error| ToolResult::failed(ToolFailure::Error, error))
 }
 
 #[cfg(test)]
@@ -124,7 +134,7 @@ mod fixture {
 
         pub(crate) fn call(&self, tool: &str, arguments: &str) -> Result<String, String> {
             let place = Place { directory: self.0.path(), user_home: None, is_halted: &|| false };
-            let result = run_file_tool(ToolCall::parse(tool, arguments).unwrap(), &place);
+            let result = run_file_tool(&ToolCall::parse(tool, arguments).unwrap(), &place);
             if result.failure.is_none() { Ok(result.output) } else { Err(result.output) }
         }
     }

@@ -1,6 +1,9 @@
 //! The `write` tool, and how any tool changes a file.
 
 use crate::Place;
+use crate::read::cannot;
+use proto::text::size;
+use proto::tools::ToolResult;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
@@ -9,13 +12,45 @@ use std::path::{Path, PathBuf};
 /// As the kernel's own limit.
 const LINKS_MAX: usize = 40;
 
-pub(crate) fn write(place: &Place<'_>, name: &str, content: &str) -> Result<String, String> {
+/// A stored diff is for a glance; an approval shows all of one.
+const DIFF_BYTES_KEPT: usize = 64 << 10;
+
+/// What `write` or `edit` is about to do.
+pub(crate) struct Change {
+    pub(crate) name: String,
+    pub(crate) path: PathBuf,
+    pub(crate) content: Vec<u8>,
+    pub(crate) diff: Option<String>,
+    /// For the model, once it is done.
+    pub(crate) said: String,
+}
+
+impl Change {
+    pub(crate) fn apply(self) -> Result<ToolResult, String> {
+        let made = self.path.parent().map_or(Ok(()), fs::create_dir_all);
+        made.and_then(|()| replace(&self.path, &self.content)).map_err(|error| cannot("write", &self.name, &error))?;
+        let diff =
+            self.diff.filter(|diff| !diff.is_empty()).map(|diff| match proto::text::head(&diff, DIFF_BYTES_KEPT) {
+                kept if kept.len() < diff.len() => {
+                    format!("{kept}\n… and {} more", size((diff.len() - kept.len()) as u64))
+                }
+                _ => diff,
+            });
+        Ok(ToolResult { diff, ..ToolResult::success(self.said) })
+    }
+}
+
+pub(crate) fn plan(place: &Place<'_>, name: &str, content: &str) -> Result<Change, String> {
     let path = place.resolve(name);
     let verb = if path.exists() { "Replaced" } else { "Created" };
-    let made = path.parent().map_or(Ok(()), fs::create_dir_all);
-    made.and_then(|()| replace(&path, content.as_bytes()))
-        .map_err(|error| crate::read::cannot("write", name, &error))?;
-    Ok(format!("{verb} {name} ({}).", proto::text::size(content.len() as u64)))
+    let before = host::files::read_capped(&path, crate::edit::FILE_BYTES_MAX as u64).ok();
+    let whole = || {
+        let note = if path.exists() { "In place of all that it holds:\n" } else { "" };
+        crate::diff::unified(b"", content.as_bytes()).map(|diff| format!("{note}{diff}"))
+    };
+    let diff = before.and_then(|before| crate::diff::unified(&before, content.as_bytes())).or_else(whole);
+    let said = format!("{verb} {name} ({}).", size(content.len() as u64));
+    Ok(Change { name: name.into(), path, content: content.into(), diff, said })
 }
 
 /// The file that `path` leads to, which need not exist yet.

@@ -5,8 +5,8 @@
 use super::{Activity, Cx, Doing, Session};
 use crate::dispatch::{Carrier, News};
 use proto::client::{FromSession, Live};
-use proto::tools::{CallKey, Job, ToolResult};
-use proto::{Approval, Event, Grant, Incarnation, SessionStatus, ToolCall, ToolFailure, ToolState};
+use proto::tools::{CallKey, Inspection, Job, ToTools, ToolResult};
+use proto::{Approval, Event, Incarnation, SessionStatus, ToolCall, ToolFailure, ToolState};
 use std::time::{Duration, Instant};
 use tokio::sync::watch;
 
@@ -48,25 +48,10 @@ impl Session {
         ToolCall::parse(&tool.name, &input).map_err(failed)
     }
 
-    pub(super) fn start_call(&mut self, part: u32, grant: &Grant, cx: &mut Cx) -> journal::Result<()> {
-        let call = match self.parse(part) {
-            Ok(call) => call,
-            Err(result) => return self.ledger.finish_call(part, result),
-        };
-        let approved = grant.approval == Approval::Allow || self.state_of(part) == Some(&ToolState::Allowed);
-        match (!approved).then(|| call.detail()).flatten() {
-            None => self.carry(part, cx),
-            Some(_) if grant.approval == Approval::Deny => {
-                self.ledger.finish_call(part, ToolResult::failed(ToolFailure::Denied, HEADLESS))?;
-            }
-            Some(detail) => {
-                let message = self.ledger.message_no();
-                self.ledger.commit_event(|batch| Event::PermissionAsked {
-                    message,
-                    part,
-                    detail: batch.text(detail),
-                })?;
-            }
+    pub(super) fn start_call(&mut self, part: u32, cx: &mut Cx) -> journal::Result<()> {
+        match self.parse(part) {
+            Ok(_) => self.carry(part, cx),
+            Err(result) => self.ledger.finish_call(part, result)?,
         }
         Ok(())
     }
@@ -84,8 +69,9 @@ impl Session {
         };
         let (message, part) = (self.ledger.message_no(), *part);
         match news {
-            News::Connected(incarnation, reply) => match self.job(part, incarnation)? {
-                Ok(job) => drop(reply.send(job)),
+            News::Connected(incarnation, inspection, reply) => match self.order(part, incarnation, inspection)? {
+                Ok(Some(order)) => drop(reply.send(order)),
+                Ok(None) => self.activity = None,
                 Err(result) => self.finish(part, result)?,
             },
             News::Progress { tail, bytes } => {
@@ -114,20 +100,45 @@ impl Session {
         Ok(())
     }
 
-    fn job(&mut self, part: u32, incarnation: Incarnation) -> journal::Result<Result<Job, ToolResult>> {
+    /// What to send `tools` next; nothing if the user has been asked; or else the call's result.
+    fn order(
+        &mut self,
+        part: u32,
+        incarnation: Incarnation,
+        inspection: Option<Inspection>,
+    ) -> journal::Result<Result<Option<ToTools>, ToolResult>> {
         let message = self.ledger.message_no();
-        match self.state_of(part) {
-            Some(ToolState::Running { incarnation: given }) if *given == incarnation => {}
-            Some(ToolState::Running { .. }) if !host::fault::point("session.run_again") => {
+        let Some(grant) = self.grant() else {
+            return Ok(Err(ToolResult::unknown("the client that asked for it has gone")));
+        };
+        let key = CallKey { session: self.ledger.info.id.clone(), message, part };
+        let job = match self.parse(part) {
+            Ok(call) => Box::new(Job { key, call, directory: grant.directory.clone(), env: grant.env.clone() }),
+            Err(result) => return Ok(Err(result)),
+        };
+        match (self.state_of(part), inspection) {
+            (Some(ToolState::Running { incarnation: given }), _) if *given == incarnation => {}
+            (Some(ToolState::Running { .. }), _) if !host::fault::point("session.run_again") => {
                 return Ok(Err(ToolResult::unknown("the process that ran it ended before giving a result")));
+            }
+            (Some(ToolState::Pending), None) if grant.approval != Approval::Allow => {
+                return Ok(Ok(Some(ToTools::Inspect(job))));
+            }
+            (_, Some(Inspection::Refused(result))) => return Ok(Err(result)),
+            (_, Some(Inspection::Ask(_))) if grant.approval == Approval::Deny => {
+                return Ok(Err(ToolResult::failed(ToolFailure::Denied, HEADLESS)));
+            }
+            (_, Some(Inspection::Ask(detail))) => {
+                self.ledger.commit_event(|batch| Event::PermissionAsked {
+                    message,
+                    part,
+                    detail: batch.text(detail),
+                })?;
+                return Ok(Ok(None));
             }
             _ => self.ledger.commit_event(|_| Event::ToolCalled { message, part, incarnation })?,
         }
-        let key = CallKey { session: self.ledger.info.id.clone(), message, part };
-        let grant = self.grant().ok_or_else(|| ToolResult::unknown("the client that asked for it has gone"));
-        Ok(grant.and_then(|grant| {
-            Ok(Job { key, call: self.parse(part)?, directory: grant.directory.clone(), env: grant.env.clone() })
-        }))
+        Ok(Ok(Some(ToTools::Run(job))))
     }
 
     fn finish(&mut self, part: u32, result: ToolResult) -> journal::Result<()> {

@@ -2,9 +2,9 @@
 
 use super::Session;
 use crate::audience::{Client, ClientId};
-use proto::client::{FromSession, Live, READ_BYTES_MAX, ToSession};
+use proto::client::{FromSession, Live, Prompt, ToSession};
 use proto::text::{one_line, size};
-use proto::{Event, Lease, PROMPT_BYTES_MAX, PromptId, SessionStatus, ToolFailure};
+use proto::{Event, Lease, PROMPT_BYTES_MAX, PromptId, PromptKind, SessionInfo, SessionStatus, ToolFailure};
 
 /// More than anyone types ahead of one turn.
 const QUEUE_MAX: usize = 32;
@@ -28,21 +28,18 @@ impl Session {
     pub(super) fn on_request(&mut self, client: ClientId, request: ToSession) -> journal::Result<()> {
         let (shared, info) = (&self.ledger.shared, &self.ledger.info);
         let reply = match request {
-            ToSession::Open { .. } => {
+            ToSession::Open { .. } | ToSession::Query(..) => {
                 Ok(FromSession::Failed { reason: "this connection has a session already".into() })
             }
             ToSession::Answer { message, part, allow } => return self.answer(message, part, allow),
-            ToSession::Prompt { prompt, text } => Ok(match self.admit(client, &prompt, text) {
+            ToSession::Prompt(Prompt { id: prompt, text, kind }) => Ok(match self.admit(client, &prompt, text, kind) {
                 Ok(()) => FromSession::Accepted { prompt },
                 Err(reason) => FromSession::Refused { prompt, reason },
             }),
             ToSession::Messages { from, to } => {
-                shared.journal().messages(&info.id, from..to.min(info.messages)).map(FromSession::Messages)
+                crate::pages::messages(&shared.journal(), &info.id, from..to.min(info.messages))
             }
-            ToSession::Read { text, offset, bytes } => shared
-                .journal()
-                .read(text, offset, bytes.min(READ_BYTES_MAX))
-                .map(|data| FromSession::Text { text, offset, data }),
+            ToSession::Read { text, offset, bytes } => crate::pages::text(&shared.journal(), text, offset, bytes),
         };
         self.ledger
             .audience
@@ -51,7 +48,7 @@ impl Session {
     }
 
     /// Returns once the prompt is on disk.
-    fn admit(&mut self, client: ClientId, prompt: &PromptId, text: String) -> Result<(), String> {
+    fn admit(&mut self, client: ClientId, prompt: &PromptId, text: String, kind: PromptKind) -> Result<(), String> {
         let (shared, info) = (self.ledger.shared.clone(), &self.ledger.info);
         let unsaved = |error: journal::Error| format!("it could not be saved: {error}");
         if shared.journal().admitted_at(prompt).map_err(unsaved)?.is_some() {
@@ -83,11 +80,32 @@ impl Session {
                 batch.push(Event::SessionCreated { directory, title, parent: None });
             }
             let text = batch.text(text);
-            batch.push(Event::PromptAdmitted { prompt: prompt.clone(), text });
+            batch.push(Event::PromptAdmitted { prompt: prompt.clone(), text, kind });
             Ok(())
         });
         self.ledger.release_leases();
         committed.map_err(unsaved)
+    }
+
+    pub(super) fn rename(&mut self, title: &str) -> Result<(), String> {
+        let title = one_line(title, 2 * TITLE_BYTES_MAX);
+        if title.is_empty() || self.ledger.info.seq == 0 {
+            return Err("a session can be given a title, which cannot be empty, once it has a prompt".into());
+        }
+        self.ledger.commit_event(|_| Event::Renamed { title }).map_err(|error| error.to_string())
+    }
+
+    pub(super) fn delete(&mut self, asker: ClientId) -> Result<(), String> {
+        let ledger = &mut self.ledger;
+        if ledger.info.has_work() {
+            return Err("that session has an unfinished turn; open it and interrupt that first".into());
+        }
+        if ledger.audience.has_other_than(asker) {
+            return Err("that session is open in another terminal; leave it there first".into());
+        }
+        ledger.shared.journal().delete(&ledger.info.id).map_err(|error| error.to_string())?;
+        (ledger.info, ledger.latest) = (SessionInfo::new(ledger.info.id.clone()), None);
+        Ok(())
     }
 
     /// An answer that is late, or comes second from another terminal, is ignored.

@@ -1,0 +1,113 @@
+//! The interface under a stream, and on a very long session.
+
+use crate::Figure;
+use crate::measure::{cpu_percent, megabytes, percentile, time};
+use journal::Journal;
+use proto::{Event, Finish, Outcome, PromptId, SessionInfo, Usage};
+use std::path::Path;
+use std::time::Duration;
+use testkit::{Act, Sandbox, Terminal};
+
+pub(crate) const MARKDOWN: &str = "## A step\n\nSome **bold** words and `code`, in a sentence that is long enough to be worth wrapping.\n\n\
+    - one item\n- and another\n\n```rust\nfn main() {\n    println!(\"hi\"); // greet\n}\n```\n\n| a | b |\n|---|---|\n| 1 | 2 |\n\n";
+
+/// At 120 by 40, with Markdown arriving at 200 deltas a second and without end.
+fn streaming(sandbox: &Sandbox) -> Terminal {
+    let delta = |bytes: &[u8]| [Act::text(str::from_utf8(bytes).unwrap()), Act::Pause(Duration::from_millis(5))];
+    sandbox
+        .model
+        .script("go", [vec![Act::Repeat(usize::MAX, MARKDOWN.as_bytes().chunks(10).flat_map(delta).collect())]]);
+    let terminal = Terminal::sized(sandbox.command(&[]), 120, 40);
+    terminal.wait_for("ctrl+p commands");
+    terminal.enter("go");
+    terminal.wait_until("a full screen", |screen| screen.contains("A step") && !screen.contains("┃ go"));
+    terminal
+}
+
+pub(crate) fn echo(binary: &Path) -> Vec<Figure> {
+    let sandbox = Sandbox::new(binary);
+    let terminal = streaming(&sandbox);
+    let column = || terminal.look(|screen| screen.cursor_position().1);
+    let press = |count: u64| {
+        std::thread::sleep(Duration::from_millis(7 + count % 13));
+        let before = column();
+        time(|| terminal.send(if count % 100 < 50 { "x" } else { "\x7f" }), || column() != before)
+    };
+    let value = percentile((0..1000).map(press).collect(), 99);
+    vec![Figure {
+        what: "From a key to its echo while a reply streams, 99th percentile",
+        value,
+        target: 10.0,
+        unit: "ms",
+    }]
+}
+
+pub(crate) fn paced(binary: &Path) -> Vec<Figure> {
+    let sandbox = Sandbox::new(binary);
+    let _terminal = streaming(&sandbox);
+    let value = cpu_percent(&sandbox, || std::thread::sleep(Duration::from_secs(10)));
+    vec![Figure {
+        what: "CPU of the tree while Markdown arrives at 200 deltas a second",
+        value,
+        target: 3.0,
+        unit: "%",
+    }]
+}
+
+/// 91,569 parts in 61,046 messages, with 231 MB of text.
+fn write_long_session(sandbox: &Sandbox) {
+    const TURNS: u32 = 30_523;
+    let mut journal = Journal::open(&sandbox.path("home/data")).unwrap();
+    let (mut session, directory) = (SessionInfo::new("long".into()), sandbox.path("project").display().to_string());
+    let (reasoning, answer) = ("thinking it over, ".repeat(330), MARKDOWN.repeat(2000 / MARKDOWN.len() + 1));
+    let mut batch = journal.batch();
+    batch.push(Event::SessionCreated { directory, title: "long".into(), parent: None });
+    for turn in 0..TURNS {
+        let (prompt, message, text) =
+            (PromptId(format!("p{turn}")), 2 * turn + 1, batch.text(format!("Prompt {turn}.")));
+        let (thought, said) = (batch.text(&reasoning), batch.text(format!("{answer}End {turn}.")));
+        let events = [
+            Event::Prompted { prompt: prompt.clone(), message: message - 1, text },
+            Event::StepStarted { message, model: "openai/scripted".into() },
+            Event::ReasoningStarted { message, part: 0, text_id: thought.id },
+            Event::ReasoningEnded { message, part: 0, text: thought },
+            Event::TextStarted { message, part: 1, text_id: said.id },
+            Event::TextEnded { message, part: 1, text: said },
+            Event::StepEnded { message, finish: Finish::Stop, usage: Usage::default() },
+            Event::TurnEnded { prompt, outcome: Outcome::Completed },
+        ];
+        events.into_iter().for_each(|event| batch.push(event));
+        if turn % 200 == 0 || turn + 1 == TURNS {
+            batch.commit(&mut session).unwrap();
+            batch = journal.batch();
+        }
+    }
+}
+
+/// Each time is from launch, with no tree running; the median of five.
+pub(crate) fn long_session(binary: &Path) -> Vec<Figure> {
+    let sandbox = Sandbox::new(binary);
+    write_long_session(&sandbox);
+    let open = |args: &[&str], wanted: &str| {
+        let terminal = std::cell::OnceCell::new();
+        let start = || drop(terminal.set(Terminal::sized(sandbox.command(args), 120, 40)));
+        (time(start, || terminal.get().unwrap().screen().contains(wanted)), terminal.into_inner().unwrap())
+    };
+    let run = |_| {
+        let (_, new) = open(&[], "Say what you want done");
+        let baseline = megabytes(&sandbox);
+        drop((sandbox.run(&["stop"]), new));
+        let (opening, terminal) = open(&["--session", "long"], "End 30522.");
+        let jump = time(|| terminal.send("\x1b[1;5H"), || terminal.screen().contains("Prompt 0."));
+        let added = megabytes(&sandbox) - baseline;
+        sandbox.run(&["stop"]);
+        [opening, jump, added]
+    };
+    let runs: Vec<_> = (0..5).map(run).collect();
+    let median = |index: usize| percentile(runs.iter().map(|run| run[index]).collect(), 50);
+    vec![
+        Figure { what: "Opening a session of 91,569 parts and 231 MB", value: median(0), target: 100.0, unit: "ms" },
+        Figure { what: "Jumping to its top", value: median(1), target: 100.0, unit: "ms" },
+        Figure { what: "Its memory then, above a new session's", value: median(2), target: 2.0, unit: "MB" },
+    ]
+}

@@ -1,0 +1,104 @@
+//! What a client can ask about the whole store, beyond following one session. Each query has one answer.
+
+use crate::{PromptId, SessionId, SessionInfo, TextRef, Weigh};
+use serde::{Deserialize, Serialize};
+
+/// The most text in one answer: more than a clipboard takes through a terminal.
+pub const TEXT_BYTES_MAX: u32 = 256 << 10;
+
+/// Which of a part's texts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Slot {
+    Text,
+    Output,
+    Diff,
+}
+
+/// A byte of a transcript.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Spot {
+    pub message: u32,
+    pub part: u32,
+    pub slot: Slot,
+    pub offset: u64,
+}
+
+impl Spot {
+    pub fn end_of(message: u32) -> Self {
+        Self { message, part: u32::MAX, slot: Slot::Diff, offset: u64::MAX }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Query {
+    /// The nearest of the user's messages before or after this one.
+    Prompt {
+        from: u32,
+        backward: bool,
+    },
+    /// The nearest match before or after this spot, in any case.
+    Find {
+        words: String,
+        from: Spot,
+        backward: bool,
+    },
+    /// The prompt that was sent in this directory before or after that one.
+    Recall {
+        from: Option<PromptId>,
+        backward: bool,
+    },
+    /// The text of this message, or of the last answer.
+    Prose(Option<u32>),
+    Source {
+        text: TextRef,
+        offset: u64,
+    },
+    /// The newest sessions that have all these words in their title, directory or id.
+    Sessions(String),
+    Rename {
+        session: SessionId,
+        title: String,
+    },
+    /// Copies a session's first `messages`, or all that are finished.
+    Fork {
+        session: SessionId,
+        messages: Option<u32>,
+    },
+    Delete(SessionId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Found {
+    At(Spot),
+    /// Enough has been read for one answer: ask again from here.
+    NotYet(Spot),
+    Nothing,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Answer {
+    Prompt(Option<u32>),
+    Found(Found),
+    Recalled(Option<(PromptId, String)>),
+    /// `whole`: none was left out.
+    Text {
+        text: String,
+        whole: bool,
+    },
+    Sessions(Vec<SessionInfo>),
+    Forked(SessionId),
+    Done,
+    Refused(String),
+}
+
+impl Weigh for Answer {
+    fn weight(&self) -> usize {
+        match self {
+            Self::Recalled(Some((_, text))) | Self::Text { text, .. } | Self::Refused(text) => text.len(),
+            Self::Sessions(sessions) => {
+                sessions.iter().map(|info| size_of_val(info) + info.title.len() + info.directory.len()).sum()
+            }
+            _ => 0,
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! What each command does.
+
+use super::{App, Effect, Panel, Pending, Purpose};
+use crate::layout::Position;
+use crate::menu::{Choice, Item};
+use proto::client::ToSession;
+use proto::front::Leave;
+use proto::keys::Command;
+use proto::query::Query;
+
+/// What the help lists besides the commands: a key, and what it does.
+const OTHER_KEYS: [(&str, &str); 13] = [
+    ("@name", "Attach a file; tab completes its name"),
+    ("!command", "Run a command yourself; the model sees its output"),
+    ("/name", "Run one of the commands below"),
+    ("up, down", "Earlier prompts of this directory"),
+    ("ctrl+c", "Clear the prompt, or interrupt, or leave"),
+    ("ctrl+a, ctrl+e", "Start and end of the line"),
+    ("alt+b, alt+f", "Back and forward a word"),
+    ("ctrl+w, alt+d", "Cut the word before, or after"),
+    ("ctrl+u, ctrl+k", "Cut to the start, or the end"),
+    ("ctrl+y", "Put back what was cut"),
+    ("ctrl+_", "Undo typing"),
+    ("click", "Open a message, reasoning or a call; copy a code block"),
+    ("shift+drag", "Select text as the terminal does"),
+];
+
+impl App {
+    pub(super) fn command_items(&self) -> Vec<Item> {
+        let item = |command: &Command| Item {
+            label: format!("/{}", command.name()),
+            detail: command.title().into(),
+            aside: self.attachment.interface.keys.keys(*command).next().map(|key| key.to_string()).unwrap_or_default(),
+            choice: Choice::Run(*command),
+        };
+        Command::ALL.iter().map(item).collect()
+    }
+
+    pub(super) fn run(&mut self, command: Command) {
+        let (session, selected, origin) =
+            (self.attachment.session.clone(), self.transcript.place.selected, self.transcript.origin());
+        match command {
+            Command::Send => self.submit(),
+            Command::Newline => self.edit(|editor| editor.insert("\n")),
+            Command::Palette => self.open(Panel::listing(Purpose::Choose("Commands"), self.command_items())),
+            Command::Help => {
+                let other = |(key, does): (&str, &str)| Item {
+                    label: key.into(),
+                    detail: does.into(),
+                    aside: String::new(),
+                    choice: Choice::Nothing,
+                };
+                self.open(Panel::listing(
+                    Purpose::Help,
+                    OTHER_KEYS.map(other).into_iter().chain(self.command_items()).collect(),
+                ));
+            }
+            Command::Sessions => self.open_sessions(),
+            Command::Search => self.open(Panel::asking(Purpose::Search { hit: None, outcome: "" }, "")),
+            Command::Rename => self.open(Panel::asking(Purpose::Rename(session), &self.info().title)),
+            Command::Fork => self.ask(Query::Fork { session, messages: selected.map(|no| no + 1) }, Pending::Switch),
+            Command::New => self.leave(Leave::Switch(None)),
+            Command::Editor => self.leave(Leave::Edit),
+            Command::Suspend => self.leave(Leave::Suspend),
+            Command::Detach => self.leave(Leave::Quit),
+            Command::Quit if self.turn().is_none() || !self.connected => self.leave(Leave::Quit),
+            Command::Quit | Command::Interrupt => {
+                (self.interrupting, self.quitting) = (self.turn().cloned(), command == Command::Quit);
+                self.send_interrupt();
+            }
+            Command::Copy => self.ask(Query::Prose(selected), Pending::Copy),
+            Command::CopyCode => self.ask(Query::Prose(selected), Pending::ChooseBlock),
+            Command::Open => match selected {
+                Some(message) => self.transcript.cycle(message),
+                None => {
+                    self.transcript.place.opened.toggle_all();
+                    self.transcript.stale = true;
+                }
+            },
+            Command::PreviousPrompt => {
+                self.ask(Query::Prompt { from: origin, backward: true }, Pending::Jump { backward: true })
+            }
+            Command::NextPrompt => {
+                self.ask(Query::Prompt { from: origin, backward: false }, Pending::Jump { backward: false })
+            }
+            Command::PreviousMessage if self.info().messages > 0 => {
+                self.transcript.select(origin.saturating_sub(1), false)
+            }
+            Command::NextMessage if origin + 1 < self.info().messages => self.transcript.select(origin + 1, false),
+            Command::PreviousMessage | Command::NextMessage | Command::Bottom => self.transcript.go_to(None),
+            Command::Top => self.transcript.go_to(Some(Position::default())),
+            Command::PageUp => self.transcript.scroll_pages(-1),
+            Command::PageDown => self.transcript.scroll_pages(1),
+            Command::Allow | Command::Deny => self.answer(command == Command::Allow),
+            Command::Theme => self.light = Some(!self.palette().light),
+            Command::Repaint => self.effects.push(Effect::Repaint),
+        }
+    }
+
+    pub(super) fn leave(&mut self, leave: Leave) {
+        self.effects.push(Effect::Leave(leave));
+    }
+
+    /// Only a question that is on screen can be answered. One that is not is brought there.
+    pub(super) fn answer(&mut self, allow: bool) {
+        match self.question() {
+            Some((message, part)) if self.shown.question == Some((message, part)) => {
+                self.effects.push(Effect::Send(ToSession::Answer { message, part, allow }));
+                self.transcript.go_to(None);
+            }
+            Some(_) => self.transcript.go_to(None),
+            None => {}
+        }
+    }
+
+    /// Called again when the turn begins and after a reconnection, since an interrupt may have come before either.
+    pub(super) fn send_interrupt(&mut self) {
+        let running = self.interrupting.clone().filter(|prompt| self.info().turn.as_ref() == Some(prompt));
+        self.effects.extend(running.map(Effect::Interrupt));
+    }
+}

@@ -1,0 +1,201 @@
+//! Panels: a line of input of their own in place of the draft, most with a list above it.
+
+use super::{App, Pending};
+use crate::editor::Editor;
+use crate::menu::{Choice, Item, Menu};
+use proto::front::Leave;
+use proto::keys::{Chord, Command, Key};
+use proto::query::{Query, Spot};
+use proto::{SessionId, SessionInfo};
+use std::time::Duration;
+
+/// What is typed here travels in small messages.
+const INPUT_BYTES_MAX: usize = 500;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Purpose {
+    /// From a fixed list, under this title.
+    Choose(&'static str),
+    Help,
+    Sessions,
+    Rename(SessionId),
+    Search {
+        hit: Option<Spot>,
+        outcome: &'static str,
+    },
+}
+
+pub(crate) struct Panel {
+    pub(crate) purpose: Purpose,
+    pub(crate) input: Editor,
+    pub(crate) menu: Menu,
+    all: Vec<Item>,
+    /// It was opened from the list of sessions, and goes back there.
+    from_sessions: bool,
+}
+
+impl Panel {
+    pub(super) fn listing(purpose: Purpose, all: Vec<Item>) -> Self {
+        Self { purpose, input: Editor::default(), menu: Menu::new(all.clone()), all, from_sessions: false }
+    }
+
+    pub(super) fn asking(purpose: Purpose, text: &str) -> Self {
+        Self { input: Editor::new(text.into(), usize::MAX), ..Self::listing(purpose, Vec::new()) }
+    }
+
+    /// Its title, and its keys.
+    pub(crate) fn captions(&self) -> (String, &'static str) {
+        match self.purpose {
+            Purpose::Choose(title) => (title.into(), "enter choose · esc close"),
+            Purpose::Help => ("Keys".into(), "type to filter · esc close"),
+            Purpose::Sessions => {
+                ("Sessions".into(), "enter open · ctrl+r rename · ctrl+f fork · ctrl+x delete · esc close")
+            }
+            Purpose::Rename(_) => ("Rename".into(), "enter save · esc cancel"),
+            Purpose::Search { outcome, .. } => {
+                (format!("Search{outcome}"), "enter or up older · down newer · esc close")
+            }
+        }
+    }
+}
+
+impl App {
+    pub(super) fn open(&mut self, panel: Panel) {
+        (self.panel, self.completion, self.pending) = (Some(panel), None, None);
+    }
+
+    pub(super) fn open_sessions(&mut self) {
+        self.open(Panel::listing(Purpose::Sessions, Vec::new()));
+        self.ask(Query::Sessions(String::new()), Pending::Sessions);
+    }
+
+    pub(super) fn list_sessions(&mut self, sessions: &[SessionInfo]) {
+        let item = |info: &SessionInfo| {
+            let place = info.directory.rsplit('/').next().filter(|_| info.directory != self.attachment.grant.directory);
+            let state = if info.id == self.attachment.session {
+                Some("this one")
+            } else {
+                info.has_work().then_some("unfinished")
+            };
+            let age = proto::text::span(Duration::from_secs(self.now_ms.saturating_sub(info.updated_ms) / 60_000 * 60));
+            Item {
+                label: info.title.clone(),
+                detail: [state, place].into_iter().flatten().collect::<Vec<_>>().join(" · "),
+                aside: format!("{} messages {:>7}", info.messages, if age == "0s" { "now" } else { &age }),
+                choice: Choice::Session(info.id.clone()),
+            }
+        };
+        let menu = Menu::new(sessions.iter().map(item).collect());
+        self.panel
+            .iter_mut()
+            .filter(|panel| panel.purpose == Purpose::Sessions)
+            .zip([menu])
+            .for_each(|(p, menu)| p.menu = menu);
+    }
+
+    pub(super) fn edit_panel(&mut self, change: impl FnOnce(&mut Editor) -> bool) {
+        let Some(panel) = &mut self.panel else { return };
+        let before = panel.input.text().to_owned();
+        change(&mut panel.input);
+        if panel.input.text().len() > INPUT_BYTES_MAX {
+            panel.input.set(&before);
+        }
+        let typed = panel.input.text().to_owned();
+        match &mut panel.purpose {
+            _ if typed == before => {}
+            Purpose::Choose(_) | Purpose::Help => panel.menu = Menu::filtered(&panel.all, &typed),
+            Purpose::Sessions => self.ask(Query::Sessions(typed), Pending::Sessions),
+            Purpose::Search { hit, .. } => {
+                *hit = None;
+                self.search(true, None);
+            }
+            Purpose::Rename(_) => {}
+        }
+    }
+
+    /// From `resume`, or else from the last match, or else from the end.
+    pub(super) fn search(&mut self, backward: bool, resume: Option<Spot>) {
+        let end = Spot::end_of(self.info().messages);
+        let Some(Panel { purpose: Purpose::Search { hit, outcome }, input, .. }) = &mut self.panel else { return };
+        let (words, from) = (input.text().to_owned(), resume.or(*hit).unwrap_or(end));
+        (*outcome, self.pending) = (if resume.is_some() { " · looking" } else { "" }, None);
+        if !words.is_empty() {
+            self.ask(Query::Find { words, from, backward }, Pending::Find { backward });
+        }
+    }
+
+    fn close_panel(&mut self) {
+        self.pending = None;
+        if self.panel.take().is_some_and(|panel| panel.from_sessions) {
+            self.open_sessions();
+        }
+    }
+
+    pub(super) fn press_in_panel(&mut self, chord: Chord) {
+        let Some(panel) = &mut self.panel else { return };
+        let (is_search, item) = (matches!(panel.purpose, Purpose::Search { .. }), panel.menu.current().cloned());
+        let command = self.attachment.interface.keys.command(chord);
+        match (chord.plain(), chord.control(), item) {
+            (Some(Key::Escape), ..) | (_, Some('c'), _) => self.close_panel(),
+            (Some(key @ (Key::Enter | Key::Up | Key::Down)), ..) if is_search => self.search(key != Key::Down, None),
+            (Some(Key::Up), ..) | (_, Some('p'), _) => panel.menu.step(-1),
+            (Some(Key::Down | Key::Tab), ..) | (_, Some('n'), _) => panel.menu.step(1),
+            (Some(key @ (Key::PageUp | Key::PageDown)), _, Some(_)) => {
+                panel.menu.step(if key == Key::PageUp { -8 } else { 8 })
+            }
+            (Some(Key::Enter), _, item) => self.choose(item.map(|item| item.choice)),
+            (_, Some(action @ ('r' | 'f' | 'x')), Some(Item { choice: Choice::Session(session), label, .. })) => {
+                match action {
+                    'f' => self.ask(Query::Fork { session, messages: None }, Pending::Switch),
+                    'r' => self.open(Panel { from_sessions: true, ..Panel::asking(Purpose::Rename(session), &label) }),
+                    _ => {
+                        let item =
+                            |label: String, choice| Item { label, detail: String::new(), aside: String::new(), choice };
+                        let items = vec![
+                            item("Keep it".into(), Choice::Nothing),
+                            item(format!("Delete \"{label}\""), Choice::Delete(session)),
+                        ];
+                        self.open(Panel {
+                            from_sessions: true,
+                            ..Panel::listing(Purpose::Choose("Deleting cannot be undone"), items)
+                        });
+                    }
+                }
+            }
+            _ => match command {
+                Some(command @ (Command::PageUp | Command::PageDown | Command::Repaint | Command::Suspend)) => {
+                    self.run(command)
+                }
+                _ => self.edit_panel(|input| input.press(chord)),
+            },
+        }
+    }
+
+    fn choose(&mut self, choice: Option<Choice>) {
+        // The list may be of what was typed before the last key.
+        if let Some((_, pending @ Pending::Sessions)) = &mut self.pending {
+            return *pending = Pending::SessionsThenOpen;
+        }
+        let Some(panel) = self.panel.take_if(|panel| choice.is_some() || matches!(panel.purpose, Purpose::Rename(_)))
+        else {
+            return;
+        };
+        let then_list = panel.from_sessions;
+        match (choice, panel.purpose) {
+            (_, Purpose::Rename(session)) => {
+                self.ask(Query::Rename { session, title: panel.input.text().into() }, Pending::Changed { then_list });
+            }
+            (Some(Choice::Run(command)), _) => self.run(command),
+            (Some(Choice::Session(session)), _) if session == self.attachment.session => {}
+            (Some(Choice::Session(session)), _) => self.leave(Leave::Switch(Some(session))),
+            (Some(Choice::Delete(session)), _) => {
+                let pending =
+                    if session == self.attachment.session { Pending::Switch } else { Pending::Changed { then_list } };
+                self.ask(Query::Delete(session), pending);
+            }
+            (Some(Choice::Copy(text)), _) => self.effects.push(super::Effect::Copy(text)),
+            _ if then_list => self.open_sessions(),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! Copying: with the machine's own program where there is one, and through the terminal where there is not.
+
+use base64::Engine;
+use proto::Grant;
+use std::process::Stdio;
+use std::time::Duration;
+use tokio::io::AsyncWriteExt;
+
+/// A program that waits for a display which has gone is given up on.
+const PROGRAM_TIME: Duration = Duration::from_secs(2);
+
+pub(crate) enum Copied {
+    /// A program has said that it is on the clipboard.
+    Surely,
+    ToTmux,
+    /// Write this to the terminal, which will not say whether it took it.
+    Perhaps(String),
+}
+
+pub(crate) async fn copy(text: &str, grant: &Grant) -> Copied {
+    let has = |name| grant.variable(name).is_some();
+    // Over SSH, this machine's clipboard is not the user's.
+    let is_local = !has("SSH_CONNECTION") && !has("SSH_TTY");
+    let programs = [
+        (true, "pbcopy"),
+        (has("WAYLAND_DISPLAY"), "wl-copy"),
+        (has("DISPLAY"), "xclip -selection clipboard"),
+        (has("DISPLAY"), "xsel --clipboard --input"),
+    ];
+    for (_, program) in programs.into_iter().filter(|(may_work, _)| is_local && *may_work) {
+        if feed(program, text, grant).await {
+            return Copied::Surely;
+        }
+    }
+    // By default tmux drops a program's OSC 52, but sends its own.
+    if has("TMUX") && feed("tmux load-buffer -w -", text, grant).await {
+        return Copied::ToTmux;
+    }
+    Copied::Perhaps(format!("\x1b]52;c;{}\x07", base64::engine::general_purpose::STANDARD.encode(text)))
+}
+
+async fn feed(program: &str, text: &str, grant: &Grant) -> bool {
+    let mut words = program.split(' ');
+    let mut command = tokio::process::Command::new(words.next().unwrap_or_default());
+    command.args(words).env_clear().envs(grant.env.iter().cloned()).kill_on_drop(true);
+    let run = async {
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()?;
+        child.stdin.take()?.write_all(text.as_bytes()).await.ok()?;
+        Some(child.wait().await.ok()?.success())
+    };
+    tokio::time::timeout(PROGRAM_TIME, run).await == Ok(Some(true))
+}

@@ -1,0 +1,114 @@
+//! From a passage of a stored text to rows.
+
+mod diff;
+mod highlight;
+mod languages;
+mod markdown;
+mod table;
+
+pub(crate) use markdown::code_blocks;
+
+use crate::row::Row;
+use crate::style::{Fill, Ink};
+use highlight::Highlighter;
+use proto::TextRef;
+use proto::fence::Fences;
+
+/// A page of a text, moved to begin and end at breaks, so that it can be laid out without the text before it.
+pub(crate) struct Passage {
+    pub(crate) of: TextRef,
+    pub(crate) offset: u64,
+    pub(crate) text: String,
+    pub(crate) fences: Fences,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Look {
+    Prompt,
+    Answer,
+    /// An answer that was superseded.
+    Stale,
+    Reasoning,
+    Notice,
+    Output,
+    /// Shown exactly, since it is what the user approves.
+    Command,
+    /// Of the file with this name.
+    Diff(String),
+}
+
+/// Each line with its offset, and without its ending.
+fn lines(text: &str, offset: u64) -> impl Iterator<Item = (u64, &str)> {
+    text.split_inclusive('\n').scan(offset, |at, line| {
+        let bare = line.strip_suffix('\n').map_or(line, |line| line.strip_suffix('\r').unwrap_or(line));
+        Some((std::mem::replace(at, *at + line.len() as u64), bare))
+    })
+}
+
+/// For a command's output: colours and titles are dropped, and a line that was overwritten shows its last state.
+fn settled(line: &str) -> String {
+    let last = line.rsplit('\r').find(|state| !state.is_empty()).unwrap_or_default();
+    let mut pieces = last.split('\x1b');
+    let first = pieces.next().unwrap_or_default();
+    let rest = pieces.map(|piece| match piece.as_bytes() {
+        [b'[', ..] => piece[1..].find(|c| ('@'..='~').contains(&c)).map_or("", |end| &piece[end + 2..]),
+        [b']', ..] => piece.split_once('\x07').map_or("", |(_, after)| after),
+        [b'(', b' '..=b'~', ..] => &piece[2..],
+        _ => piece.strip_prefix('\\').unwrap_or(piece),
+    });
+    std::iter::once(first).chain(rest).collect()
+}
+
+/// `line`, wrapped to what `gutter` leaves of `width`.
+pub(crate) fn beside(gutter: &Row, line: &Row, width: usize) -> Vec<Row> {
+    line.wrapped(width.saturating_sub(gutter.width())).iter().map(|row| gutter.clone().then(row)).collect()
+}
+
+pub(crate) fn output_rows(text: &str, offset: u64, width: usize) -> Vec<Row> {
+    let gutter = Row::of("  │ ", Ink::Faint);
+    lines(text, offset)
+        .flat_map(|(at, line)| beside(&gutter, &Row::of(&settled(line), Ink::Quiet).at(at), width))
+        .collect()
+}
+
+/// Offsets never fall from one row to the next, and stay within the passage.
+pub(crate) fn rows(passage: &Passage, look: &Look, width: usize) -> Vec<Row> {
+    let (text, offset) = (&passage.text, passage.offset);
+    let each_line = |gutter: Row, style: crate::style::Style| -> Vec<Row> {
+        lines(text, offset).flat_map(|(at, line)| beside(&gutter, &Row::of(line, style).at(at), width)).collect()
+    };
+    let mut rows = match look {
+        Look::Answer => markdown::rows(passage, width),
+        Look::Stale => {
+            markdown::rows(passage, width).into_iter().map(|row| row.restyled(|_| Ink::Quiet.into())).collect()
+        }
+        Look::Prompt => {
+            let rows = each_line(Row::of("┃ ", Ink::Accent), Ink::Plain.into());
+            rows.into_iter().map(|row| row.filled(Fill::Panel, width)).collect()
+        }
+        Look::Reasoning => each_line(Row::of("  ┊ ", Ink::Faint), Ink::Quiet.italic()),
+        Look::Notice => each_line(Row::of("  ↻ ", Ink::Quiet), Ink::Quiet.into()),
+        Look::Output => output_rows(text, offset, width),
+        Look::Diff(name) => diff::rows(text, offset, name, width),
+        Look::Command => {
+            let (mut shell, gutter) = (Highlighter::new("sh"), Row::of("  │ ", Ink::Warning));
+            // A carriage return is shown too: to a shell it is part of a word.
+            let exact = text.split_terminator('\n').zip(lines(text, offset));
+            exact.flat_map(|(line, (at, _))| beside(&gutter, &shell.line(line).at(at), width)).collect()
+        }
+    };
+    let (mut floor, last) = (offset, offset + (text.len() as u64).saturating_sub(1));
+    for row in &mut rows {
+        floor = row.offset.clamp(floor, last);
+        row.offset = floor;
+    }
+    rows
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn u8_output_loses_its_codes_and_progress_shows_its_last_state() {
+        assert_eq!(super::settled("10%\r50%\r\x1b[1;32mdone\x1b(B\x1b[m\x1b]0;title\x07!\r"), "done!");
+    }
+}

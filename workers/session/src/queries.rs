@@ -1,0 +1,141 @@
+//! Answering a client's queries. Each runs in its connection's task, and long ones yield between steps.
+
+use crate::Shared;
+use crate::actor::Input;
+use crate::audience::ClientId;
+use crate::directory::Order;
+use anyhow::{Context, Result, anyhow, ensure};
+use mailbox::Address;
+use proto::query::{Answer, Query, TEXT_BYTES_MAX};
+use proto::{Event, PartKind, PromptKind, Role, SessionId, SessionInfo, TextRef};
+use std::sync::Arc;
+use tokio::sync::oneshot;
+use tokio::task::yield_now;
+
+/// More than anyone scrolls through; past that they type a word.
+const SESSIONS_MAX: usize = 100;
+
+/// How far back the last answer is looked for.
+const ANSWER_MESSAGES_MAX: usize = 200;
+
+/// Who is asking.
+pub(crate) struct Asker {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) directory: Address<Order>,
+    pub(crate) client: ClientId,
+    pub(crate) session: SessionId,
+    pub(crate) project: String,
+}
+
+impl Asker {
+    pub(crate) async fn answer(&self, query: Query) -> Answer {
+        self.try_to_answer(query).await.unwrap_or_else(|error| Answer::Refused(error.to_string()))
+    }
+
+    fn info(&self, id: &SessionId) -> Result<SessionInfo> {
+        self.shared.journal().session(id)?.context("that session has no messages")
+    }
+
+    async fn try_to_answer(&self, query: Query) -> Result<Answer> {
+        let journal = || self.shared.journal();
+        Ok(match query {
+            Query::Prompt { from, backward: true } => Answer::Prompt(journal().prompt_before(&self.session, from)?),
+            Query::Prompt { from, backward: false } => Answer::Prompt(journal().prompt_after(&self.session, from)?),
+            Query::Find { words, from, backward } => {
+                let info = self.info(&self.session)?;
+                Answer::Found(journal().find(&info, &words, from, backward)?)
+            }
+            Query::Recall { mut from, backward } => loop {
+                let found = journal().recall(&self.project, from.as_ref(), backward)?;
+                match found {
+                    Some((id, Event::PromptAdmitted { text, kind, .. })) if text.bytes <= TEXT_BYTES_MAX.into() => {
+                        let mark = if kind == PromptKind::Shell { "!" } else { "" };
+                        break Answer::Recalled(Some((id, format!("{mark}{}", journal().text(text)?))));
+                    }
+                    Some((id, _)) => from = Some(id),
+                    None => break Answer::Recalled(None),
+                }
+                yield_now().await;
+            },
+            Query::Prose(message) => self.prose(message)?,
+            Query::Source { text, offset } => {
+                let bytes = journal().read(text.id, offset, TEXT_BYTES_MAX)?;
+                let whole = offset + bytes.len() as u64 >= text.bytes;
+                Answer::Text { text: String::from_utf8_lossy(&bytes).into_owned(), whole }
+            }
+            Query::Sessions(words) => Answer::Sessions(self.sessions(&words).await?),
+            Query::Rename { session, title } => self.order(session, |reply| Input::Rename(title, reply)).await?,
+            Query::Fork { session, messages } => Answer::Forked(self.fork(&session, messages).await?),
+            Query::Delete(session) => {
+                let done = self.order(session, |reply| Input::Delete(self.client, reply)).await?;
+                let _ = self.directory.control(Order::Sweep);
+                done
+            }
+        })
+    }
+
+    /// A change to a session goes through its actor, which is its only writer.
+    async fn order(
+        &self,
+        session: SessionId,
+        input: impl FnOnce(oneshot::Sender<Result<(), String>>) -> Input,
+    ) -> Result<Answer> {
+        let actor = self.directory.ask(|reply| Order::Find(session, reply)).await?;
+        let actor = actor.context("that session is restarting; try again")?.map_err(|why| anyhow!(why))?;
+        actor.ask(input).await?.map(|()| Answer::Done).map_err(|why| anyhow!(why))
+    }
+
+    /// A message's own words, or failing that what its calls gave.
+    fn prose(&self, wanted: Option<u32>) -> Result<Answer> {
+        let (count, journal) = (self.info(&self.session)?.messages, self.shared.journal());
+        for no in wanted.map_or(0..count, |no| no..no + 1).rev().take(ANSWER_MESSAGES_MAX) {
+            let message = journal.message(&self.session, no)?;
+            let said = message.parts.iter().filter(|part| part.kind == PartKind::Text);
+            let mut texts: Vec<TextRef> = said.map(|part| part.text).collect();
+            if wanted.is_none() && (texts.is_empty() || message.role != Role::Assistant) {
+                continue;
+            }
+            if texts.is_empty() {
+                texts.extend(message.tools().filter_map(|(_, tool)| tool.diff.or(tool.output)));
+            }
+            let whole = texts.iter().map(|text| text.bytes).sum::<u64>() <= TEXT_BYTES_MAX.into();
+            let texts = texts.into_iter().filter(|_| whole).map(|text| journal.text(text));
+            return Ok(Answer::Text { text: texts.collect::<Result<Vec<_>, _>>()?.join("\n\n"), whole });
+        }
+        Err(anyhow!("there is no answer yet"))
+    }
+
+    /// This project's come first.
+    async fn sessions(&self, words: &str) -> Result<Vec<SessionInfo>> {
+        let has_words = |info: &SessionInfo| {
+            let fields = [&info.title, &info.directory, &info.id.0];
+            words.split_whitespace().all(|word| fields.iter().any(|f| proto::text::matches(f, word).next().is_some()))
+        };
+        let (mut here, mut elsewhere, mut last) = (Vec::new(), Vec::new(), None);
+        while here.len() < SESSIONS_MAX {
+            let page = self.shared.journal().sessions(last.as_ref())?;
+            last = page.last().cloned();
+            for info in page.into_iter().filter(|info| info.parent.is_none() && has_words(info)) {
+                if info.directory == self.project { &mut here } else { &mut elsewhere }.push(info);
+            }
+            elsewhere.truncate(SESSIONS_MAX);
+            if last.is_none() {
+                break;
+            }
+            yield_now().await;
+        }
+        Ok(here.into_iter().chain(elsewhere).take(SESSIONS_MAX).collect())
+    }
+
+    async fn fork(&self, session: &SessionId, messages: Option<u32>) -> Result<SessionId> {
+        let info = self.info(session)?;
+        let finished = info.messages.saturating_sub(info.turn.is_some().into());
+        let messages = messages.unwrap_or(finished).min(finished);
+        ensure!(messages > 0, "there is nothing to fork yet");
+        let mut fork = self.shared.journal().begin_fork(&info, messages)?;
+        while !self.shared.journal().continue_fork(&mut fork)? {
+            yield_now().await;
+        }
+        Ok(fork.id)
+    }
+}

@@ -2,7 +2,7 @@
 //!
 //! Invariant: these are stored as JSON, so names never change and a new field needs `#[serde(default)]`.
 
-use crate::{Incarnation, PromptId, SessionId, TextId, TextRef};
+use crate::{Incarnation, PromptId, Scope, SessionId, TextId, TextRef};
 use serde::{Deserialize, Serialize};
 
 /// An event with its place in the session's gapless sequence, which starts at 1.
@@ -22,7 +22,25 @@ pub enum Event {
     Renamed { title: String },
     /// It begins with copies of another session's first messages.
     #[serde(rename = "session.forked")]
-    Forked { from: SessionId, messages: u32 },
+    Forked { from: SessionId, messages: u32, scope: Scope },
+    /// The instructions in `AGENTS.md` and its like are now these.
+    #[serde(rename = "session.context_updated")]
+    ContextUpdated { text: TextRef },
+    /// The server has said how much context the model has.
+    #[serde(rename = "context.sized")]
+    ContextSized { tokens: u64 },
+    /// The tool output of the messages before this one is no longer sent.
+    #[serde(rename = "context.pruned")]
+    Pruned { before: u32 },
+    /// Nor are their signatures and images, since the provider has refused one.
+    #[serde(rename = "context.stripped")]
+    Stripped { before: u32 },
+    /// Begins a message that holds the summary. With `prompt`, it also begins that prompt's turn.
+    #[serde(rename = "compaction.started")]
+    CompactionStarted { message: u32, reason: CompactionReason, model: String, prompt: Option<PromptId> },
+    /// From here on the model is sent `text`, and then the messages from `recent` on.
+    #[serde(rename = "compaction.ended")]
+    CompactionEnded { message: u32, reason: CompactionReason, text: TextRef, recent: u32, usage: Usage },
     #[serde(rename = "session.model_switched")]
     ModelSwitched { model: String },
     /// A remark of skein's own, added to a message. It is shown to the user and never sent to the model.
@@ -80,6 +98,12 @@ pub enum Event {
     #[serde(rename = "reasoning.ended")]
     ReasoningEnded { message: u32, part: u32, text: TextRef },
 
+    /// A text has turned out to be reasoning, whose opening tag the server's template had written.
+    #[serde(rename = "text.reclassified")]
+    Reclassified { message: u32, part: u32 },
+    /// What the provider wants back with this part.
+    #[serde(rename = "part.sealed")]
+    Sealed { message: u32, part: u32, seal: TextRef },
     #[serde(rename = "tool.input.started")]
     ToolInputStarted { message: u32, part: u32, text_id: TextId, call: String, tool: String },
     #[serde(rename = "tool.input.ended")]
@@ -97,7 +121,7 @@ pub enum Event {
     ToolProgress { message: u32, part: u32, output: TextRef },
     /// `diff` is for the user, and is not sent to the model.
     #[serde(rename = "tool.success")]
-    ToolSucceeded { message: u32, part: u32, output: TextRef, diff: Option<TextRef> },
+    ToolSucceeded { message: u32, part: u32, output: TextRef, diff: Option<TextRef>, image: Option<TextRef> },
     #[serde(rename = "tool.failed")]
     ToolFailed { message: u32, part: u32, cause: ToolFailure, output: TextRef },
 }
@@ -117,6 +141,8 @@ pub enum Outcome {
 pub enum Finish {
     Stop,
     ToolCalls,
+    /// It only reasoned.
+    NoAnswer,
     /// The model reached its limit on output.
     Length,
 }
@@ -144,7 +170,10 @@ pub struct Usage {
     /// Cached tokens included.
     pub input_tokens: u64,
     pub cached_tokens: u64,
+    pub cache_write_tokens: u64,
     pub output_tokens: u64,
+    /// In millionths of a dollar; 0 where the price is unknown.
+    pub cost_micros: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -154,6 +183,26 @@ pub enum PromptKind {
     Say,
     /// A command to run.
     Shell,
+    /// `/compact`, with what the summary should keep.
+    Compact,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CompactionReason {
+    Auto,
+    Manual,
+}
+
+impl PromptKind {
+    /// What is typed before such a prompt's text.
+    pub fn mark(self) -> &'static str {
+        match self {
+            Self::Say => "",
+            Self::Shell => "!",
+            Self::Compact => "/compact ",
+        }
+    }
 }
 
 impl Event {
@@ -164,6 +213,10 @@ impl Event {
             SessionCreated { .. }
             | Renamed { .. }
             | Forked { .. }
+            | ContextUpdated { .. }
+            | ContextSized { .. }
+            | Pruned { .. }
+            | Stripped { .. }
             | ModelSwitched { .. }
             | WorkerRestarted { .. }
             | SetAside { .. }
@@ -174,6 +227,8 @@ impl Event {
             Prompted { message, .. }
             | ShellStarted { message, .. }
             | ShellEnded { message }
+            | CompactionStarted { message, .. }
+            | CompactionEnded { message, .. }
             | StepStarted { message, .. }
             | StepEnded { message, .. }
             | StepFailed { message, .. }
@@ -182,6 +237,8 @@ impl Event {
             | StepRetried { message, .. } => Some((message, None)),
             Noted { message, part, .. }
             | Attached { message, part, .. }
+            | Reclassified { message, part }
+            | Sealed { message, part, .. }
             | TextStarted { message, part, .. }
             | TextEnded { message, part, .. }
             | ReasoningStarted { message, part, .. }
@@ -199,8 +256,9 @@ impl Event {
 
     /// The finished texts that this event refers to, with the names of their fields.
     pub fn texts(&self) -> impl Iterator<Item = (&'static str, TextRef)> + use<> {
-        let diff = if let Self::ToolSucceeded { diff, .. } = self { *diff } else { None };
-        self.main_text().into_iter().chain(diff.map(|diff| ("diff", diff)))
+        let (diff, image) =
+            if let Self::ToolSucceeded { diff, image, .. } = self { (*diff, *image) } else { (None, None) };
+        self.main_text().into_iter().chain(diff.map(|diff| ("diff", diff))).chain(image.map(|image| ("image", image)))
     }
 
     fn main_text(&self) -> Option<(&'static str, TextRef)> {
@@ -208,12 +266,15 @@ impl Event {
         match *self {
             Noted { text, .. }
             | PromptAdmitted { text, .. }
+            | ContextUpdated { text }
+            | CompactionEnded { text, .. }
             | Prompted { text, .. }
             | TextEnded { text, .. }
             | ReasoningEnded { text, .. } => Some(("text", text)),
             ToolInputEnded { input, .. } | Attached { input, .. } | ShellStarted { input, .. } => {
                 Some(("input", input))
             }
+            Sealed { seal, .. } => Some(("seal", seal)),
             PermissionAsked { detail, .. } => Some(("detail", detail)),
             ToolProgress { output, .. } | ToolSucceeded { output, .. } | ToolFailed { output, .. } => {
                 Some(("output", output))

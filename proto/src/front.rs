@@ -3,7 +3,7 @@
 //! After the handshake the client passes two descriptors: a pipe that carries the keys, and the terminal.
 
 use crate::keys::Keymap;
-use crate::{Grant, SessionId, Weigh};
+use crate::{Effort, Grant, SessionId, Weigh};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
@@ -69,6 +69,10 @@ pub enum Leave {
     Quit,
     /// Attach again, to this session or to a new one.
     Switch(Option<SessionId>),
+    /// Attach again, with this model.
+    Model(String),
+    /// Attach again, with this effort, or the configured one.
+    Effort(Option<Effort>),
     /// Run the user's editor on the draft, and attach again.
     Edit,
     /// Ctrl+Z: attach again on resuming.

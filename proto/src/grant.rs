@@ -2,9 +2,9 @@
 //!
 //! Invariant: grants hold keys, so they never go to disk or to a log.
 
-use crate::{PromptId, SessionId, Weigh};
+use crate::{Model, PromptId, SessionId, Weigh};
 use serde::{Deserialize, Serialize};
-use std::{ffi::OsString, fmt, sync::Arc, time::Duration};
+use std::{ffi::OsString, fmt, sync::Arc};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Grant {
@@ -12,6 +12,10 @@ pub struct Grant {
     pub env: Vec<(OsString, OsString)>,
     pub approval: Approval,
     pub model: Model,
+    /// For titles.
+    pub small_model: Option<Model>,
+    /// Every key that the client can see.
+    pub secrets: Vec<Secret>,
 }
 
 /// What happens to a command or an edit.
@@ -31,42 +35,22 @@ pub struct Lease {
     pub grant: Arc<Grant>,
 }
 
-/// Everything needed to call a model. The client resolves it, so no worker reads a project's config.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Model {
-    pub provider: String,
-    pub id: String,
-    pub api: Api,
-    pub base_url: String,
-    pub key: Option<Secret>,
-    /// Where the key is read from, for error messages.
-    pub key_variable: Option<String>,
-    pub context_tokens: u64,
-    pub first_byte_timeout: Duration,
-    pub idle_timeout: Duration,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Api {
-    Chat,
-    /// The built-in script that needs no server.
-    Demo,
-}
-
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Secret(pub String);
 
 impl Grant {
+    /// Takes any key out of a text that is about to be stored or shown.
+    pub fn redact(&self, text: &mut String) {
+        for Secret(key) in &self.secrets {
+            if text.contains(key) {
+                *text = text.replace(key, "[key removed]");
+            }
+        }
+    }
+
     /// From the client's environment, unless it is empty.
     pub fn variable(&self, name: &str) -> Option<&str> {
         self.env.iter().find(|(other, _)| other == name)?.1.to_str().filter(|value| !value.is_empty())
-    }
-}
-
-impl Model {
-    /// `provider/model`.
-    pub fn name(&self) -> String {
-        format!("{}/{}", self.provider, self.id)
     }
 }
 

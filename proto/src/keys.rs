@@ -32,6 +32,9 @@ macro_rules! commands {
 commands! {
     New "new" "" "Start a new session"
     Sessions "sessions" "ctrl+s" "Open, rename, fork or delete a session"
+    Model "model" "alt+m" "Switch the model"
+    Effort "effort" "" "Set how hard the model thinks"
+    Compact "compact" "" "Summarise the context; add what it should keep"
     Search "search" "ctrl+f" "Search this session"
     Copy "copy" "alt+c" "Copy the selected message, or the last answer"
     CopyCode "copy-code" "alt+k" "Copy one of its code blocks"

@@ -15,6 +15,7 @@ mod grant;
 mod id;
 pub mod keys;
 pub mod link;
+mod model;
 pub mod query;
 mod session;
 pub mod status;
@@ -23,10 +24,11 @@ mod tool_call;
 pub mod tools;
 mod transcript;
 
-pub use event::{Event, Finish, Interruption, Outcome, PromptKind, Record, ToolFailure, Usage};
-pub use grant::{Api, Approval, Grant, Lease, Model, Secret};
+pub use event::{CompactionReason, Event, Finish, Interruption, Outcome, PromptKind, Record, ToolFailure, Usage};
+pub use grant::{Approval, Grant, Lease, Secret};
 pub use id::{Incarnation, PromptId, SessionId, TextId, TextRef};
-pub use session::{QueuedPrompt, SessionInfo, SessionStatus};
+pub use model::{Api, Dialect, Effort, Facts, Listed, Model, Price, Reasoning, Route};
+pub use session::{QueuedPrompt, Scope, SessionInfo, SessionStatus};
 pub use tool_call::ToolCall;
 pub use transcript::{Message, MessageState, Part, PartKind, Role, Tool, ToolState};
 

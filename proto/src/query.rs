@@ -12,6 +12,8 @@ pub enum Slot {
     Text,
     Output,
     Diff,
+    Image,
+    Seal,
 }
 
 /// A byte of a transcript.

@@ -1,6 +1,6 @@
 //! What is known of a session apart from its messages.
 
-use crate::{Event, Outcome, PromptId, PromptKind, Record, SessionId, TextRef};
+use crate::{Event, Finish, Outcome, PromptId, PromptKind, Record, SessionId, TextRef};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,9 +17,27 @@ pub struct SessionInfo {
     pub messages: u32,
     /// How much of the model's context the last step used.
     pub context_tokens: u64,
+    /// How much it has, if its server has said.
+    pub context_limit: Option<u64>,
+    pub scope: Scope,
+    /// The project's instructions.
+    pub rules: Option<TextRef>,
+    /// In millionths of a dollar.
+    pub cost_micros: u64,
+    /// Its title is more than its first words.
+    pub is_titled: bool,
     pub status: SessionStatus,
     /// The prompt whose turn is unfinished.
     pub turn: Option<PromptId>,
+    pub turn_kind: PromptKind,
+    pub turn_text: Option<TextRef>,
+    /// Steps in a row that were cut off, or gave no answer.
+    pub unfinished_steps: u32,
+    /// False from a compaction until the next step has ended, and from one that failed until the next turn.
+    pub may_compact: bool,
+    pub compaction_failed: bool,
+    /// When the step that failed will be tried again.
+    pub retry_at_ms: Option<u64>,
     pub queue: Vec<QueuedPrompt>,
     /// Faults blamed on this session since its last completed step.
     pub strikes: u32,
@@ -47,6 +65,25 @@ pub struct QueuedPrompt {
     pub kind: PromptKind,
 }
 
+/// How much of a session the model is sent. Each number is a message's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Scope {
+    pub summary: Option<TextRef>,
+    pub summary_at: u32,
+    pub kept_from: u32,
+    pub pruned_before: u32,
+    pub plain_before: u32,
+}
+
+impl Scope {
+    /// For the session's first `messages` alone.
+    pub fn within(self, messages: u32) -> Self {
+        let kept =
+            if self.summary_at < messages { self } else { Self { summary: None, summary_at: 0, kept_from: 0, ..self } };
+        Self { pruned_before: kept.pruned_before.min(messages), plain_before: kept.plain_before.min(messages), ..kept }
+    }
+}
+
 impl SessionInfo {
     pub fn new(id: SessionId) -> Self {
         Self {
@@ -60,6 +97,17 @@ impl SessionInfo {
             seq: 0,
             messages: 0,
             context_tokens: 0,
+            context_limit: None,
+            scope: Scope::default(),
+            rules: None,
+            cost_micros: 0,
+            is_titled: false,
+            turn_kind: PromptKind::Say,
+            turn_text: None,
+            unfinished_steps: 0,
+            may_compact: true,
+            compaction_failed: false,
+            retry_at_ms: None,
             status: SessionStatus::Idle,
             turn: None,
             queue: Vec::new(),
@@ -73,6 +121,14 @@ impl SessionInfo {
         self.turn.is_some() || (self.status == SessionStatus::Idle && !self.queue.is_empty())
     }
 
+    fn begin_turn(&mut self, prompt: &PromptId) {
+        let queued = self.queue.extract_if(.., |queued| queued.prompt == *prompt).next();
+        (self.turn_kind, self.turn_text) =
+            queued.map_or((PromptKind::Say, None), |queued| (queued.kind, Some(queued.text)));
+        (self.turn, self.status) = (Some(prompt.clone()), SessionStatus::Running);
+        (self.unfinished_steps, self.may_compact, self.compaction_failed) = (0, true, false);
+    }
+
     pub fn apply(&mut self, record: &Record) {
         use SessionStatus::*;
         (self.seq, self.updated_ms) = (record.seq, record.time_ms);
@@ -81,7 +137,7 @@ impl SessionInfo {
                 (self.directory, self.title, self.parent) = (directory.clone(), title.clone(), parent.clone());
                 self.created_ms = record.time_ms;
             }
-            Event::ModelSwitched { model } => self.model = Some(model.clone()),
+            Event::ModelSwitched { model } => (self.model, self.context_limit) = (Some(model.clone()), None),
             Event::WorkerRestarted { blamed, .. } => self.strikes += u32::from(*blamed),
             Event::SetAside { reason } => (self.status, self.aside) = (SetAside, Some(reason.clone())),
             Event::Reinstated {} => (self.status, self.aside, self.strikes) = (Stopped, None, 0),
@@ -92,19 +148,40 @@ impl SessionInfo {
                 }
             }
             Event::Prompted { prompt, message, .. } | Event::ShellStarted { prompt, message, .. } => {
-                self.queue.retain(|queued| queued.prompt != *prompt);
-                (self.turn, self.status, self.messages) = (Some(prompt.clone()), Running, message + 1);
+                self.begin_turn(prompt);
+                self.messages = message + 1;
             }
-            Event::StepStarted { message, .. } => self.messages = message + 1,
-            Event::StepEnded { usage, .. } => {
+            Event::StepStarted { message, .. } => (self.messages, self.retry_at_ms) = (message + 1, None),
+            Event::CompactionStarted { message, prompt, .. } => {
+                prompt.iter().for_each(|prompt| self.begin_turn(prompt));
+                (self.messages, self.retry_at_ms) = (message + 1, None);
+            }
+            Event::CompactionEnded { message, text, recent, usage, .. } => {
+                self.scope = Scope { summary: Some(*text), summary_at: *message, kept_from: *recent, ..self.scope };
+                (self.may_compact, self.context_tokens) = (false, usage.output_tokens);
+                (self.strikes, self.cost_micros) = (0, self.cost_micros + usage.cost_micros);
+            }
+            Event::StepFailed { .. } => (self.may_compact, self.compaction_failed) = (false, true),
+            Event::StepRetried { delay_ms, .. } => self.retry_at_ms = Some(record.time_ms + delay_ms),
+            Event::ContextUpdated { text } => self.rules = Some(*text),
+            Event::ContextSized { tokens } => self.context_limit = Some(*tokens),
+            Event::Pruned { before } => self.scope.pruned_before = *before,
+            Event::Stripped { before } => self.scope.plain_before = *before,
+            Event::StepEnded { usage, finish, .. } => {
+                self.unfinished_steps =
+                    if matches!(finish, Finish::Length | Finish::NoAnswer) { self.unfinished_steps + 1 } else { 0 };
+                (self.may_compact, self.cost_micros) = (!self.compaction_failed, self.cost_micros + usage.cost_micros);
                 (self.strikes, self.context_tokens) = (0, usage.input_tokens.saturating_add(usage.output_tokens));
             }
-            Event::Renamed { title } => self.title.clone_from(title),
-            Event::Forked { messages, .. } => self.messages = *messages,
+            Event::Renamed { title } => (self.title, self.is_titled) = (title.clone(), true),
+            Event::Forked { messages, scope, .. } => {
+                (self.messages, self.scope, self.is_titled) = (*messages, *scope, true)
+            }
             Event::PermissionAsked { .. } => self.status = Waiting,
             Event::PermissionReplied { .. } => self.status = Running,
             Event::TurnCancelled {} => self.status = Cancelling,
             Event::TurnEnded { outcome, .. } => {
+                (self.retry_at_ms, self.turn_kind) = (None, PromptKind::Say);
                 (self.turn, self.status) = (None, if *outcome == Outcome::Stopped { Stopped } else { Idle });
             }
             _ => {}

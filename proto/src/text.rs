@@ -98,6 +98,11 @@ pub fn matches<'a>(text: &'a str, words: &'a str) -> impl Iterator<Item = std::o
     })
 }
 
+/// `$1.25`, from millionths of a dollar.
+pub fn dollars(micros: u64) -> String {
+    format!("${:.*}", if (1..10_000).contains(&micros) { 4 } else { 2 }, micros as f64 / 1e6)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

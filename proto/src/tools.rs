@@ -66,15 +66,17 @@ pub struct ToolResult {
     pub failure: Option<ToolFailure>,
     pub output: String,
     pub diff: Option<String>,
+    /// A `data:` URL.
+    pub image: Option<String>,
 }
 
 impl ToolResult {
     pub fn success(output: impl Into<String>) -> Self {
-        Self { failure: None, output: output.into(), diff: None }
+        Self { failure: None, output: output.into(), diff: None, image: None }
     }
 
     pub fn failed(cause: ToolFailure, output: impl Into<String>) -> Self {
-        Self { failure: Some(cause), output: output.into(), diff: None }
+        Self { failure: Some(cause), output: output.into(), diff: None, image: None }
     }
 
     /// What the model and the user are told when a call may or may not have had its effect.
@@ -93,7 +95,7 @@ impl Weigh for Job {
 
 impl Weigh for ToolResult {
     fn weight(&self) -> usize {
-        self.output.len() + self.diff.as_ref().map_or(0, String::len)
+        self.output.len() + [&self.diff, &self.image].into_iter().flatten().map(String::len).sum::<usize>()
     }
 }
 

@@ -24,6 +24,8 @@ pub struct Message {
 pub enum Role {
     User,
     Assistant,
+    /// Written by a compaction.
+    Summary,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,6 +49,8 @@ pub struct Part {
     pub text: TextRef,
     /// The text is still growing, in the spool.
     pub open: bool,
+    #[serde(default)]
+    pub seal: Option<TextRef>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -68,6 +72,8 @@ pub struct Tool {
     /// The result, or until there is one the latest checkpoint.
     pub output: Option<TextRef>,
     pub diff: Option<TextRef>,
+    /// A `data:` URL.
+    pub image: Option<TextRef>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -91,13 +97,19 @@ impl Part {
     /// A call that the user made, and which so needs no approval.
     fn users_call(no: u32, name: &str, input: TextRef, summary: &str) -> Self {
         let (call, name, summary) = (String::new(), name.into(), summary.into());
-        let tool = Tool { call, name, summary, state: ToolState::Allowed, output: None, diff: None };
-        Self { no, kind: PartKind::Tool(tool.into()), text: input, open: false }
+        let tool = Tool { call, name, summary, state: ToolState::Allowed, output: None, diff: None, image: None };
+        Self { no, kind: PartKind::Tool(tool.into()), text: input, open: false, seal: None }
     }
 
     pub fn texts(&self) -> impl Iterator<Item = (Slot, TextRef)> + use<> {
-        let (output, diff) = self.tool().map_or((None, None), |tool| (tool.output, tool.diff));
-        let all = [(Slot::Text, Some(self.text)), (Slot::Output, output), (Slot::Diff, diff)];
+        let [output, diff, image] = self.tool().map_or([None; 3], |tool| [tool.output, tool.diff, tool.image]);
+        let all = [
+            (Slot::Text, Some(self.text)),
+            (Slot::Output, output),
+            (Slot::Diff, diff),
+            (Slot::Image, image),
+            (Slot::Seal, self.seal),
+        ];
         all.into_iter().filter_map(|(slot, text)| Some((slot, text?)))
     }
 
@@ -114,11 +126,14 @@ impl Message {
     pub fn begin(record: &Record) -> Option<Self> {
         let (no, role, state, model, parts) = match &record.event {
             Event::Prompted { message, text, .. } => {
-                let part = Part { no: 0, kind: PartKind::Text, text: *text, open: false };
+                let part = Part { no: 0, kind: PartKind::Text, text: *text, open: false, seal: None };
                 (*message, Role::User, MessageState::Complete, None, vec![part])
             }
             Event::ShellStarted { message, input, summary, .. } => {
                 (*message, Role::User, MessageState::Complete, None, vec![Part::users_call(0, "bash", *input, summary)])
+            }
+            Event::CompactionStarted { message, model, .. } => {
+                (*message, Role::Summary, MessageState::Streaming, Some(model.clone()), Vec::new())
             }
             Event::StepStarted { message, model } => {
                 (*message, Role::Assistant, MessageState::Streaming, Some(model.clone()), Vec::new())
@@ -149,6 +164,7 @@ impl Message {
                 self.state = if *finish == Finish::Length { MessageState::Truncated } else { MessageState::Complete };
                 self.usage = *usage;
             }
+            Event::CompactionEnded { usage, .. } => (self.state, self.usage) = (MessageState::Complete, *usage),
             Event::StepFailed { error, .. } => (self.state, self.error) = (MessageState::Failed, Some(error.clone())),
             Event::StepInterrupted { .. } => {
                 self.state = MessageState::Interrupted;
@@ -162,16 +178,25 @@ impl Message {
     }
 
     fn apply_to_part(&mut self, no: u32, event: &Event) {
-        let opened = |kind, id: &TextId| Part { no, kind, text: TextRef::empty(*id), open: true };
+        let opened = |kind, id: &TextId| Part { no, kind, text: TextRef::empty(*id), open: true, seal: None };
         match event {
-            Event::Noted { text, .. } => self.parts.push(Part { no, kind: PartKind::Notice, text: *text, open: false }),
+            Event::Noted { text, .. } => {
+                self.parts.push(Part { no, kind: PartKind::Notice, text: *text, open: false, seal: None })
+            }
             Event::Attached { input, summary, .. } => self.parts.push(Part::users_call(no, "read", *input, summary)),
             Event::TextStarted { text_id, .. } => self.parts.push(opened(PartKind::Text, text_id)),
             Event::ReasoningStarted { text_id, .. } => self.parts.push(opened(PartKind::Reasoning, text_id)),
             Event::ToolInputStarted { text_id, call, tool, .. } => {
                 let (call, name) = (call.clone(), tool.clone());
-                let tool =
-                    Tool { call, name, summary: String::new(), state: ToolState::Pending, output: None, diff: None };
+                let tool = Tool {
+                    call,
+                    name,
+                    summary: String::new(),
+                    state: ToolState::Pending,
+                    output: None,
+                    diff: None,
+                    image: None,
+                };
                 self.parts.push(opened(PartKind::Tool(Box::new(tool)), text_id));
             }
             _ => {
@@ -224,6 +249,11 @@ fn update(part: &mut Part, event: &Event) {
     {
         (part.text, part.open) = (*text, false);
     }
+    match event {
+        Event::Reclassified { .. } => part.kind = PartKind::Reasoning,
+        Event::Sealed { seal, .. } => part.seal = Some(*seal),
+        _ => {}
+    }
     let PartKind::Tool(tool) = &mut part.kind else { return };
     match event {
         Event::ToolInputEnded { summary, .. } => tool.summary.clone_from(summary),
@@ -231,8 +261,8 @@ fn update(part: &mut Part, event: &Event) {
         Event::PermissionReplied { allowed: true, .. } => tool.state = ToolState::Allowed,
         Event::ToolCalled { incarnation, .. } => tool.state = ToolState::Running { incarnation: incarnation.clone() },
         Event::ToolProgress { output, .. } => tool.output = Some(*output),
-        Event::ToolSucceeded { output, diff, .. } => {
-            (tool.state, tool.output, tool.diff) = (ToolState::Succeeded, Some(*output), *diff)
+        Event::ToolSucceeded { output, diff, image, .. } => {
+            (tool.state, tool.output, tool.diff, tool.image) = (ToolState::Succeeded, Some(*output), *diff, *image)
         }
         Event::ToolFailed { cause, output, .. } => {
             (tool.state, tool.output) = (ToolState::Failed(*cause), Some(*output))

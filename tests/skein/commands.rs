@@ -19,7 +19,7 @@ fn a_run_prints_the_answer_and_is_stored() {
     assert!(events.iter().map(|event| event.seq).eq(1..=events.len() as u64));
     let after = (events.len() - 1).to_string();
     assert_eq!(sandbox.run(&["events", &session.id, "--after", &after]).ok().lines().count(), 1);
-    assert_eq!(sandbox.model.last_request().authorization.as_deref(), Some("Bearer sk-scripted-key"));
+    assert_eq!(sandbox.model.last_request().headers["authorization"], "Bearer sk-scripted-key");
 }
 
 #[test]
@@ -65,17 +65,7 @@ fn sessions_run_side_by_side() {
     assert_eq!(held.finish().ok(), "First half. Second half.\n");
 }
 
-#[test]
-fn only_the_newest_history_that_fits_is_sent() {
-    let sandbox = sandbox();
-    sandbox.configure("providers.openai.models.scripted.context = 4000");
-    for turn in 0..6 {
-        sandbox.run(&["run", "--continue", &format!("{turn} {}", "x".repeat(2000))]).ok();
-    }
-    let request = sandbox.model.last_request();
-    let turns: String = request.texts("user").iter().map(|prompt| &prompt[..1]).collect();
-    assert_eq!(turns, "345");
-}
+
 
 #[test]
 fn p7_each_session_has_the_environment_and_directory_of_its_own_client() {
@@ -87,7 +77,7 @@ fn p7_each_session_has_the_environment_and_directory_of_its_own_client() {
         let mut command = sandbox.command(&["run", "--yes", "go"]);
         Running::start(command.current_dir(sandbox.path(who)).env("WHO", who).env("OPENAI_API_KEY", who)).finish().ok();
         assert_eq!(sandbox.read(&format!("{who}/who")), format!("{who}\n"));
-        assert_eq!(sandbox.model.last_request().authorization, Some(format!("Bearer {who}")));
+        assert_eq!(sandbox.model.last_request().headers["authorization"], format!("Bearer {who}"));
     }
 }
 

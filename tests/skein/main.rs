@@ -3,7 +3,12 @@
 mod bad_input;
 mod chaos;
 mod commands;
+mod compaction;
 mod composer;
+mod connecting;
+mod history;
+mod real_model;
+mod streams;
 mod interface;
 mod memory;
 mod recovery;
@@ -67,4 +72,24 @@ mod key {
     pub(crate) fn ctrl(letter: char) -> String {
         char::from(letter as u8 & 0x1f).into()
     }
+}
+
+const APIS: [&str; 3] = ["chat", "responses", "anthropic"];
+
+/// A sandbox whose model speaks this API, with more config.
+fn speaking(api: &str, config: &str) -> Sandbox {
+    let sandbox = sandbox();
+    sandbox.configure(&format!("[providers.openai]\napi = \"{api}\"\n{config}"));
+    sandbox
+}
+
+/// The start of a PNG of 2 by 3 pixels, and filler.
+fn png(bytes: usize) -> Vec<u8> {
+    let mut image = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x02\0\0\0\x03\x08\x02\0\0\0".to_vec();
+    image.resize(bytes, 7);
+    image
+}
+
+fn read(path: &str) -> Act {
+    Act::Call("read", serde_json::json!({ "filePath": path }))
 }

@@ -55,19 +55,19 @@ fn a_fork_shares_text_and_outlives_its_origin_and_deleting_both_leaves_nothing()
     let delete = |words: &str, title: &str| {
         pick(&terminal, words, title);
         terminal.send(&key::ctrl('x'));
-        terminal.wait_for("› Keep it");
+        terminal.wait_for("› No, keep it");
         terminal.enter(key::DOWN);
     };
     delete(&sandbox.sessions()[1].id, "origin");
     wait_until("the sweep", || count(&sandbox, "sessions") == 1);
-    assert_eq!((titles(&sandbox), count(&sandbox, "chunks")), (vec!["origin (fork)".into()], 2));
+    assert_eq!((titles(&sandbox), count(&sandbox, "chunks")), (vec!["Fork of origin".into()], 2));
     terminal.wait_for("─ Sessions");
     terminal.send(key::ESC);
     say(&terminal, "onward");
     assert_eq!(sandbox.model.last_request().texts("user"), ["origin", "onward"]);
     sandbox.run(&["doctor"]).ok();
 
-    delete("fork", "origin (fork)");
+    delete("fork of", "Fork of origin");
     terminal.wait_for("Say what you want done");
     wait_until("the sweep", || count(&sandbox, "sessions") == 0);
     let tables = ["events", "messages", "parts", "prompts", "texts", "shares", "chunks"];

@@ -2,6 +2,7 @@
 
 mod interface;
 mod measure;
+mod models;
 mod reliability;
 
 use std::path::{Path, PathBuf};
@@ -23,6 +24,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("runaway", reliability::runaway),
     ("idle", reliability::idle),
     ("turns", reliability::turns),
+    ("request", models::request),
+    ("sessions", models::sessions),
     ("echo", interface::echo),
     ("paced", interface::paced),
     ("long", interface::long_session),

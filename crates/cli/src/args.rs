@@ -1,6 +1,7 @@
 //! The command line.
 
 use clap::{Args, Parser, Subcommand};
+use proto::Effort;
 use std::path::PathBuf;
 
 /// A terminal coding agent that runs in flat memory and does not lose a session.
@@ -21,6 +22,28 @@ pub(crate) enum Command {
     Start(Start),
     /// Run one turn with no interface, and print the answer
     Run(Run),
+    /// List the models that can be used now
+    Models {
+        #[arg(long)]
+        json: bool,
+        /// First fetch context sizes and prices from models.dev
+        #[arg(long)]
+        refresh: bool,
+    },
+    /// Store a provider's key, typed or piped in; with no provider, list the keys
+    Auth {
+        provider: Option<String>,
+        #[arg(long, requires = "provider")]
+        remove: bool,
+    },
+    /// Sum tokens and cost by model
+    Stats {
+        /// Only today and the days before it, in UTC
+        #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
+        days: Option<u32>,
+        #[arg(long)]
+        json: bool,
+    },
     /// Show the tree, and what is using its memory
     Ps {
         #[arg(long, conflicts_with = "history")]
@@ -136,7 +159,15 @@ pub(crate) struct SessionArgs {
     /// The model, as provider/model; demo/demo needs no server
     #[arg(short, long, value_name = "M")]
     pub(crate) model: Option<String>,
+    /// How hard the model thinks: none, low, medium, high, xhigh or max
+    #[arg(long, value_parser = effort)]
+    pub(crate) effort: Option<Effort>,
     /// Approve every command and edit
     #[arg(short, long)]
     pub(crate) yes: bool,
+}
+
+fn effort(name: &str) -> Result<Effort, String> {
+    let known = Effort::ALL.into_iter().find(|effort| effort.name().eq_ignore_ascii_case(name));
+    known.ok_or_else(|| format!("use one of {}", Effort::ALL.map(Effort::name).join(", ")))
 }

@@ -76,13 +76,13 @@ fn settings(home: &Home, config: Config) -> String {
 fn model(config: &Config) -> Result<String> {
     let name = std::env::var("SKEIN_MODEL").ok().filter(|name| !name.is_empty());
     let Some(name) = name.as_deref().or(config.model_name()) else {
-        return Ok("none is set; `skein start` says how to connect one".into());
+        return Ok("none is set, so the first in `skein models` is used".into());
     };
-    let model = config.model(name, |variable| std::env::var(variable).ok())?;
+    let model = config.model(name)?;
     Ok(format!(
         "{name}, with {} and a context of {} tokens",
         if model.key.is_some() { "a key" } else { "no key" },
-        model.context_tokens
+        model.context_tokens(None)
     ))
 }
 

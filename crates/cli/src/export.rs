@@ -64,7 +64,7 @@ enum PartHead<'a> {
 fn print_json(printer: &mut Printer<'_>, message: &Message) -> Result<()> {
     let Message { no, role, time_ms, state, .. } = *message;
     let (model, error, usage) =
-        (message.model.as_deref(), message.error.as_deref(), (role == Role::Assistant).then_some(message.usage));
+        (message.model.as_deref(), message.error.as_deref(), (role != Role::User).then_some(message.usage));
     printer.open(&MessageHead { role, message: no, time_ms, state, model, usage, error })?;
     printer.out.raw(",\"parts\":[")?;
     for (index, part) in message.parts.iter().enumerate() {
@@ -78,13 +78,18 @@ fn print_json(printer: &mut Printer<'_>, message: &Message) -> Result<()> {
         printer.field(if part.tool().is_some() { "input" } else { "text" }, part.text)?;
         part.tool().and_then(|tool| tool.output).map_or(Ok(()), |output| printer.field("output", output))?;
         part.tool().and_then(|tool| tool.diff).map_or(Ok(()), |diff| printer.field("diff", diff))?;
+        part.tool().and_then(|tool| tool.image).map_or(Ok(()), |image| printer.field("image", image))?;
         printer.out.raw("}")?;
     }
     Ok(printer.out.raw("]}\n")?)
 }
 
 fn print_markdown(printer: &mut Printer<'_>, message: &Message) -> Result<()> {
-    let who = if message.role == Role::User { "User" } else { "Assistant" };
+    let who = match message.role {
+        Role::User => "User",
+        Role::Assistant => "Assistant",
+        Role::Summary => "Summary",
+    };
     let state = match message.state {
         MessageState::Complete => "",
         MessageState::Streaming => " (unfinished)",

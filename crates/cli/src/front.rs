@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use host::{Home, Service, process, terminal};
 use mailbox::{Connection, Lane, WireError};
 use proto::front::{Attachment, FromFront, Leave, TerminalModes};
-use proto::{Approval, SessionId, SessionInfo};
+use proto::{Approval, Effort, Grant, SessionId, SessionInfo};
 use renderer::ViewFile;
 use std::io::{self, PipeReader};
 use std::os::fd::AsFd;
@@ -50,12 +50,13 @@ impl Showing {
 
 pub(crate) fn start(runtime: &tokio::runtime::Runtime, home: &Home, start: Start) -> Result<()> {
     require_terminal("start", "`skein run PROMPT` or `skein start --detach`")?;
-    let launch = launch::prepare(home, start.directory, &start.session, Presence::AtShell)?;
+    let launch = runtime.block_on(launch::prepare(home, start.directory, &start.session, Presence::AtShell))?;
     runtime.block_on(launch::join_tree(home, false))?;
     let showing = Showing::new(home, launch)?;
 
+    runtime.spawn(crate::models::refresh_in_background(home.clone()));
     host::log::init(&home.logs(), "client", false);
-    let left = catch_unwind(AssertUnwindSafe(|| runtime.block_on(Front::lend(home, showing))));
+    let left = catch_unwind(AssertUnwindSafe(|| runtime.block_on(Front::lend(home, showing, start.session.effort))));
     let (left, attachment) =
         left.ok().context("the client panicked; see `skein logs client`. `skein start --continue` goes on")??;
     let stored = crate::store::find(home, &attachment.session.0).ok().map(|(_, session)| session);
@@ -79,18 +80,41 @@ fn say_how_to_return(session: &SessionInfo) {
 fn greeting(home: &Home, launch: &Launch) -> Vec<String> {
     let demo = [
         "",
-        "Meanwhile, type anything to try the offline demo model. It is a fixed script,",
+        "Then /model picks it. Meanwhile, try the offline demo model: it is a fixed script,",
         "but the tree, `skein ps` and `skein restart` are real.",
     ];
     if launch.has_no_model { [config::no_model_help(home), demo.map(String::from).into()].concat() } else { Vec::new() }
 }
 
-/// Another session, with the same approval mode. A new one also keeps the directory and the model.
-fn switch(home: &Home, from: &Attachment, to: Option<SessionId>) -> Result<Launch> {
-    let (grant, is_new) = (&from.grant, to.is_none());
-    let model = (is_new && grant.model.api != proto::Api::Demo).then(|| grant.model.name());
-    let args = SessionArgs { resume: false, session: to.map(|id| id.0), model, yes: grant.approval == Approval::Allow };
-    launch::prepare(home, is_new.then(|| grant.directory.clone().into()), &args, Presence::InInterface)
+/// The arguments that would open what `from` shows, in a new session.
+fn same_args(from: &Attachment, effort: Option<Effort>) -> SessionArgs {
+    let Grant { model, approval, .. } = &from.grant;
+    let model = (model.api != proto::Api::Demo).then(|| model.name());
+    SessionArgs { resume: false, session: None, model, effort, yes: *approval == Approval::Allow }
+}
+
+async fn switch(home: &Home, from: &Attachment, to: Option<SessionId>, effort: Option<Effort>) -> Result<Launch> {
+    let (directory, args) = match to {
+        Some(session) => (None, SessionArgs { session: Some(session.0), model: None, ..same_args(from, effort) }),
+        None => (Some(from.grant.directory.clone().into()), same_args(from, effort)),
+    };
+    launch::prepare(home, directory, &args, Presence::InInterface).await
+}
+
+/// A turn that is running keeps the grant that it has.
+async fn regrant(
+    home: &Home,
+    attachment: &mut Attachment,
+    model: Option<String>,
+    effort: Option<Effort>,
+) -> Result<()> {
+    let same = same_args(attachment, effort);
+    let args = SessionArgs { model: model.clone().or(same.model), ..same };
+    let launch =
+        launch::prepare(home, Some(attachment.grant.directory.clone().into()), &args, Presence::InInterface).await?;
+    (attachment.greeting, attachment.grant) = (greeting(home, &launch), launch.grant);
+    let picked = model.filter(|name| name != config::DEMO_MODEL);
+    Ok(picked.map_or(Ok(()), |name| host::files::replace(&home.last_model(), name.as_bytes()))?)
 }
 
 struct Front<'a> {
@@ -104,7 +128,7 @@ struct Front<'a> {
 }
 
 impl Front<'_> {
-    async fn lend(home: &Home, showing: Showing) -> Result<(Leave, Attachment)> {
+    async fn lend(home: &Home, showing: Showing, mut effort: Option<Effort>) -> Result<(Leave, Attachment)> {
         // Before the terminal is touched, so that no signal can leave it raw.
         let (farewells, resized) = (Farewells::listen()?, signal(SignalKind::window_change())?);
         let suspended = signal(SignalKind::from_raw(process::Signal::SIGTSTP as i32))?;
@@ -131,7 +155,7 @@ impl Front<'_> {
                     taken = Taken::take(mouse)?;
                 }
                 Leave::Switch(session) if session.as_ref() == Some(&attachment.session) => {}
-                Leave::Switch(session) => match switch(home, attachment, session) {
+                Leave::Switch(session) => match switch(home, attachment, session, effort).await {
                     Ok(launch) => {
                         // A process must not look at a lock that it holds.
                         drop(front.showing);
@@ -139,6 +163,15 @@ impl Front<'_> {
                     }
                     Err(error) => attachment.notice = Some(format!("{error:#}")),
                 },
+                Leave::Model(model) => {
+                    attachment.notice =
+                        regrant(home, attachment, Some(model), effort).await.err().map(|error| format!("{error:#}"))
+                }
+                Leave::Effort(chosen) => {
+                    effort = chosen;
+                    attachment.notice =
+                        regrant(home, attachment, None, effort).await.err().map(|error| format!("{error:#}"));
+                }
                 Leave::Frozen => terminal::take(io::stdout().as_fd(), mouse)?,
                 leave => return Ok((leave, front.showing.attachment)),
             }

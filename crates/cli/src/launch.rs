@@ -51,7 +51,7 @@ pub(crate) enum Presence {
     InInterface,
 }
 
-pub(crate) fn prepare(
+pub(crate) async fn prepare(
     home: &Home,
     directory: Option<PathBuf>,
     args: &SessionArgs,
@@ -80,23 +80,42 @@ pub(crate) fn prepare(
         config.warnings.push("this directory has no session to continue, so this is a new one".into());
     }
 
-    let resolve = |name: &str| config.model(name, |variable| std::env::var(variable).ok());
+    let small_model = config.small_model_name().map(|name| config.model(name)).transpose().unwrap_or_else(|error| {
+        config.warnings.push(format!("small_model is not used: {error}"));
+        None
+    });
+    let resolve = |name: &str| config.model(name);
     let chosen =
         args.model.clone().or_else(|| std::env::var("SKEIN_MODEL").ok().filter(|name| !name.trim().is_empty()));
     // A session keeps its model while that can still be reached; but nobody means to go on with the demo.
     let kept = stored.as_ref().and_then(|session| session.model.as_deref()).filter(|name| *name != config::DEMO_MODEL);
     let name = chosen.as_deref().or(kept.filter(|name| resolve(name).is_ok())).or(config.model_name()).or(kept);
+    let name = match name {
+        Some(name) => Some(name.to_owned()),
+        None => find_model(home, &config).await,
+    };
+    let mut model = resolve(name.as_deref().unwrap_or(config::DEMO_MODEL))?;
+    model.effort = args.effort.or(model.effort);
     let approval = match (args.yes, presence != Presence::Absent) {
         (true, _) => Approval::Allow,
         (false, true) => Approval::Ask,
         (false, false) => Approval::Deny,
     };
     let grant =
-        Grant { directory, env: process::environment(), approval, model: resolve(name.unwrap_or(config::DEMO_MODEL))? };
+        Grant { directory, env: process::environment(), approval, model, small_model, secrets: config.secrets() };
     let limit = proto::text::size(GRANT_BYTES_MAX as u64);
     ensure!(grant.weight() <= GRANT_BYTES_MAX, "the environment is larger than {limit}; unset its largest variables");
     let has_no_model = name.is_none();
     Ok(Launch { session: stored.map(|session| session.id), has_no_model, grant, config })
+}
+
+/// The model that was last picked, or else the first that can be used.
+async fn find_model(home: &Home, config: &Config) -> Option<String> {
+    let last = host::files::read_capped(&home.last_model(), 1024).ok().and_then(|name| String::from_utf8(name).ok());
+    match last.filter(|name| config.model(name).is_ok()) {
+        Some(name) => Some(name),
+        None => crate::models::available(config).await.into_iter().next().map(|listed| listed.name),
+    }
 }
 
 /// Returns once a tree is ready for this client. If this program is newer than the tree's, it takes the tree over.
@@ -146,6 +165,7 @@ pub(crate) fn become_program(
     if grant.model.api != proto::Api::Demo || command.first() == Some(&"run") {
         next.args(["--model", &grant.model.name()]);
     }
+    next.args(grant.model.effort.iter().flat_map(|effort| ["--effort", effort.name()]));
     let error = next.args((grant.approval == Approval::Allow).then_some("--yes")).exec();
     anyhow::Error::new(error).context(format!("could not go on as {}; run `skein start --continue`", program.display()))
 }

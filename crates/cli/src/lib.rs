@@ -9,9 +9,11 @@ mod history;
 mod json;
 mod launch;
 mod logs;
+mod models;
 mod out;
 mod ps;
 mod run;
+mod stats;
 mod store;
 mod terminal;
 mod top;
@@ -63,6 +65,9 @@ fn play(role: &str, arguments: &[OsString]) -> Result<ExitCode> {
         "session" => session::run(),
         "renderer" => renderer::run(),
         "tools" => tools::run(),
+        "catalogue" => {
+            tree::runtime()?.block_on(models::fetch_catalogue(&Home::from_env()?)).map(|_| ExitCode::SUCCESS)
+        }
         "watcher" => tree::watched::run(arguments),
         _ => bail!("there is no role named {role:?}"),
     }
@@ -78,6 +83,9 @@ fn perform(cli: Cli) -> Result<()> {
         Command::Ps { history: true, csv: true, .. } => history::print_csv(home),
         Command::Ps { history: true, hours, .. } => history::print_summary(home, hours),
         Command::Ps { json, .. } => runtime.block_on(ps::print(home, json)),
+        Command::Models { json, refresh } => runtime.block_on(models::print(home, json, refresh)),
+        Command::Auth { provider, remove } => models::auth(home, provider, remove),
+        Command::Stats { days, json } => stats::print(home, days, json),
         Command::Top => runtime.block_on(top::show(home)),
         Command::Report => runtime.block_on(control::report(home)),
         Command::Restart { name, session } => runtime.block_on(control::restart(home, name, session)),

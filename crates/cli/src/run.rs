@@ -58,7 +58,7 @@ pub(crate) async fn run(home: &Home, args: Run) -> Result<()> {
         [prompt, seq] => (PromptId(prompt.clone()), None, Some(seq.parse()?)),
         _ => (PromptId(host::new_id("prm")), Some(read_prompt(words)?), None),
     };
-    let launch = launch::prepare(home, directory, &args.session, Presence::Absent)?;
+    let launch = launch::prepare(home, directory, &args.session, Presence::Absent).await?;
     launch.config.warnings.iter().for_each(note);
     if launch.has_no_model {
         bail!(

@@ -25,6 +25,8 @@ pub(crate) struct TurnPrinter {
     /// Events up to this one were printed by the program that this one replaced.
     printed_before: u64,
     is_our_turn: bool,
+    /// A summary is no part of the answer.
+    is_compacting: bool,
     /// The streaming text, as far as it has been printed.
     open: Option<TextRef>,
     /// Whether the last text printed ended its line.
@@ -45,6 +47,7 @@ impl TurnPrinter {
             seq,
             printed_before,
             is_our_turn: false,
+            is_compacting: false,
             open: None,
             line_ended: None,
         }
@@ -131,12 +134,18 @@ impl TurnPrinter {
                 return Ok(Some(*outcome));
             }
             Event::StepFailed { error, .. } => self.error = Some(error.clone()),
+            Event::StepStarted { .. } | Event::CompactionStarted { .. } => {
+                self.is_compacting = matches!(event, Event::CompactionStarted { .. });
+                self.error.take().filter(|_| !self.json).into_iter().for_each(note);
+            }
             _ => {}
         }
         if self.json {
             return Ok(None);
         }
         match event {
+            Event::CompactionStarted { .. } => note("compacting the context"),
+            Event::TextStarted { .. } | Event::TextEnded { .. } | Event::StepFailed { .. } if self.is_compacting => {}
             Event::TextStarted { text_id, .. } if self.out.is_terminal => self.open = Some(TextRef::empty(text_id)),
             Event::TextEnded { text, .. } if self.out.is_terminal => {
                 let printed = self.open.take_if(|open| open.id == text.id).map_or(0, |open| open.bytes);
@@ -155,14 +164,20 @@ impl TurnPrinter {
                     .collect::<Vec<_>>()
                 {
                     self.text(part.text, 0)?;
+                    // What was cut off goes on in the next step, perhaps in mid-word.
+                    if message.state == proto::MessageState::Truncated {
+                        self.line_ended = None;
+                    }
                     self.end_line()?;
                 }
-                if message.state == proto::MessageState::Truncated {
-                    note("the reply was cut off by the model's limit on output");
-                }
             }
-            Event::StepRetried { error, .. } => note(format_args!("{error} Trying again.")),
-            Event::WorkerRestarted { worker, reason, .. } => note(format_args!("{worker} restarted ({reason})")),
+            Event::StepRetried { error, delay_ms, .. } => {
+                note(format_args!(
+                    "{error} Trying again in {}.",
+                    proto::text::span(std::time::Duration::from_millis(delay_ms))
+                ));
+            }
+            Event::Noted { text, .. } => note(reader.text(text)?),
             Event::ToolSucceeded { message, part, .. } | Event::ToolFailed { message, part, .. } => {
                 let message = reader.message(&self.session, message)?;
                 let Some(tool) = message.part(part).and_then(|part| part.tool()) else { return Ok(None) };

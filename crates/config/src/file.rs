@@ -4,6 +4,7 @@ use crate::Error;
 use crate::interface::{Chords, CommandName};
 use crate::units::{Size, Span};
 use proto::front::Theme;
+use proto::{Effort, Price};
 use serde::de::{Error as _, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 use std::collections::BTreeMap;
@@ -21,6 +22,11 @@ const SERVICES_MAX: usize = 32;
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct File {
     pub(crate) model: Option<String>,
+    pub(crate) small_model: Option<String>,
+    pub(crate) effort: Option<Effort>,
+    pub(crate) local_servers: Option<Vec<Address>>,
+    pub(crate) catalogue_url: Option<Address>,
+    pub(crate) ca_file: Option<String>,
     pub(crate) transcript_window: Option<u32>,
     pub(crate) theme: Option<Theme>,
     pub(crate) scroll_speed: Option<std::num::NonZeroU8>,
@@ -34,7 +40,6 @@ pub(crate) struct File {
     #[serde(deserialize_with = "services")]
     pub(crate) services: BTreeMap<String, Service>,
     // Reserved by the contract for features that this version lacks.
-    small_model: Option<IgnoredAny>,
     mcp: Option<IgnoredAny>,
     summary: Option<IgnoredAny>,
 }
@@ -43,8 +48,8 @@ pub(crate) struct File {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Provider {
     pub(crate) api: Option<Api>,
-    #[serde(deserialize_with = "address")]
-    pub(crate) base_url: Option<String>,
+    pub(crate) base_url: Option<Address>,
+    pub(crate) parallel: Option<std::num::NonZeroU32>,
     pub(crate) api_key_env: Option<String>,
     pub(crate) idle_timeout: Option<Span>,
     pub(crate) first_byte_timeout: Option<Span>,
@@ -63,6 +68,11 @@ pub(crate) enum Api {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ModelSettings {
     pub(crate) context: Option<NonZeroU64>,
+    pub(crate) output: Option<NonZeroU64>,
+    pub(crate) effort: Option<Effort>,
+    pub(crate) reasoning: Option<proto::Reasoning>,
+    pub(crate) images: Option<bool>,
+    pub(crate) price: Option<Price>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -127,17 +137,32 @@ pub(crate) fn is_address(text: &str) -> bool {
     text.split_once("://").is_some_and(|(scheme, rest)| matches!(scheme, "http" | "https") && !rest.is_empty())
 }
 
-fn address<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
-    match String::deserialize(from)?.trim() {
-        text if is_address(text) => Ok(Some(text.into())),
-        _ => Err(D::Error::custom(r#"expected an address such as "http://127.0.0.1:8080/v1""#)),
+#[derive(Clone, Debug)]
+pub(crate) struct Address(pub(crate) String);
+
+impl<'de> Deserialize<'de> for Address {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        match String::deserialize(from)?.trim() {
+            text if is_address(text) => Ok(Self(text.into())),
+            _ => Err(D::Error::custom(r#"expected an address such as "http://127.0.0.1:8080/v1""#)),
+        }
+    }
+}
+
+impl From<Api> for proto::Api {
+    fn from(api: Api) -> Self {
+        match api {
+            Api::Chat => Self::Chat,
+            Api::Responses => Self::Responses,
+            Api::Anthropic => Self::Anthropic,
+        }
     }
 }
 
 fn plain_address<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
     let is_plain = |text: &String| text.starts_with("http://") && text.bytes().all(|byte| byte.is_ascii_graphic());
     let wrong = || D::Error::custom("expected an http:// address; for anything else use ready_command");
-    address(from)?.filter(is_plain).map(Some).ok_or_else(wrong)
+    Some(Address::deserialize(from)?.0).filter(is_plain).map(Some).ok_or_else(wrong)
 }
 
 fn services<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, Service>, D::Error> {
@@ -157,24 +182,11 @@ fn services<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, Servi
     }
 }
 
-/// Editors on Windows add a byte order mark, and some write UTF-16.
-fn decode(bytes: &[u8]) -> String {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
-    };
-    text.replace("\r\n", "\n").replace('\r', "\n")
-}
-
 impl File {
     /// A file that is not there reads as an empty one.
     pub(crate) fn read(path: &Path) -> Result<Self, Error> {
         match host::files::read_capped(path, FILE_BYTES_MAX) {
-            Ok(bytes) => Self::parse(path, &decode(&bytes)),
+            Ok(bytes) => Self::parse(path, &host::files::decode(&bytes)),
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(Self::default()),
             Err(error) => Err(Error::Unreadable { path: path.into(), error }),
         }
@@ -198,7 +210,6 @@ impl File {
     pub(crate) fn unused(&self) -> impl Iterator<Item = &'static str> + use<> {
         let workers = self.workers.as_ref();
         present([
-            ("small_model", self.small_model.is_some()),
             ("mcp", self.mcp.is_some()),
             ("summary", self.summary.is_some()),
             ("workers.gateway", workers.is_some_and(|workers| workers.gateway.is_some())),
@@ -212,6 +223,9 @@ impl File {
             ("workers", self.workers.is_some()),
             ("commands", self.commands.is_some()),
             ("memory", self.memory.is_some()),
+            ("local_servers", self.local_servers.is_some()),
+            ("catalogue_url", self.catalogue_url.is_some()),
+            ("ca_file", self.ca_file.is_some()),
             ("keys", !self.keys.is_empty()),
             ("services", !self.services.is_empty()),
         ])
@@ -224,6 +238,8 @@ impl File {
         }
         take(&mut self.model, project.model);
         take(&mut self.transcript_window, project.transcript_window);
+        take(&mut self.small_model, project.small_model);
+        take(&mut self.effort, project.effort);
         take(&mut self.theme, project.theme);
         take(&mut self.scroll_speed, project.scroll_speed);
         take(&mut self.mouse, project.mouse);
@@ -235,8 +251,15 @@ impl File {
             take(&mut ours.api_key_env, theirs.api_key_env);
             take(&mut ours.idle_timeout, theirs.idle_timeout);
             take(&mut ours.first_byte_timeout, theirs.first_byte_timeout);
+            take(&mut ours.parallel, theirs.parallel);
             for (id, model) in theirs.models {
-                take(&mut ours.models.entry(id).or_default().context, model.context);
+                let ours = ours.models.entry(id).or_default();
+                take(&mut ours.context, model.context);
+                take(&mut ours.output, model.output);
+                take(&mut ours.effort, model.effort);
+                take(&mut ours.reasoning, model.reasoning);
+                take(&mut ours.images, model.images);
+                take(&mut ours.price, model.price);
             }
         }
     }
@@ -272,7 +295,7 @@ mod tests {
         for bytes in
             [format!("\u{feff}{}", clean.replace('\n', "\r\n")).into_bytes(), clean.replace('\n', "\r").into(), utf16]
         {
-            let file = File::parse(Path::new("c.toml"), &decode(&bytes)).unwrap();
+            let file = File::parse(Path::new("c.toml"), &host::files::decode(&bytes)).unwrap();
             assert_eq!((file.model.as_deref(), file.transcript_window), (Some("a/é"), Some(3)));
         }
     }

@@ -3,14 +3,19 @@
 //! Invariant: nothing in a project's config that can start a program, redirect a key or widen a permission takes
 //! effect until the user has trusted exactly those settings.
 
+mod catalogue;
 mod file;
 mod interface;
+mod keys;
 mod model;
+mod providers;
 mod tree;
 mod trust;
 mod units;
 
-pub use model::{DEMO_MODEL, no_model_help};
+pub use catalogue::store_catalogue;
+pub use keys::{KEY_BYTES_MAX, remove_key, store_key};
+pub use model::{DEMO_MODEL, is_offline, no_model_help};
 pub use tree::{ServiceSettings, TreeSettings, WorkerLimits};
 pub use trust::Untrusted;
 
@@ -30,7 +35,7 @@ pub enum Error {
 
 /// The user's config with a project's laid over it.
 pub struct Config {
-    user_path: PathBuf,
+    home: Home,
     merged: File,
     /// The project's settings that wait for trust.
     pub untrusted: Option<Untrusted>,
@@ -44,7 +49,7 @@ impl Config {
         let user_path = home.config_file();
         let merged = File::read(&user_path)?;
         let warnings = merged.unused().map(|key| format!("{}: this version does not use `{key}`", user_path.display()));
-        Ok(Self { warnings: warnings.collect(), user_path, merged, untrusted: None })
+        Ok(Self { warnings: warnings.collect(), home: home.clone(), merged, untrusted: None })
     }
 
     /// What applies in `directory`.
@@ -65,6 +70,10 @@ impl Config {
     /// The `model` key.
     pub fn model_name(&self) -> Option<&str> {
         self.merged.model.as_deref()
+    }
+
+    pub fn small_model_name(&self) -> Option<&str> {
+        self.merged.small_model.as_deref()
     }
 
     pub fn tree(&self, machine_bytes: u64) -> TreeSettings {

@@ -33,7 +33,9 @@ impl Untrusted {
 pub(crate) fn withhold(home: &Home, path: &Path, project: &mut File) -> Option<Untrusted> {
     let mut settings = Vec::new();
     for (name, provider) in &project.providers {
-        for (key, value) in [("base_url", &provider.base_url), ("api_key_env", &provider.api_key_env)] {
+        for (key, value) in
+            [("base_url", provider.base_url.as_ref().map(|url| &url.0)), ("api_key_env", provider.api_key_env.as_ref())]
+        {
             settings.extend(value.iter().map(|value| format!("providers.{}.{key} = {value:?}", name.escape_debug())));
         }
     }

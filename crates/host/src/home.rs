@@ -86,6 +86,19 @@ impl Home {
         self.data.join("trust")
     }
 
+    pub fn keys(&self) -> PathBuf {
+        self.data.join("keys")
+    }
+
+    pub fn catalogue(&self) -> PathBuf {
+        self.state.join("catalogue.txt")
+    }
+
+    /// Holds the name of the model that was last picked.
+    pub fn last_model(&self) -> PathBuf {
+        self.state.join("last-model")
+    }
+
     pub fn views(&self) -> PathBuf {
         self.state.join("views")
     }

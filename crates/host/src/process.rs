@@ -70,6 +70,11 @@ pub fn role_command(home: &Home, program: Option<&Path>, role: &str) -> Command 
     command
 }
 
+/// This very program, as a user would run it.
+pub fn own_command() -> Command {
+    Command::new(platform::own_program())
+}
+
 /// Gives the child `link`, which it takes with [`inherited_link`].
 pub fn pass_link(command: &mut Command, link: OwnedFd) {
     let move_into_place = move || {

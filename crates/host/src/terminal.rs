@@ -75,3 +75,19 @@ pub fn size(terminal: impl AsFd) -> (u16, u16) {
     unsafe { libc::ioctl(terminal.as_fd().as_raw_fd(), libc::TIOCGWINSZ, &mut size) };
     if size.ws_col == 0 || size.ws_row == 0 { (80, 24) } else { (size.ws_col, size.ws_row) }
 }
+
+/// Turns echo off on standard input until the result is dropped. Ctrl+C ends the line, so that echo is always restored.
+pub fn hide_typing() -> io::Result<impl Drop> {
+    struct Hidden(Termios);
+    impl Drop for Hidden {
+        fn drop(&mut self) {
+            let _ = termios::tcsetattr(io::stdin(), SetArg::TCSANOW, &self.0);
+        }
+    }
+    let before = termios::tcgetattr(io::stdin())?;
+    let mut hidden = before.clone();
+    hidden.local_flags = (hidden.local_flags - LocalFlags::ECHO - LocalFlags::ISIG) | LocalFlags::ECHONL;
+    hidden.control_chars[libc::VEOL] = hidden.control_chars[libc::VINTR];
+    termios::tcsetattr(io::stdin(), SetArg::TCSANOW, &hidden)?;
+    Ok(Hidden(before))
+}

@@ -73,3 +73,15 @@ CREATE TABLE chunks (
     data     BLOB NOT NULL,
     PRIMARY KEY (text, no)
 ) STRICT;
+
+-- Tokens, and cost in millionths of a dollar, for each day since 1970 in UTC.
+CREATE TABLE spending (
+    day    INTEGER NOT NULL,
+    model  TEXT NOT NULL,
+    steps  INTEGER NOT NULL,
+    input  INTEGER NOT NULL,
+    cached INTEGER NOT NULL,
+    output INTEGER NOT NULL,
+    cost   INTEGER NOT NULL,
+    PRIMARY KEY (day, model)
+) STRICT, WITHOUT ROWID;

@@ -36,10 +36,12 @@ impl Journal {
     /// Begins a session that has the first `messages` of another, all of which must be finished.
     pub fn begin_fork(&self, from: &SessionInfo, messages: u32) -> Result<Fork> {
         let mut session = SessionInfo::new(SessionId(host::new_id("ses")));
-        let title = format!("{} (fork)", from.title.trim_end_matches(" (fork)"));
+        let title = format!("Fork of {}", from.title.trim_start_matches("Fork of "));
         let created = Event::SessionCreated { directory: from.directory.clone(), title, parent: None };
         let model = from.model.clone().map(|model| Event::ModelSwitched { model });
-        let events = [created, Event::Forked { from: from.id.clone(), messages }].into_iter().chain(model);
+        let events = [created, Event::Forked { from: from.id.clone(), messages, scope: from.scope.within(messages) }]
+            .into_iter()
+            .chain(model);
         let records: Vec<_> =
             (1..).zip(events).map(|(seq, event)| Record { seq, time_ms: host::now_ms(), event }).collect();
         records.iter().for_each(|record| session.apply(record));

@@ -12,6 +12,7 @@ mod database;
 mod reader;
 mod salvage;
 mod search;
+mod spending;
 mod spool;
 mod writer;
 
@@ -19,6 +20,7 @@ pub use catalog::Fork;
 pub use check::Checked;
 pub use reader::{Reader, StoredEvent};
 pub use salvage::{Salvaged, salvage};
+pub use spending::Spent;
 pub use writer::{Batch, Journal};
 
 use std::path::PathBuf;

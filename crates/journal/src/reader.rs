@@ -62,7 +62,7 @@ pub(crate) fn parse_part(body: &str) -> Result<Part> {
     }
     serde_json::from_str(body).or_else(|_| {
         let Foreign { no, text } = serde_json::from_str(body)?;
-        Ok(Part { no, kind: PartKind::Notice, text, open: false })
+        Ok(Part { no, kind: PartKind::Notice, text, open: false, seal: None })
     })
 }
 
@@ -78,7 +78,7 @@ impl Reader {
     }
 
     /// Runs `read` on one state of the database.
-    pub(crate) fn snapshot<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub fn snapshot<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
         let _deferred = self.foreground.then(host::process::defer_suspension);
         let _transaction = self.db.is_autocommit().then(|| self.db.unchecked_transaction()).transpose()?;
         read()

@@ -133,7 +133,12 @@ impl Salvage<'_> {
         let counted = self.get("SELECT max(no) + 1 FROM messages WHERE session = ?", [old_key]);
         session.messages = session.messages.max(counted.unwrap_or(0).min(last as u32 + MISSES_MAX as u32));
         (0..session.messages).try_for_each(|no| self.message(old_key, key, no))?;
-        session.queue.iter().try_for_each(|queued| self.text(key, queued.text))?;
+        session
+            .queue
+            .iter()
+            .map(|queued| queued.text)
+            .chain(session.rules)
+            .try_for_each(|text| self.text(key, text))?;
         // A lost `tool.called` must not let its call run again, so nothing that was salvaged resumes by itself.
         if session.has_work() {
             session.status = if session.turn.is_some() { SessionStatus::Cancelling } else { SessionStatus::Stopped };

@@ -51,8 +51,11 @@ impl Reader {
         let (mut no, mut read) = (from.message.min(session.messages.saturating_sub(1)), 0);
         while no < session.messages {
             let message = self.message(&session.id, no)?;
-            let mut texts: Vec<_> =
-                message.parts.iter().flat_map(|p| p.texts().map(|(slot, t)| (p.no, slot, t))).collect();
+            let mut texts: Vec<_> = message
+                .parts
+                .iter()
+                .flat_map(|p| p.texts().filter(|(slot, _)| *slot <= Slot::Diff).map(|(slot, t)| (p.no, slot, t)))
+                .collect();
             if backward {
                 texts.reverse();
             }

@@ -226,6 +226,9 @@ pub(crate) fn project(db: &Connection, key: i64, record: &Record) -> Result<()> 
         None => load(db, key, no, part)?,
     };
     message.apply(&record.event);
+    if matches!(record.event, Event::StepEnded { .. } | Event::CompactionEnded { .. }) {
+        crate::spending::add(db, &message)?;
+    }
     for part in std::mem::take(&mut message.parts) {
         db.prepare_cached("INSERT OR REPLACE INTO parts (session, message, no, body) VALUES (?, ?, ?, ?)")?
             .execute(params![key, no, part.no, serde_json::to_string(&part)?])?;
@@ -238,7 +241,11 @@ pub(crate) fn project(db: &Connection, key: i64, record: &Record) -> Result<()> 
 
 /// Writes a message's own row, without its parts.
 pub(crate) fn write_message(db: &Connection, key: i64, message: &Message) -> Result<()> {
-    let role = if message.role == Role::User { "user" } else { "assistant" };
+    let role = match message.role {
+        Role::User => "user",
+        Role::Assistant => "assistant",
+        Role::Summary => "summary",
+    };
     db.prepare_cached("INSERT OR REPLACE INTO messages (session, no, role, body) VALUES (?, ?, ?, ?)")?
         .execute(params![key, message.no, role, serde_json::to_string(message)?])?;
     Ok(())

@@ -141,7 +141,7 @@ fn perform(author: &mut Author, action: Action) {
             author.commit(|_| Event::PermissionReplied { message, part, allowed: true });
             author.commit(|_| Event::ToolCalled { message, part, incarnation: "i".into() });
             author.commit(|batch| match ending {
-                0 => Event::ToolSucceeded { message, part, output: batch.text("out"), diff: None },
+                0 => Event::ToolSucceeded { message, part, output: batch.text("out"), diff: None, image: None },
                 1 => Event::ToolProgress { message, part, output: batch.text("o") },
                 _ => Event::ToolFailed { message, part, cause: ToolFailure::Unknown, output: batch.text("") },
             });

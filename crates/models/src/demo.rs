@@ -22,12 +22,11 @@ for again.
 
 You can also close this terminal. The turn goes on without it, and `skein start --continue` brings you back.
 
-To do real work, connect a model:
+To do real work, start a local server or store a key, and pick a model with `/model`:
 
 ```sh
-export OPENAI_BASE_URL=http://127.0.0.1:8080/v1   # for a local server
-export OPENAI_API_KEY=...                         # for a hosted one
-skein start --model openai/MODEL
+skein auth anthropic   # or openai, openrouter, gemini, deepseek
+skein models
 ```
 
 That is the end of the demo.
@@ -39,7 +38,7 @@ impl Script {
     pub(crate) fn new(request: &Request) -> Self {
         let words = |text: &'static str| text.split_inclusive(' ').map(str::to_owned);
         let mut pieces = Vec::new();
-        let finish = if matches!(request.history.last(), Some(Entry::User(_))) {
+        let finish = if matches!(request.history.last(), Some(Entry::User { .. })) {
             pieces.extend(words(REASONING).map(Piece::Reasoning).chain(words(OPENING).map(Piece::Text)));
             pieces.push(Piece::Call { id: None, name: "glob".into() });
             pieces.push(Piece::Arguments { call: 0, data: r#"{"pattern": "/*.md"}"#.into() });

@@ -25,6 +25,9 @@ pub enum ModelError {
     /// Sending the same request again will not help.
     #[error("{0}")]
     Fatal(String),
+    /// The server found fault with something in the request.
+    #[error("{0}")]
+    Invalid(String),
     /// Nothing listens at the address.
     #[error("{0}")]
     Unreachable(String),
@@ -53,13 +56,21 @@ impl ModelError {
             return Self::transient(format!("The connection to {provider} broke: {cause}."));
         }
         let setting = match provider.as_str() {
-            "openai" => "OPENAI_BASE_URL".to_owned(),
+            "openai" | "anthropic" => format!("{}_BASE_URL", provider.to_uppercase()),
             _ => format!("providers.{provider}.base_url"),
         };
-        Self::Unreachable(format!(
-            "Could not reach {}: {cause}. Start the server, or correct {setting}.",
-            address(model)
-        ))
+        let address = address(model);
+        if cause.contains("certificate") {
+            return Self::Fatal(format!(
+                "{address} is not trusted: {cause}. If its authority is your own, name its file in ca_file."
+            ));
+        }
+        let cure = match (&model.route.proxy, model.is_local) {
+            (Some(_), _) => "Check the proxy",
+            (None, true) => "Start the server",
+            (None, false) => "Check the network",
+        };
+        Self::Unreachable(format!("Could not reach {address}: {cause}. {cure}, or correct {setting}."))
     }
 
     /// A refusal, from its HTTP status and body. An error inside a stream has no status.
@@ -83,32 +94,48 @@ impl ModelError {
             Some(status) => format!("{provider} answered HTTP {status}: {said}."),
             None => format!("{provider} failed in mid-reply: {said}."),
         };
-        let unpaid = lower.contains("insufficient_quota");
-        match status.or_else(|| error["code"].as_u64()?.try_into().ok()) {
+        let unpaid =
+            ["insufficient_quota", "credit balance", "billing_error"].iter().any(|phrase| lower.contains(phrase));
+        let by_type = || match error["type"].as_str()? {
+            "invalid_request_error" => Some(400),
+            "authentication_error" | "permission_error" => Some(401),
+            _ => None,
+        };
+        // Gemini answers a wrong key with 400.
+        let status =
+            if lower.contains("api key not valid") || lower.contains("valid api key") { Some(401) } else { status };
+        match status.or_else(|| error["code"].as_u64()?.try_into().ok()).or_else(by_type) {
             code if code == Some(413) || OVERFLOW_PHRASES.iter().any(|phrase| lower.contains(phrase)) => {
                 Self::Overflow {
-                    message: format!(
-                        "{what} Set providers.{provider}.models.\"{id}\".context to the model's real context."
-                    ),
-                    context_tokens: error["n_ctx"].as_u64(),
+                    message: what,
+                    context_tokens: error["n_ctx"].as_u64().or_else(|| stated_limit(&lower)),
                 }
             }
             Some(401 | 403) => Self::Fatal(match (&model.key_variable, &model.key) {
                 (Some(variable), Some(_)) => format!("{what} Check the key in {variable}."),
-                (Some(variable), None) => format!("{what} Set {variable} to your key."),
-                (None, _) => {
-                    format!("{what} Name the variable that holds your key in providers.{provider}.api_key_env.")
-                }
+                (Some(variable), None) => format!("{what} Set {variable}, or run `skein auth {provider}`."),
+                (None, _) => format!("{what} Give it a key with `skein auth {provider}`."),
             }),
             code if code == Some(402) || unpaid => Self::Fatal(format!("{what} Check your account's balance.")),
             Some(200..=399 | 404 | 405) => Self::Fatal(format!(
-                "{what} Check the model's name (`{id}`) and the address ({}), which usually ends in /v1.",
+                "{what} Check the model's name (`{id}`; `skein models` lists them) and the address ({}), which usually ends in /v1.",
                 address(model)
             )),
             None | Some(408 | 409 | 429 | 500..) => Self::Transient { message: what, retry_after },
-            Some(_) => Self::Fatal(format!("{what} Check that `{id}` is a chat model that can call tools.")),
+            Some(_) => Self::Invalid(format!("{what} Check that `{id}` is in `skein models`, and can call tools.")),
         }
     }
+}
+
+/// The size of the context, in the words of Anthropic, vLLM and OpenRouter, Gemini, and LM Studio.
+fn stated_limit(lower: &str) -> Option<u64> {
+    let after = ["tokens > ", "maximum context length is ", "tokens allowed (", "n_ctx: ", "context length of only "];
+    let digits =
+        |rest: &str| rest.split(|c: char| !c.is_ascii_digit() && c != ',').next()?.replace(',', "").parse().ok();
+    after
+        .iter()
+        .find_map(|words| digits(lower.replace("\\u003e", ">").split_once(words)?.1))
+        .filter(|tokens| *tokens >= 512)
 }
 
 /// The base URL without any password or query, since errors are stored.
@@ -131,13 +158,11 @@ pub(crate) mod tests {
         Model {
             provider: "local".into(),
             id: "m".into(),
-            api: proto::Api::Chat,
+
             base_url: "http://user:hunter2@127.0.0.1:1/v1".into(),
             key: Some(proto::Secret("sk-123456789".into())),
             key_variable: Some("LOCAL_KEY".into()),
-            context_tokens: 4096,
-            first_byte_timeout: Duration::MAX,
-            idle_timeout: Duration::MAX,
+            ..Model::default()
         }
     }
 
@@ -146,6 +171,37 @@ pub(crate) mod tests {
         let error =
             ModelError::refused(&model(), Some(400), include_str!("../fixtures/chat-overflow.http400.json"), None);
         assert!(matches!(error, ModelError::Overflow { context_tokens: Some(4096), .. }), "{error:?}");
+    }
+
+    #[test]
+    fn w14_overflow_is_recognised_in_anyones_words_at_any_status() {
+        for (status, words, limit) in [
+            (Some(400), "prompt is too long: 210000 tokens > 200000 maximum", Some(200_000)),
+            (None, "Your input exceeds the context window of this model.", None),
+            (Some(500), "This model's maximum context length is 8,192 tokens.", Some(8192)),
+            (
+                Some(400),
+                "The number of tokens to keep is greater than the context length (n_keep: 5000 >= n_ctx: 4096)",
+                Some(4096),
+            ),
+            (Some(200), "prompt too long; exceeded max context length by 10 tokens", None),
+            (
+                Some(400),
+                "The input token count (9) exceeds the maximum number of tokens allowed (1048576).",
+                Some(1_048_576),
+            ),
+            (Some(413), "", None),
+        ] {
+            for body in
+                [format!(r#"{{"error":{{"message":"{words}"}}}}"#), format!(r#"[{{"error":{{"message":"{words}"}}}}]"#)]
+            {
+                let error = ModelError::refused(&model(), status, &body, None);
+                assert!(
+                    matches!(error, ModelError::Overflow { context_tokens, .. } if context_tokens == limit),
+                    "{error:?}"
+                );
+            }
+        }
     }
 
     #[test]

@@ -1,49 +1,34 @@
-//! Talking to models: a [`Request`] goes out, and a [`Reply`] comes back as [`Piece`]s.
+//! Talking to models: a [`Request`] goes out, and a [`Reply`] comes back as [`Piece`]s. Requests are written strictly,
+//! and replies are read leniently.
 //!
 //! Invariant: a request cannot hold a tool call without its result, nor a result without its call.
 
 mod chat;
+mod client;
+mod decoder;
 mod demo;
 mod error;
-mod http;
+mod messages;
+mod probe;
+mod request;
+mod responses;
 mod sse;
+mod stream;
+mod think;
 
+pub use client::download;
 pub use error::ModelError;
+pub use probe::{Served, Server, probe};
+pub use request::{Call, Entry, Item, Request, Seal, ToolSpec};
 
 use proto::{Api, Finish, Model, Usage, Weigh};
-
-pub struct Request {
-    pub system: String,
-    pub history: Vec<Entry>,
-    pub tools: &'static [ToolSpec],
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Entry {
-    User(String),
-    Assistant { text: String, calls: Vec<Call> },
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Call {
-    pub id: String,
-    pub name: String,
-    /// A JSON object.
-    pub arguments: String,
-    pub result: String,
-}
-
-pub struct ToolSpec {
-    pub name: &'static str,
-    pub description: &'static str,
-    /// A JSON schema.
-    pub parameters: &'static str,
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Piece {
     Text(String),
     Reasoning(String),
+    /// The text so far has turned out to be reasoning.
+    WasReasoning,
     /// Begins a call. Calls are numbered from 0 in the order in which they begin.
     Call {
         id: Option<String>,
@@ -52,6 +37,11 @@ pub enum Piece {
     Arguments {
         call: usize,
         data: String,
+    },
+    /// For this call, or else for the reasoning so far, which it ends.
+    Seal {
+        call: Option<usize>,
+        seal: Seal,
     },
     /// Always the last piece.
     End {
@@ -65,8 +55,12 @@ impl Weigh for Piece {
         size_of::<Self>()
             + match self {
                 Self::Text(data) | Self::Reasoning(data) | Self::Arguments { data, .. } => data.len(),
+                Self::Seal {
+                    seal: Seal::Signature(data) | Seal::Redacted(data) | Seal::Encrypted(data) | Seal::Details(data),
+                    ..
+                } => data.len(),
                 Self::Call { id, name } => name.len() + id.as_ref().map_or(0, String::len),
-                Self::End { .. } => 0,
+                Self::Seal { .. } | Self::WasReasoning | Self::End { .. } => 0,
             }
     }
 }
@@ -85,19 +79,28 @@ fn push(pieces: &mut Vec<Piece>, piece: Piece) {
     }
 }
 
+/// The request as it goes on the wire.
+pub fn body(model: &Model, request: &Request) -> serde_json::Result<Vec<u8>> {
+    match model.api {
+        Api::Chat | Api::Demo => chat::body(model, request),
+        Api::Responses => responses::body(model, request),
+        Api::Anthropic => messages::body(model, request),
+    }
+}
+
 /// A reply in progress. Dropping it hangs up.
 pub struct Reply(Source);
 
 enum Source {
-    Http(Box<http::Stream>),
+    Http(Box<stream::Stream>),
     Demo(demo::Script),
 }
 
 impl Reply {
     pub async fn start(model: &Model, request: Request) -> Result<Self, ModelError> {
         Ok(Self(match model.api {
-            Api::Chat => Source::Http(Box::new(http::Stream::start(model, request).await?)),
             Api::Demo => Source::Demo(demo::Script::new(&request)),
+            _ => Source::Http(Box::new(stream::Stream::start(model, request).await?)),
         }))
     }
 

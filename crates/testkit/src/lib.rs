@@ -4,15 +4,20 @@
 
 mod model;
 mod platform;
+mod request;
 mod sandbox;
+mod speaker;
 mod stored;
 mod terminal;
+mod tls;
 
-pub use model::{Act, Gate, Model, Request, RequestMessage};
+pub use model::{Act, Gate, Model};
+pub use request::Request;
 pub use platform::{bytes_written, cpu_time, private_bytes};
 pub use sandbox::{Ran, Running, Sandbox};
 pub use stored::{Event, Message, Part, Session};
 pub use terminal::Terminal;
+pub use tls::behind_tls;
 
 use std::time::{Duration, Instant};
 

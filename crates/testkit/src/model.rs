@@ -1,9 +1,12 @@
-//! A Chat Completions server that follows a script.
+//! A server for all three APIs that follows a script.
 //!
 //! The prompt names the script and the history says which step is due, so a request that is sent again gets the same
 //! reply.
 
-use serde::Deserialize;
+use crate::Request;
+use crate::speaker::Speaker;
+use std::time::Instant;
+use std::collections::BTreeMap;
 use serde_json::{Value, json};
 use std::collections::{HashMap, VecDeque};
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -38,6 +41,11 @@ pub enum Act {
     Repeat(usize, Vec<Act>),
     /// As the first act: an HTTP error in place of a stream.
     Refuse(u16, &'static str),
+    /// As the first act: a whole HTTP response.
+    Http(String),
+    Event(Value),
+    Bytes(Vec<u8>),
+    HangUp,
     /// Bytes of the event stream, one write each.
     Trickle(Vec<u8>),
 }
@@ -51,53 +59,25 @@ impl Act {
         Self::Call("bash", json!({ "command": command.into() }))
     }
 
+    /// One delta of Chat Completions.
+    pub fn delta(delta: Value) -> Self {
+        Self::Event(json!({ "choices": [{ "delta": delta }] }))
+    }
+
     pub fn wait(gate: &Gate) -> Self {
         Self::Wait(gate.clone())
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-pub struct Request {
-    pub model: String,
-    pub messages: Vec<RequestMessage>,
-    #[serde(skip)]
-    pub authorization: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-pub struct RequestMessage {
-    pub role: String,
-    pub content: Option<String>,
-    pub tool_call_id: Option<String>,
-    #[serde(default)]
-    tool_calls: Vec<RequestCall>,
-}
-
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-struct RequestCall {
-    id: String,
-}
-
-impl Request {
-    pub fn texts(&self, role: &str) -> Vec<&str> {
-        self.messages.iter().filter(|m| m.role == role).map(|m| m.content.as_deref().unwrap_or_default()).collect()
-    }
-
-    /// As real servers insist: each call is followed directly by one result, and no result lacks its call.
-    fn is_well_formed(&self) -> bool {
-        let mut owed = VecDeque::new();
-        self.messages.iter().all(|message| {
-            let fits = message.tool_call_id.as_ref() == owed.pop_front();
-            owed.extend(message.tool_calls.iter().map(|call| &call.id));
-            fits
-        }) && owed.is_empty()
-    }
-}
+type Responder = Box<dyn FnMut(&Request) -> Option<Vec<Act>> + Send>;
 
 #[derive(Default)]
 struct State {
     scripts: Mutex<HashMap<String, Vec<Vec<Act>>>>,
-    requests: Mutex<VecDeque<Request>>,
+    responder: Mutex<Option<Responder>>,
+    pages: Mutex<HashMap<String, String>>,
+    requests: Mutex<VecDeque<Arc<Request>>>,
+    arrived: Mutex<Option<Instant>>,
     words: AtomicU64,
     closed: AtomicBool,
 }
@@ -130,12 +110,33 @@ impl Model {
         self.state.scripts.lock().unwrap().insert(prompt.into(), steps.into_iter().collect());
     }
 
+    /// Decides before any script does.
+    pub fn respond(&self, respond: impl FnMut(&Request) -> Option<Vec<Act>> + Send + 'static) {
+        *self.state.responder.lock().unwrap() = Some(Box::new(respond));
+    }
+
+    /// The replies to the next requests, whatever they ask.
+    pub fn then(&self, replies: impl IntoIterator<Item = Vec<Act>>) {
+        let mut replies: VecDeque<_> = replies.into_iter().collect();
+        self.respond(move |_| replies.pop_front());
+    }
+
+    /// Answers a GET.
+    pub fn page(&self, path: &str, body: impl ToString) {
+        self.state.pages.lock().unwrap().insert(path.into(), body.to_string());
+    }
+
+    /// When the latest request began to arrive.
+    pub fn arrived(&self) -> Option<Instant> {
+        *self.state.arrived.lock().unwrap()
+    }
+
     /// The latest, oldest first.
-    pub fn requests(&self) -> Vec<Request> {
+    pub fn requests(&self) -> Vec<Arc<Request>> {
         self.state.requests.lock().unwrap().iter().cloned().collect()
     }
 
-    pub fn last_request(&self) -> Request {
+    pub fn last_request(&self) -> Arc<Request> {
         self.state.requests.lock().unwrap().back().cloned().expect("the model was never asked")
     }
 }
@@ -147,35 +148,32 @@ impl Drop for Model {
     }
 }
 
-fn read_request(stream: &TcpStream) -> io::Result<Request> {
-    let (mut reader, mut length, mut authorization) = (BufReader::new(stream), 0, None);
-    for line in reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()) {
-        match line.split_once(": ") {
-            Some(("content-length", value)) => length = value.parse().map_err(io::Error::other)?,
-            Some(("authorization", value)) => authorization = Some(value.to_owned()),
-            _ => {}
-        }
-    }
-    let mut body = vec![0; length];
-    reader.read_exact(&mut body)?;
-    Ok(Request { authorization, ..serde_json::from_slice(&body)? })
-}
-
 impl State {
     fn acts(&self, request: &Request) -> Vec<Act> {
-        if !request.is_well_formed() {
-            return vec![Act::Refuse(400, "calls and results do not pair up")];
+        if let Some(fault) = request.fault() {
+            return vec![Act::Refuse(400, fault)];
         }
-        let turn = request.messages.iter().rev().take_while(|message| message.role != "user");
-        let step = turn.filter(|message| message.role == "assistant").count();
         let prompt = request.texts("user").pop().unwrap_or_default();
-        let scripted = self.scripts.lock().unwrap().get(prompt).and_then(|steps| steps.get(step).cloned());
-        scripted.unwrap_or_else(|| vec![Act::Text(format!("Done: {}", proto::text::head(prompt, 200)))])
+        let scripted = || self.scripts.lock().unwrap().get(prompt).and_then(|steps| steps.get(request.step()).cloned());
+        let chosen = self.responder.lock().unwrap().as_mut().and_then(|respond| respond(request));
+        chosen.or_else(scripted).unwrap_or_else(|| vec![Act::Text(format!("Done: {}", proto::text::head(prompt, 200)))])
     }
 
     fn serve(&self, mut stream: TcpStream) -> io::Result<()> {
         stream.set_nodelay(true)?;
-        let request = read_request(&stream)?;
+        let mut reader = BufReader::new(&stream);
+        let mut lines = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+        let first = lines.next().unwrap_or_default();
+        *self.arrived.lock().unwrap() = Some(Instant::now());
+        let path = first.split(' ').nth(1).unwrap_or_default();
+        let headers: BTreeMap<_, _> = lines.filter_map(|line| line.split_once(": ").map(|(name, value)| (name.to_owned(), value.to_owned()))).collect();
+        let Some(length) = headers.get("content-length").and_then(|length| length.parse().ok()) else {
+            let page = self.pages.lock().unwrap().get(path).cloned();
+            return write!(stream, "HTTP/1.1 {} -\r\nconnection: close\r\n\r\n{}", if page.is_some() { 200 } else { 404 }, page.unwrap_or_default());
+        };
+        let mut body = vec![0; length];
+        reader.read_exact(&mut body)?;
+        let request = Arc::new(Request::new(path, headers, serde_json::from_slice(&body)?));
         let acts = self.acts(&request);
         let mut requests = self.requests.lock().unwrap();
         if requests.len() == REQUESTS_KEPT {
@@ -184,39 +182,39 @@ impl State {
         requests.push_back(request);
         drop(requests);
 
-        if let Some(Act::Refuse(status, message)) = acts.first() {
-            let body = json!({ "error": { "message": message } });
-            return write!(stream, "HTTP/1.1 {status} No\r\nretry-after: 0\r\nconnection: close\r\n\r\n{body}");
+        match acts.first() {
+            Some(Act::Refuse(status, message)) => {
+                let body = json!({ "error": { "message": message } });
+                write!(stream, "HTTP/1.1 {status} No\r\nretry-after: 0\r\nconnection: close\r\n\r\n{body}")
+            }
+            Some(Act::Http(response)) => stream.write_all(response.as_bytes()),
+            _ => {
+                stream.write_all(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n")?;
+                let mut speaker = Speaker::new(path, stream);
+                self.play(&acts, &mut speaker).and_then(|()| speaker.end())
+            }
         }
-        stream.write_all(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n")?;
-        self.play(&acts, &mut stream, &mut 0)?;
-        stream.write_all(b"data: {\"choices\":[{\"delta\":{},\"finish_reason\":\"stop\"}]}\n\ndata: [DONE]\n\n")
     }
 
-    fn play(&self, acts: &[Act], stream: &mut TcpStream, calls: &mut usize) -> io::Result<()> {
-        let event = |delta: Value| format!("data: {}\n\n", json!({ "choices": [{ "delta": delta }] })).into_bytes();
+    fn play(&self, acts: &[Act], speaker: &mut Speaker) -> io::Result<()> {
         for act in acts {
             match act {
-                Act::Text(text) => stream.write_all(&event(json!({ "content": text })))?,
-                Act::Reason(text) => stream.write_all(&event(json!({ "reasoning_content": text })))?,
-                Act::Call(name, arguments) => {
-                    let function = json!({ "name": name, "arguments": arguments.to_string() });
-                    stream.write_all(&event(json!({ "tool_calls": [{ "index": calls, "function": function }] })))?;
-                    *calls += 1;
-                }
-                Act::Fresh => {
-                    let word = format!("w{}x ", self.words.fetch_add(1, SeqCst));
-                    stream.write_all(&event(json!({ "content": word })))?;
-                }
+                Act::Text(text) => speaker.text(text)?,
+                Act::Reason(text) => speaker.reason(text)?,
+                Act::Call(name, arguments) => speaker.call(name, &arguments.to_string())?,
+                Act::Fresh => speaker.text(&format!("w{}x ", self.words.fetch_add(1, SeqCst)))?,
+                Act::Event(event) => speaker.event(event)?,
+                Act::Bytes(bytes) => speaker.stream.write_all(bytes)?,
+                Act::Trickle(bytes) => bytes.chunks(1).try_for_each(|byte| speaker.stream.write_all(byte))?,
+                Act::HangUp => return Err(io::ErrorKind::ConnectionAborted.into()),
                 Act::Wait(gate) => {
                     while !gate.0.load(SeqCst) && !self.closed.load(SeqCst) {
                         std::thread::sleep(Duration::from_millis(2));
                     }
                 }
                 Act::Pause(time) => std::thread::sleep(*time),
-                Act::Repeat(times, acts) => (0..*times).try_for_each(|_| self.play(acts, stream, calls))?,
-                Act::Trickle(bytes) => bytes.chunks(1).try_for_each(|byte| stream.write_all(byte))?,
-                Act::Refuse(..) => panic!("a refusal must come first"),
+                Act::Repeat(times, acts) => (0..*times).try_for_each(|_| self.play(acts, speaker))?,
+                Act::Refuse(..) | Act::Http(_) => panic!("a refusal must come first"),
             }
         }
         Ok(())

@@ -92,6 +92,7 @@ pub(crate) struct Renderer {
     aside: String,
     completing: Completing,
     copying: Option<Task>,
+    listing: Option<Task>,
     writing: bool,
     due: Due,
     timer: Option<(Due, Task)>,
@@ -128,6 +129,7 @@ impl Renderer {
                 aside: ["\x18", if must_ask { ASK_BACKGROUND } else { "" }].concat(),
                 completing: Completing::default(),
                 copying: None,
+                listing: None,
                 writing: false,
                 due: Due::Now,
                 timer: None,
@@ -179,6 +181,13 @@ impl Renderer {
                     };
                     self.copying = Some(cx.spawn(copy));
                 }
+                Effect::ListModels => {
+                    let grant = self.app.attachment.grant.clone();
+                    let list = async move {
+                        drop(renderer.send(Input::Message(Message::Models(crate::listing::models(&grant).await))).await)
+                    };
+                    self.listing = Some(cx.spawn(list));
+                }
                 Effect::Complete(None) => self.completing = Completing::default(),
                 Effect::Complete(Some(typed)) => {
                     let (listing, directory) =
@@ -213,6 +222,7 @@ impl Renderer {
     fn draw(&mut self, cx: &mut Cx) {
         host::fault::point("renderer.draw");
         let (top, beat) = (self.app.transcript.place.top, self.born.elapsed().as_millis() / SPINNER_TIME.as_millis());
+        self.app.now_ms = host::now_ms();
         let frame = view::draw(&mut self.app, self.size, beat as usize);
         let bytes = std::mem::take(&mut self.aside) + &self.screen.update(frame, self.app.palette());
         if self.app.transcript.place.top != top {

@@ -24,7 +24,7 @@ use proto::client::{FromSession, Prompt, ToSession};
 use proto::front::{Attachment, Leave, Theme};
 use proto::keys::{Chord, Command, Key};
 use proto::query::Query;
-use proto::{PROMPT_BYTES_MAX, PromptId, SessionInfo, SessionStatus};
+use proto::{Listed, PROMPT_BYTES_MAX, PromptId, SessionInfo, SessionStatus};
 use std::ops::Range;
 
 pub(crate) enum Message {
@@ -34,6 +34,7 @@ pub(crate) enum Message {
     Disconnected(Option<String>),
     /// The paths that complete what was typed.
     Files(String, Vec<String>),
+    Models(Result<Vec<Listed>, String>),
     Told(String),
     TreeMemory(u64),
 }
@@ -47,6 +48,7 @@ pub(crate) enum Effect {
     Copy(String),
     /// `None` once no name is being completed.
     Complete(Option<String>),
+    ListModels,
     Notify(String),
 }
 
@@ -75,6 +77,8 @@ pub(crate) struct App {
     pub(crate) shown: Shown,
     pub(crate) effects: Vec<Effect>,
     pub(crate) now_ms: u64,
+    /// When the session last sent anything.
+    pub(crate) heard_ms: u64,
     pub(crate) light: Option<bool>,
     /// The question that was on screen when the draft was begun. Only such a draft can be its answer.
     begun_at_question: Option<(u32, u32)>,
@@ -114,6 +118,7 @@ impl App {
             shown: Shown::default(),
             effects: Vec::new(),
             now_ms,
+            heard_ms: now_ms,
             light: saved.light,
             begun_at_question: None,
             recalled: None,
@@ -155,6 +160,7 @@ impl App {
             Message::Session(message) => return self.receive(message),
             Message::Disconnected(why) => self.disconnected(why),
             Message::Files(typed, paths) => self.offer_files(&typed, paths),
+            Message::Models(models) => self.list_models(models),
             Message::Told(text) => self.tell(text),
             Message::TreeMemory(bytes) => self.tree_bytes = Some(bytes),
         }

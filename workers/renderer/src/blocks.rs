@@ -45,7 +45,7 @@ fn key(part: u32, place: Place) -> Key {
 pub(crate) fn key_of(part: u32, slot: Slot) -> Key {
     match slot {
         Slot::Text => key(part, Place::Text),
-        Slot::Output => key(part, Place::Output),
+        Slot::Output | Slot::Image | Slot::Seal => key(part, Place::Output),
         Slot::Diff => key(part, Place::Diff),
     }
 }
@@ -55,15 +55,15 @@ pub(crate) fn question_key(part: u32) -> Key {
 }
 
 /// Whether this part shows all its text only once it is opened.
-pub(crate) fn can_open(part: &Part) -> bool {
-    matches!(part.kind, PartKind::Reasoning | PartKind::Tool(_))
+pub(crate) fn can_open(message: &Message, part: &Part) -> bool {
+    message.role == Role::Summary || matches!(part.kind, PartKind::Reasoning | PartKind::Tool(_))
 }
 
 /// One row for a whole message: who wrote it, its first words, and its size.
 pub(crate) fn placeholder(message: &Message, words: Option<&str>, width: usize) -> Row {
     let (who, ink) = if message.role == Role::User { ("you  ", Ink::Accent) } else { ("skein", Ink::Quiet) };
-    let call = || message.tools().next().map(|(_, tool)| format!("{} {}", tool.name, tool.summary)).unwrap_or_default();
-    let (mark, words) = words.map_or(("  ▾ ", String::new()), |words| ("  ▸ ", one_line(words, 200)));
+    let call = || message.tools().next().map_or("(no answer)".into(), |(_, tool)| format!("{} {}", tool.name, tool.summary));
+    let (mark, words) = words.map_or(("  ▾ ", String::new()), |words| ("  ▸ ", one_line(&words.trim_start_matches(['#', '\n']).replace("**", ""), 200)));
     let words = if words.is_empty() && mark.contains('▸') { call() } else { words };
     let left = Row::of(mark, Ink::Quiet).and(who, ink.bold()).and("  ", Ink::Plain).and(&words, Ink::Quiet);
     left.against(&Row::of(&size(message.bytes()), Ink::Faint), width).linked(Link::Toggle(None))
@@ -73,8 +73,15 @@ pub(crate) fn blocks(message: &Message, is_open: impl Fn(u32) -> bool) -> Vec<(K
     let (mut blocks, mut was_one_line) = (Vec::new(), false);
     // What is to be approved must be the last thing on the screen.
     let asking = message.asking().map(|(part, _)| part.no);
-    for part in message.parts.iter().filter(|part| part.tool().is_none() || asking.is_none_or(|no| part.no <= no)) {
+    let has_nothing_to_show = |part: &Part| part.kind == PartKind::Reasoning && part.text.bytes == 0 && !part.open;
+    for part in message
+        .parts
+        .iter()
+        .filter(|part| !has_nothing_to_show(part))
+        .filter(|part| part.tool().is_none() || asking.is_none_or(|no| part.no <= no))
+    {
         let own = match &part.kind {
+            PartKind::Text if message.role == Role::Summary => summary(message, part, is_open(part.no)),
             PartKind::Text if message.role == Role::User => vec![(Place::Text, Block::Text(part.text, Look::Prompt))],
             PartKind::Text if message.state == MessageState::Superseded => {
                 vec![(Place::Text, Block::Text(part.text, Look::Stale))]
@@ -102,6 +109,12 @@ fn ending(message: &Message) -> Option<Block> {
     let note = |mark: &str, text: &str, ink| Some(Block::Note(Row::of(mark, ink), Row::of(text, ink)));
     let said_nothing = message.parts.iter().all(|part| matches!(part.kind, PartKind::Reasoning | PartKind::Notice));
     match (message.state, &message.error) {
+        (MessageState::Failed, Some(error)) if message.role == Role::Summary => {
+            note("  ✗ ", &format!("{error} The model is sent the newest history that fits."), Ink::Warning)
+        }
+        (MessageState::Streaming, _) if message.role == Role::Summary && message.parts.is_empty() => {
+            note(SPINNING, "Compacting the context", Ink::Accent)
+        }
         (MessageState::Failed, error) => note("  ✗ ", error.as_deref().unwrap_or("The step failed."), Ink::Bad),
         (MessageState::Superseded, Some(error)) => note("  ↻ ", error, Ink::Quiet),
         // A notice has said why.
@@ -112,6 +125,17 @@ fn ending(message: &Message) -> Option<Block> {
         (MessageState::Complete, _) if said_nothing => note("  ■ ", "the model gave no answer", Ink::Quiet),
         (MessageState::Complete | MessageState::Streaming, _) => None,
     }
+}
+
+fn summary(message: &Message, part: &Part, is_open: bool) -> Vec<(Place, Block)> {
+    let mark = if is_open { "  ▾ " } else { "  ▸ " };
+    let heading = match message.state {
+        MessageState::Streaming => Row::of(SPINNING, Ink::Accent).and("Compacting the context", Ink::Accent),
+        MessageState::Complete => Row::of(&format!("{mark}Context compacted · {}", size(part.text.bytes)), Ink::Accent),
+        _ => Row::of(&format!("{mark}A summary that was not used"), Ink::Quiet),
+    };
+    let text = (is_open || part.open).then_some((Place::Text, Block::Text(part.text, Look::Stale)));
+    [(Place::Heading, Block::Line(heading.linked(Link::Toggle(Some(part.no)))))].into_iter().chain(text).collect()
 }
 
 fn reasoning(part: &Part, is_open: bool) -> Vec<(Place, Block)> {
@@ -153,7 +177,8 @@ fn call(message: &Message, part: &Part, tool: &Tool, is_open: bool) -> Vec<(Plac
         blocks.push((Place::Question, Block::Text(detail, look)));
         return blocks;
     }
-    if is_open && tool.diff.is_none() {
+    // The arguments, where the heading does not have them all.
+    if is_open && tool.diff.is_none() && (tool.summary.is_empty() || tool.summary.ends_with('…') || part.text.bytes > 120) {
         blocks.push((Place::Text, Block::Text(part.text, Look::Output)));
     }
     let is_for_the_model = matches!(&*tool.name, "read" | "grep" | "glob");

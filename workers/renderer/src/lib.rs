@@ -15,6 +15,7 @@ mod feed;
 mod files;
 mod keys;
 mod layout;
+mod listing;
 mod lru;
 mod menu;
 mod opened;

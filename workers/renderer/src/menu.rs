@@ -5,6 +5,7 @@ use crate::style::{Fill, Ink};
 use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher, Utf32Str};
 use proto::SessionId;
+use proto::front::Leave;
 use proto::keys::Command;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -15,6 +16,7 @@ pub(crate) enum Choice {
     Delete(SessionId),
     Copy(String),
     File(String),
+    Leave(Leave),
 }
 
 #[derive(Clone, Debug)]
@@ -24,6 +26,12 @@ pub(crate) struct Item {
     /// On the right: a key, or an age.
     pub(crate) aside: String,
     pub(crate) choice: Choice,
+}
+
+impl Item {
+    pub(crate) fn new(label: impl Into<String>, choice: Choice) -> Self {
+        Self { label: label.into(), detail: String::new(), aside: String::new(), choice }
+    }
 }
 
 #[derive(Default)]
@@ -80,7 +88,7 @@ impl Menu {
 
     pub(crate) fn rows(&mut self, width: usize, height: usize) -> Vec<Row> {
         self.first = self.first.min(self.selected).max((self.selected + 1).saturating_sub(height));
-        let column = self.items.iter().map(|item| crate::row::width(&item.label)).max().unwrap_or(0).min(width * 3 / 5);
+        let column = self.items.iter().map(|item| crate::row::width(&item.label)).max().unwrap_or(0).min(width / 2);
         let row = |(index, item): (usize, &Item)| {
             let is_selected = index == self.selected;
             let label = Row::of(&item.label, if is_selected { Ink::Plain.bold() } else { Ink::Plain.into() });

@@ -87,7 +87,7 @@ pub(crate) fn rows(passage: &Passage, look: &Look, width: usize) -> Vec<Row> {
             rows.into_iter().map(|row| row.filled(Fill::Panel, width)).collect()
         }
         Look::Reasoning => each_line(Row::of("  ┊ ", Ink::Faint), Ink::Quiet.italic()),
-        Look::Notice => each_line(Row::of("  ↻ ", Ink::Quiet), Ink::Quiet.into()),
+        Look::Notice => each_line(Row::of("  · ", Ink::Quiet), Ink::Quiet.into()),
         Look::Output => output_rows(text, offset, width),
         Look::Diff(name) => diff::rows(text, offset, name, width),
         Look::Command => {

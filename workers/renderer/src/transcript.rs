@@ -116,7 +116,8 @@ impl Transcript {
     pub(crate) fn cycle(&mut self, no: u32) {
         let is_collapsed = no < self.first_in_full() && !self.place.opened.has(no, None);
         let Ok(message) = self.window.message(no) else { return };
-        let parts: Vec<_> = message.parts.iter().filter(|part| blocks::can_open(part)).map(|part| part.no).collect();
+        let parts: Vec<_> =
+            message.parts.iter().filter(|part| blocks::can_open(message, part)).map(|part| part.no).collect();
         let has_more = parts.iter().any(|part| !self.place.opened.has(no, Some(*part)));
         if !is_collapsed {
             parts.into_iter().for_each(|part| self.place.opened.set(no, Some(part), has_more));

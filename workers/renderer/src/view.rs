@@ -47,7 +47,8 @@ pub(crate) fn draw(app: &mut App, (width, height): (usize, usize), beat: usize) 
     for (y, row) in input.rows.iter().enumerate() {
         rows.push(Row::of(if y == 0 { mark } else { "  " }, Ink::Accent.bold()).then(row));
     }
-    rows.extend([rule(Row::default(), ink, width), footer(app, width, spinner)]);
+    let project = Row::of(&format!(" {} ", app.attachment.grant.directory.rsplit('/').next().unwrap_or_default()), Ink::Quiet).and("─", ink);
+    rows.extend([rule(Row::default(), ink, width.saturating_sub(project.width())).then(&project), footer(app, width, spinner)]);
 
     // On a tiny screen, what is around the cursor comes first.
     let cut = rows.len().saturating_sub(height).min(cursor.1);
@@ -123,9 +124,9 @@ fn caption(app: &App, is_asking: bool, is_cut: bool) -> (Row, Ink) {
             let first = app.transcript.rows.first().map(|(at, _)| (at.message, at.block));
             let more = match app.transcript.place.top {
                 _ if first == Some((app.info().messages - 1, blocks::question_key(part.no))) => {
-                    format!(" It begins above: {}.", app.hint(Command::PageUp))
+                    format!(" · It begins above: {}", app.hint(Command::PageUp))
                 }
-                Some(_) => format!(" It goes on below: {}.", app.hint(Command::PageDown)),
+                Some(_) => format!(" · It goes on below: {}", app.hint(Command::PageDown)),
                 None => String::new(),
             };
             let keys = if app.editor.text().len() > 3 {
@@ -133,7 +134,7 @@ fn caption(app: &App, is_asking: bool, is_cut: bool) -> (Row, Ink) {
             } else {
                 "  y or n, then enter".into()
             };
-            (Row::of(what, Ink::Warning.bold()).and(&more, Ink::Warning).and(&keys, Ink::Plain), Ink::Warning)
+            (Row::of(what, Ink::Warning.bold()).and(&keys, Ink::Plain).and(&more, Ink::Warning).and(" · ", Ink::Quiet).and(&tool.summary, Ink::Quiet), Ink::Warning)
         }
         Some(_) if app.transcript.place.top.is_some() => {
             (Row::of(&format!("An approval waits below: {bottom}"), Ink::Warning), Ink::Warning)
@@ -158,9 +159,11 @@ fn notes(app: &mut App, width: usize) -> Vec<Row> {
         rows.extend(text.lines().flat_map(|line| beside(&margin, &Row::of(line, ink), width)));
     }
 
+    rows.extend(waiting(app).map(|text| Row::of(&text, Ink::Quiet)));
+
     let (queue, label) = (info.queue.clone(), if info.has_work() { "queued" } else { "held until your next prompt" });
-    let mut note = |label: &str, kind, text: &str| {
-        let mark = if kind == PromptKind::Shell { "!" } else { "" };
+    let mut note = |label: &str, kind: PromptKind, text: &str| {
+        let mark = kind.mark();
         rows.push(
             Row::of(&format!("  {label}: "), Ink::Quiet)
                 .and(mark, Ink::Plain)
@@ -180,6 +183,21 @@ fn notes(app: &mut App, width: usize) -> Vec<Row> {
     rows
 }
 
+/// Why nothing is happening, once that has lasted long enough to wonder.
+fn waiting(app: &App) -> Option<String> {
+    const WONDER_MS: u64 = 3000;
+    let seconds = |ms: u64| proto::text::span(std::time::Duration::from_secs(ms.div_ceil(1000)));
+    let is_streaming =
+        app.transcript.window.latest.as_ref().is_some_and(|latest| latest.state == proto::MessageState::Streaming);
+    match (app.info().retry_at_ms, app.now_ms.saturating_sub(app.heard_ms)) {
+        (Some(at), _) if at > app.now_ms => {
+            Some(format!("  Trying again in {} · {} cancels", seconds(at - app.now_ms), app.hint(Command::Interrupt)))
+        }
+        (_, quiet @ WONDER_MS..) if is_streaming => Some(format!("  Waiting for the model · {}", seconds(quiet))),
+        _ => None,
+    }
+}
+
 fn footer(app: &App, width: usize, spinner: &str) -> Row {
     if let Some(panel) = &app.panel {
         return Row::of("  ", Ink::Plain).and(panel.captions().1, Ink::Quiet);
@@ -195,10 +213,13 @@ fn footer(app: &App, width: usize, spinner: &str) -> Row {
     let keys = keys.then(&key(Command::Palette, " commands"));
 
     let (grant, info) = (&app.attachment.grant, app.info());
-    let percent = info.context_tokens.saturating_mul(100) / grant.model.context_tokens.max(1);
+    let percent = info.context_tokens.saturating_mul(100)
+        / grant.model.context_tokens(info.context_limit.filter(|_| info.model == Some(grant.model.name()))).max(1);
     let figures = [
         (!app.connected && info.seq > 0).then(|| ("reconnecting".into(), Ink::Warning)),
+        grant.model.effort.map(|effort| (effort.name().into(), Ink::Quiet)),
         Some((format!("{percent}% context"), if percent >= 80 { Ink::Warning } else { Ink::Quiet })),
+        (info.cost_micros > 0).then(|| (proto::text::dollars(info.cost_micros), Ink::Quiet)),
         app.tree_bytes.map(|bytes| (format!("{} MB", bytes.div_ceil(1 << 20)), Ink::Quiet)),
         (grant.approval == Approval::Allow).then(|| ("--yes".into(), Ink::Warning)),
     ];

@@ -9,12 +9,13 @@ use crate::dispatch::News;
 use crate::ledger::Ledger;
 use crate::plan::{self, Next};
 use crate::reply::Reply;
+use crate::retry::Stuck;
 use mailbox::{Actor, Address, Context, Limits, Spec, Task};
 use models::{ModelError, Piece};
 use proto::client::{FromSession, Live, ToSession};
 use proto::link::Incident;
 use proto::query::Answer;
-use proto::{Event, Grant, Interruption, Lease, PromptId, SessionStatus, ToolState, Weigh};
+use proto::{Event, Grant, Interruption, Lease, Outcome, PromptId, PromptKind, SessionStatus, ToolState, Weigh};
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::watch;
@@ -48,6 +49,8 @@ pub(crate) enum Input {
     Advance,
     Model(Ticket, Result<Vec<Piece>, ModelError>),
     Tool(Ticket, News),
+    Probed(Ticket, Option<models::Server>),
+    Titled(Option<String>),
     PauseOver(Ticket),
     Lingered,
 }
@@ -75,7 +78,7 @@ struct Activity {
 }
 
 enum Doing {
-    Streaming { reply: Reply, shrinkable: bool },
+    Streaming { reply: Reply, shape: crate::context::Shape },
     Calling { part: u32, cancel: watch::Sender<bool>, checkpoints: calls::Checkpoints },
     Pausing,
 }
@@ -86,10 +89,9 @@ pub(crate) struct Session {
     tickets: u64,
     /// Of the step in flight.
     retries: u32,
-    /// Steps in a row, in this turn, whose every call failed.
-    fruitless_steps: u32,
-    /// The size of request that the named model has proved to take.
-    learned_budget: Option<(String, usize)>,
+    stuck: Stuck,
+    learned: steps::Learned,
+    titling: Option<Task>,
     /// An interrupt that could not be written yet.
     unwritten_interrupt: Option<PromptId>,
     trouble: Option<String>,
@@ -107,8 +109,9 @@ impl Session {
             activity: None,
             tickets: 0,
             retries: 0,
-            fruitless_steps: 0,
-            learned_budget: None,
+            stuck: Stuck::default(),
+            learned: steps::Learned::new(String::new()),
+            titling: None,
             unwritten_interrupt: None,
             trouble: None,
             lingering: Some(cx.after(LINGER, Input::Lingered)),
@@ -154,11 +157,15 @@ impl Session {
             match plan::next(&self.ledger.info, self.ledger.latest.as_ref()) {
                 Next::Rest => break,
                 Next::Step | Next::Call(_) if self.ledger.shared.is_ready_to_retire() => self.pause(TROUBLE_PAUSE, cx),
-                Next::Begin(queued) => {
-                    (self.retries, self.fruitless_steps) = (0, 0);
-                    self.ledger.begin_turn(queued, &grant.directory)?;
+                Next::Begin(queued) if queued.kind == PromptKind::Compact => {
+                    self.start_step(grant, Some(queued), cx)?
                 }
-                Next::Step => self.start_step(grant, cx)?,
+                Next::Begin(queued) => {
+                    (self.retries, self.stuck) = (0, Stuck::default());
+                    self.ledger.begin_turn(queued, &grant.directory)?;
+                    self.ledger.update_rules(&grant)?;
+                }
+                Next::Step => self.start_step(grant, None, cx)?,
                 Next::Abandon(by) => {
                     let recovered = (by == Interruption::Crash).then_some(Event::StepRecovered { message });
                     self.ledger.end_step([Event::StepInterrupted { message, by }].into_iter().chain(recovered))?;
@@ -166,8 +173,17 @@ impl Session {
                 Next::Call(part) => self.start_call(part, cx)?,
                 Next::Join(part) => self.carry(part, cx),
                 Next::Skip(part) => self.ledger.skip_call(part)?,
+                Next::GiveUp => {
+                    self.ledger.note(
+                        "The model did not finish its answer, though it was asked to go on three times.".into(),
+                    )?;
+                    self.ledger.end_turn(Outcome::Failed)?;
+                }
                 Next::End(outcome) => {
                     self.ledger.end_turn(outcome)?;
+                    if outcome == Outcome::Completed {
+                        self.start_title(&grant, cx);
+                    }
                     host::heap::trim();
                 }
             }
@@ -209,15 +225,24 @@ impl Session {
     fn is_idle(&self) -> bool {
         self.ledger.audience.is_empty()
             && self.activity.is_none()
+            && self.titling.is_none()
             && !self.ledger.shared.leases().has(&self.ledger.info.id)
     }
 
     fn take(&mut self, input: Input, cx: &mut Cx) -> journal::Result<()> {
         let current = self.activity.as_ref().map(|activity| activity.ticket);
         match input {
-            Input::Model(ticket, _) | Input::Tool(ticket, _) | Input::PauseOver(ticket) if Some(ticket) != current => {}
+            Input::Model(ticket, _) | Input::Tool(ticket, _) | Input::Probed(ticket, _) | Input::PauseOver(ticket)
+                if Some(ticket) != current => {}
             Input::Model(_, pieces) => self.on_model(pieces, cx)?,
             Input::Tool(_, news) => self.on_tool(news)?,
+            Input::Probed(_, server) => self.on_probed(server)?,
+            Input::Titled(title) => {
+                self.titling = None;
+                if let Some(title) = title.filter(|_| !self.ledger.info.is_titled) {
+                    let _ = self.rename(&title);
+                }
+            }
             Input::PauseOver(_) => self.activity = None,
             Input::Join(client) => self.join(client),
             Input::Leave(client) => self.ledger.audience.leave(client),

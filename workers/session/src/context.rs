@@ -1,114 +1,139 @@
-//! Builds a request from the newest history that fits the model's context.
+//! What the model is sent: the summary of the last compaction, and the messages since.
 //!
-//! Invariants: this reads no more than the budget, however long the session; and whatever the journal holds, the
-//! history alternates, has no empty text, and gives every call valid arguments and one result.
+//! [`fit`] decides what must go when they are too many; [`history`] is the one step that repairs them for a provider;
+//! [`digest`] is what a compaction reads. None reads much more than the budget, however long the session.
 
-use crate::instructions::{TOOLS, system_prompt};
+mod digest;
+mod fit;
+mod history;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use fit::Fit;
+pub(crate) use history::call_id;
+
 use journal::{Error, Reader, Result};
-use models::{Call, Entry, Request};
-use proto::text::{head, size};
-use proto::{Message, MessageState, PartKind, SessionInfo, TextRef};
+use models::{Request, ToolSpec};
+use proto::text::size;
+use proto::{Message, Model, SessionInfo, TextRef};
 
 /// What a message or a call costs beyond its text.
 const FRAMING_BYTES: usize = 48;
 
-/// A step cut to less than this would say nothing.
-const CUT_BYTES_MIN: usize = 512;
+/// Code runs at about this many bytes a token, and prose at more.
+pub(crate) const BYTES_PER_TOKEN: f64 = 3.5;
 
-const NO_REPLY: &str = "(This turn has no reply to show.)";
-
-/// The bytes of request that a context holds, with room left for the reply. Code runs at about 3.5 bytes a token.
-pub(crate) fn budget_bytes(context_tokens: u64) -> usize {
+/// The bytes of request that a context holds, with room left for the reply.
+pub(crate) fn budget_bytes(model: &Model, reported: Option<u64>, bytes_per_token: f64) -> usize {
     /// Ten million tokens: past any model, and it keeps a typing error from loading a whole history.
     const TOKENS_MAX: u64 = 10_000_000;
-    const REPLY_TOKENS_MAX: u64 = 32_000;
-    let tokens = context_tokens.min(TOKENS_MAX);
-    ((tokens - (tokens / 4).min(REPLY_TOKENS_MAX)) * 7 / 2) as usize
+    ((model.context_tokens(reported) - model.reply_tokens(reported)).min(TOKENS_MAX) as f64 * bytes_per_token) as usize
+}
+
+pub(crate) struct Context<'a> {
+    reader: &'a Reader,
+    session: &'a SessionInfo,
+    model: &'a Model,
+    model_name: String,
+    system: String,
+    tools: Vec<ToolSpec>,
+    /// What the system prompt and the tools leave.
+    budget: usize,
+    /// Oldest first. If there are far too many, only the newest.
+    messages: Vec<Message>,
 }
 
 pub(crate) struct Built {
     pub(crate) request: Request,
+    pub(crate) shape: Shape,
+}
+
+/// What a request was like, for judging its failure.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Shape {
     pub(crate) bytes: usize,
     /// It holds more than the prompt.
     pub(crate) shrinkable: bool,
+    /// It holds signatures or images, which a provider may refuse.
+    pub(crate) strippable: bool,
 }
 
-/// Takes turns from the newest back. Each keeps its prompt, and as many of its newest steps as fit.
-pub(crate) fn build(reader: &Reader, session: &SessionInfo, directory: &str, budget: usize) -> Result<Built> {
-    let system = system_prompt(directory);
-    let tools: usize = TOOLS.iter().map(|tool| FRAMING_BYTES + tool.description.len() + tool.parameters.len()).sum();
-    let (mut used, mut end, mut backwards) = (system.len() + tools, session.messages, Vec::new());
-    let mut full = false;
-    while !full && let Some(start) = reader.prompt_before(&session.id, end)? {
-        let is_current = end == session.messages;
-        let prompt = reader.message(&session.id, start)?;
-        let cost = FRAMING_BYTES + cost_of(&prompt);
-        if !is_current && used + cost > budget {
-            break;
+fn fixed_bytes(system: &str, tools: &[ToolSpec]) -> usize {
+    system.len()
+        + tools.iter().map(|tool| FRAMING_BYTES + tool.description.len() + tool.parameters.len()).sum::<usize>()
+}
+
+impl<'a> Context<'a> {
+    pub(crate) fn load(
+        reader: &'a Reader,
+        session: &'a SessionInfo,
+        model: &'a Model,
+        (system, tools): (String, Vec<ToolSpec>),
+        budget: usize,
+    ) -> Result<Self> {
+        let budget = budget.saturating_sub(fixed_bytes(&system, &tools)).max(budget / 4);
+        let mut context =
+            Self { reader, session, model, model_name: model.name(), system, tools, budget, messages: Vec::new() };
+        let (mut end, mut used) = (session.messages, 0);
+        while end > session.scope.kept_from && used <= 2 * budget {
+            let page = reader.messages(&session.id, session.scope.kept_from.max(end.saturating_sub(64))..end);
+            // One bad row must not fail every later request.
+            let page = match page.or_else(|_| reader.messages(&session.id, end - 1..end)) {
+                Err(error @ Error::Damaged(_)) => vec![Message::lost(end - 1, &error.to_string())],
+                page => page?,
+            };
+            end -= page.len() as u32;
+            used += page.iter().map(|message| context.cost(message, u32::MAX)).sum::<usize>();
+            context.messages.extend(page.into_iter().rev());
         }
-        used += cost;
-        let steps_begin = backwards.len();
-        for no in (start + 1..end).rev() {
-            let message = reader.message(&session.id, no)?;
-            let (cost, room) = (cost_of(&message), budget.saturating_sub(used));
-            full = cost > room;
-            // A turn's newest step is worth having in part, and the model cannot go on without its last results.
-            let is_newest = backwards.len() == steps_begin;
-            if !full || (is_newest && (is_current || room >= CUT_BYTES_MIN)) {
-                backwards.extend(step(reader, &message, if full { room.max(CUT_BYTES_MIN) } else { usize::MAX })?);
-                used += cost.min(room);
-            }
-            if full {
-                break;
-            }
-        }
-        let ends_with_answer =
-            matches!(backwards.get(steps_begin), Some(Entry::Assistant { calls, .. }) if calls.is_empty());
-        if !is_current && !ends_with_answer {
-            backwards.insert(steps_begin, Entry::Assistant { text: NO_REPLY.into(), calls: Vec::new() });
-        }
-        backwards.push(Entry::User(words_of(reader, &prompt, budget / 8)?));
-        end = start;
+        context.messages.reverse();
+        Ok(context)
     }
-    backwards.reverse();
-    Ok(Built {
-        shrinkable: backwards.len() > 1,
-        bytes: used,
-        request: Request { system, history: backwards, tools: TOOLS },
-    })
-}
 
-/// A prompt with the files that it names, or the user's own command with its output, each cut to `output_bytes`.
-fn words_of(reader: &Reader, prompt: &Message, output_bytes: usize) -> Result<String> {
-    let mut pieces = Vec::new();
-    for part in &prompt.parts {
-        match &part.kind {
-            PartKind::Text => pieces.push(text(reader, part.text, usize::MAX)?),
-            PartKind::Tool(tool) => {
-                let output =
-                    tool.output.map(|output| text(reader, output, output_bytes)).transpose()?.unwrap_or_default();
-                let what = if prompt.is_shell() { "I ran" } else { "Contents of" };
-                pieces.push(format!("{what} `{}`:\n{output}", tool.summary));
+    pub(crate) fn has_history(&self) -> bool {
+        self.messages.iter().any(fit::is_sent)
+    }
+
+    fn request(&self, system: String, history: Vec<models::Entry>, tools: Vec<ToolSpec>) -> Request {
+        let reply_tokens = self.model.reply_tokens(self.session.context_limit);
+        Request { system, history, tools, cache_key: self.session.id.0.clone(), reply_tokens }
+    }
+
+    /// A text, with its middle left out if it is longer than `bytes_max`.
+    fn text(&self, text: TextRef, bytes_max: usize) -> Result<String> {
+        let read = || {
+            if text.bytes as usize <= bytes_max {
+                return self.reader.text(text);
             }
-            PartKind::Reasoning | PartKind::Notice => {}
+            let half = bytes_max as u64 / 2;
+            let [start, end] = [0, text.bytes - half].map(|offset| self.reader.read(text.id, offset, half as u32));
+            let whole =
+                |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).trim_matches(char::REPLACEMENT_CHARACTER).to_owned();
+            Ok(format!(
+                "{}\n[{} left out to fit the context]\n{}",
+                whole(start?),
+                size(text.bytes - 2 * half),
+                whole(end?)
+            ))
+        };
+        match read() {
+            Err(error @ Error::Damaged(_)) => {
+                tracing::error!("{error}");
+                Ok("[This text was damaged on disk.]".into())
+            }
+            other => other,
         }
     }
-    Ok(pieces.join("\n\n"))
-}
 
-fn is_sent(message: &Message) -> bool {
-    !matches!(message.state, MessageState::Superseded | MessageState::Failed | MessageState::Streaming)
-}
-
-/// The texts of a step that the model is sent.
-fn texts(message: &Message) -> impl Iterator<Item = TextRef> {
-    let parts =
-        message.parts.iter().filter(|part| is_sent(message) && matches!(part.kind, PartKind::Text | PartKind::Tool(_)));
-    parts.flat_map(|part| [Some(part.text), part.tool().and_then(|tool| tool.output)]).flatten()
-}
-
-fn cost_of(message: &Message) -> usize {
-    FRAMING_BYTES + texts(message).map(|text| FRAMING_BYTES + text.bytes as usize).sum::<usize>()
+    /// The prompt of the turn that `messages` begin in the middle of.
+    fn prompt_of(&self, messages: &[Message]) -> Result<Option<Message>> {
+        let first = messages.iter().find(|message| message.role != proto::Role::Summary);
+        if first.is_some_and(|first| first.role == proto::Role::User) {
+            return Ok(None);
+        }
+        let no = self.reader.prompt_before(&self.session.id, first.map_or(self.session.messages, |first| first.no))?;
+        Ok(no.and_then(|no| self.reader.message(&self.session.id, no).ok()))
+    }
 }
 
 /// The largest length to which `lengths` can be cut so that they add up to at most `room`.
@@ -122,91 +147,4 @@ fn fair_share(mut lengths: Vec<usize>, mut room: usize) -> usize {
         room -= length;
     }
     usize::MAX
-}
-
-/// A step in about `room` bytes, or `None` if it has nothing to send.
-fn step(reader: &Reader, message: &Message, room: usize) -> Result<Option<Entry>> {
-    let lengths: Vec<_> = texts(message).map(|text| text.bytes as usize).collect();
-    let framing = 3 * FRAMING_BYTES * lengths.len();
-    let share = fair_share(lengths, room.saturating_sub(framing)).max(FRAMING_BYTES);
-    let (mut answer, mut calls) = (String::new(), Vec::new());
-    for part in message.parts.iter().filter(|_| is_sent(message)) {
-        match &part.kind {
-            PartKind::Text => answer += &text(reader, part.text, share)?,
-            PartKind::Tool(tool) => {
-                let result = tool.output.filter(|_| tool.state.is_finished()).map(|output| text(reader, output, share));
-                calls.push(Call {
-                    id: tool.call.clone(),
-                    name: valid_name(&tool.name),
-                    arguments: valid_arguments(text(reader, part.text, share)?),
-                    result: match result.transpose()? {
-                        Some(result) if result.trim().is_empty() => "(no output)".into(),
-                        Some(result) => result,
-                        None => "Interrupted before it finished.".into(),
-                    },
-                });
-            }
-            PartKind::Reasoning | PartKind::Notice => {}
-        }
-    }
-    if answer.trim().is_empty() {
-        answer.clear();
-    }
-    Ok((!answer.is_empty() || !calls.is_empty()).then_some(Entry::Assistant { text: answer, calls }))
-}
-
-/// A text, with its middle left out if it is longer than `bytes_max`.
-fn text(reader: &Reader, text: TextRef, bytes_max: usize) -> Result<String> {
-    let read = || {
-        if text.bytes as usize <= bytes_max {
-            return reader.text(text);
-        }
-        let half = bytes_max as u64 / 2;
-        let [start, end] = [0, text.bytes - half].map(|offset| reader.read(text.id, offset, half as u32));
-        let whole =
-            |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).trim_matches(char::REPLACEMENT_CHARACTER).to_owned();
-        let left_out = size(text.bytes - 2 * half);
-        Ok(format!("{}\n[{left_out} left out to fit the context]\n{}", whole(start?), whole(end?)))
-    };
-    match read() {
-        // One bad chunk must not fail every later request.
-        Err(error @ Error::Damaged(_)) => {
-            tracing::error!("{error}");
-            Ok("[This text was damaged on disk.]".into())
-        }
-        other => other,
-    }
-}
-
-/// Servers reject a whole request for one odd name in its history.
-fn valid_name(name: &str) -> String {
-    let valid: String = head(name, 64).chars().filter(|c| c.is_ascii_alphanumeric() || "_-".contains(*c)).collect();
-    if valid.is_empty() { "unnamed".into() } else { valid }
-}
-
-/// And for arguments that are not a JSON object. The call's result says what was wrong with them.
-fn valid_arguments(arguments: String) -> String {
-    let is_object = arguments.trim_start().starts_with('{')
-        && serde_json::from_str::<&serde_json::value::RawValue>(&arguments).is_ok();
-    if is_object { arguments } else { "{}".into() }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn short_texts_leave_their_share_to_long_ones() {
-        assert_eq!(fair_share(vec![10, 5000, 20, 900], 1030), 500);
-        assert_eq!(fair_share(vec![10, 20], 30), usize::MAX);
-    }
-
-    #[test]
-    fn what_a_server_would_reject_is_repaired() {
-        assert_eq!(["functions.read:0", ""].map(valid_name), ["functionsread0", "unnamed"]);
-        assert_eq!(
-            [r#"{"a":"#, "[]", "", r#"{"a":1}"#].map(|text| valid_arguments(text.into())),
-            ["{}", "{}", "{}", r#"{"a":1}"#]
-        );
-    }
 }

@@ -32,6 +32,19 @@ pub(crate) enum News {
     Unreachable(String),
 }
 
+impl News {
+    /// All that came from a command or a file.
+    pub(crate) fn texts(&mut self) -> Vec<&mut String> {
+        match self {
+            Self::Progress { tail: text, .. } | Self::Connected(_, Some(Inspection::Ask(text)), _) => vec![text],
+            Self::Finished(result, _) | Self::Connected(_, Some(Inspection::Refused(result)), _) => {
+                [&mut result.output].into_iter().chain(&mut result.diff).collect()
+            }
+            Self::Connected(..) | Self::Unreachable(_) => Vec::new(),
+        }
+    }
+}
+
 impl Weigh for News {
     fn weight(&self) -> usize {
         match self {

@@ -8,8 +8,8 @@ use proto::link::Incident;
 use proto::text::one_line;
 use proto::tools::ToolResult;
 use proto::{
-    Event, Interruption, Message, MessageState, Outcome, Part, PartKind, PromptKind, QueuedPrompt, SessionId,
-    SessionInfo, SessionStatus, TextRef, ToolCall, ToolFailure, ToolState,
+    CompactionReason, Event, Grant, Interruption, Message, MessageState, Outcome, Part, PartKind, PromptKind,
+    QueuedPrompt, SessionId, SessionInfo, SessionStatus, TextRef, ToolCall, ToolFailure, ToolState,
 };
 use serde_json::json;
 use std::path::Path;
@@ -130,6 +130,12 @@ impl Ledger {
                 journal::Error::Damaged(_) => Ok(String::new()),
                 error => Err(error),
             })?;
+            // Only when it is being stopped: otherwise its turn begins with the request.
+            if kind == PromptKind::Compact {
+                let (reason, model) = (CompactionReason::Manual, String::new());
+                batch.push(Event::CompactionStarted { message, reason, model, prompt: Some(prompt) });
+                return Ok(());
+            }
             if kind == PromptKind::Shell {
                 let input = batch.text(json!({ "command": words, "timeout": u32::MAX }).to_string());
                 batch.push(Event::ShellStarted { prompt, message, input, summary: one_line(&words, 200) });
@@ -142,6 +148,24 @@ impl Ledger {
             }
             Ok(())
         })
+    }
+
+    /// Adds a remark of skein's own to the newest message.
+    pub(crate) fn note(&mut self, line: String) -> Result<()> {
+        let (message, part) = (self.message_no(), self.next_part_no());
+        self.commit_event(|batch| Event::Noted { message, part, text: batch.text(line) })
+    }
+
+    /// Between turns only, so that a turn's requests all share their prefix.
+    pub(crate) fn update_rules(&mut self, grant: &Grant) -> Result<()> {
+        let mut rules = crate::rules::read(&self.shared.home, Path::new(&grant.directory));
+        grant.redact(&mut rules);
+        let known = self.info.rules.and_then(|text| self.shared.journal().text(text).ok()).unwrap_or_default();
+        if rules == known {
+            Ok(())
+        } else {
+            self.commit_event(|batch| Event::ContextUpdated { text: batch.text(rules) })
+        }
     }
 
     pub(crate) fn end_turn(&mut self, outcome: Outcome) -> Result<()> {
@@ -165,13 +189,19 @@ impl Ledger {
     }
 
     pub(crate) fn finish_call(&mut self, part: u32, result: ToolResult) -> Result<()> {
-        let (message, ToolResult { failure, mut output, diff }) = (self.message_no(), result);
+        let (message, ToolResult { failure, mut output, diff, image }) = (self.message_no(), result);
         let checkpoint = self.part(part).and_then(|part| part.tool()?.output);
         if let (Some(ToolFailure::Unknown), Some(checkpoint)) = (failure, checkpoint) {
             output = format!("{output}\nIts last known output:\n{}", self.shared.journal().text(checkpoint)?);
         }
         self.commit_event(|batch| match (failure, batch.text(output)) {
-            (None, output) => Event::ToolSucceeded { message, part, output, diff: diff.map(|diff| batch.text(diff)) },
+            (None, output) => Event::ToolSucceeded {
+                message,
+                part,
+                output,
+                diff: diff.map(|diff| batch.text(diff)),
+                image: image.map(|image| batch.text(image)),
+            },
             (Some(cause), output) => Event::ToolFailed { message, part, cause, output },
         })
     }

@@ -10,6 +10,7 @@ mod context;
 mod directory;
 mod dispatch;
 mod instructions;
+mod lanes;
 mod leases;
 mod ledger;
 mod mentions;
@@ -18,6 +19,8 @@ mod plan;
 mod queries;
 mod reply;
 mod retry;
+mod rules;
+mod title;
 
 use anyhow::{Context, Result, bail};
 use directory::{Directory, Order};
@@ -39,6 +42,7 @@ struct Shared {
     supervisor: Reporter,
     journal: Mutex<Journal>,
     leases: Mutex<Leases>,
+    lanes: lanes::Lanes,
     /// Each stream and each tool call in flight holds a clone.
     in_flight: Arc<()>,
     /// The process is to exit as soon as nothing is in flight.
@@ -83,6 +87,7 @@ async fn serve(home: Home, link: Link) -> Result<Exit> {
     let shared = Arc::new(Shared {
         journal: Mutex::new(Journal::open(home.data())?),
         leases: Mutex::new(Leases::new(supervisor.clone(), leases)),
+        lanes: Default::default(),
         in_flight: Arc::default(),
         retiring: AtomicBool::new(false),
         services_starting: services_starting.into(),

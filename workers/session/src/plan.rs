@@ -1,6 +1,11 @@
 //! What a session does next, decided from its committed state alone.
 
-use proto::{Interruption, Message, MessageState, Outcome, QueuedPrompt, Role, SessionInfo, SessionStatus, ToolState};
+use proto::{
+    Interruption, Message, MessageState, Outcome, PromptKind, QueuedPrompt, Role, SessionInfo, SessionStatus, ToolState,
+};
+
+/// How often a reply that was cut off, or was only reasoning, is continued.
+const CONTINUATIONS_MAX: u32 = 3;
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Next {
@@ -16,6 +21,8 @@ pub(crate) enum Next {
     Join(u32),
     /// The call in this part will never run.
     Skip(u32),
+    /// Reply after reply has been cut off, or has had no answer.
+    GiveUp,
     End(Outcome),
 }
 
@@ -38,13 +45,17 @@ pub(crate) fn next(session: &SessionInfo, latest: Option<&Message>) -> Next {
             _ => Next::Call(part.no),
         };
     }
+    // Whether or not it worked, the turn that needed it goes on.
+    let was_auto_compaction = latest.role == Role::Summary && session.turn_kind != PromptKind::Compact;
     match latest.state {
+        MessageState::Complete | MessageState::Failed if was_auto_compaction && !cancelling => Next::Step,
         MessageState::Failed => Next::End(Outcome::Failed),
         MessageState::Interrupted => Next::End(Outcome::Interrupted),
         _ if cancelling => Next::End(Outcome::Interrupted),
         MessageState::Superseded => Next::Step,
         _ if latest.is_shell() => Next::End(Outcome::Completed),
-        _ if latest.role == Role::User || latest.tools().next().is_some() => Next::Step,
+        _ if session.unfinished_steps > CONTINUATIONS_MAX => Next::GiveUp,
+        _ if session.unfinished_steps > 0 || latest.role == Role::User || latest.tools().next().is_some() => Next::Step,
         _ => Next::End(Outcome::Completed),
     }
 }
@@ -68,8 +79,9 @@ mod tests {
                 state: state.clone(),
                 output: None,
                 diff: None,
+                image: None,
             };
-            Part { no, kind: PartKind::Tool(tool.into()), text: TEXT, open: false }
+            Part { no, kind: PartKind::Tool(tool.into()), text: TEXT, open: false, seal: None }
         };
         let (parts, usage) = ((0..).zip(calls).map(part).collect(), Usage::default());
         let latest =

@@ -7,7 +7,7 @@ use crate::directory::Order;
 use anyhow::{Context, Result, anyhow, ensure};
 use mailbox::Address;
 use proto::query::{Answer, Query, TEXT_BYTES_MAX};
-use proto::{Event, PartKind, PromptKind, Role, SessionId, SessionInfo, TextRef};
+use proto::{Event, PartKind, Role, SessionId, SessionInfo, TextRef};
 use std::sync::Arc;
 use tokio::sync::oneshot;
 use tokio::task::yield_now;
@@ -49,7 +49,7 @@ impl Asker {
                 let found = journal().recall(&self.project, from.as_ref(), backward)?;
                 match found {
                     Some((id, Event::PromptAdmitted { text, kind, .. })) if text.bytes <= TEXT_BYTES_MAX.into() => {
-                        let mark = if kind == PromptKind::Shell { "!" } else { "" };
+                        let mark = kind.mark();
                         break Answer::Recalled(Some((id, format!("{mark}{}", journal().text(text)?))));
                     }
                     Some((id, _)) => from = Some(id),

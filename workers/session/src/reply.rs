@@ -1,15 +1,21 @@
 //! Writing a model's reply into the ledger as it arrives.
 
 use crate::ledger::Ledger;
-use models::{ModelError, Piece};
+use models::{ModelError, Piece, Seal};
 use proto::text::size;
-use proto::{Event, Part, PartKind, TextRef, ToolCall, Usage};
+use proto::{CompactionReason, Event, Finish, Part, PartKind, Price, TextRef, ToolCall, Usage};
 
 /// A reply this long is a model that will never stop.
 const REPLY_BYTES_MAX: u64 = 64 << 20;
 
 /// Some servers switch between reasoning and text with every token. From this many parts on, both stay open.
 const ALTERNATIONS_MAX: usize = 64;
+
+/// With a call's limit, this keeps a message small enough to send whole. Further seals are dropped.
+const SEALED_PARTS_MAX: usize = 190;
+
+/// A server that counts more than this is wrong, and sums must not overflow.
+const COUNT_MAX: u64 = 1 << 32;
 
 /// For when a server reports no usage.
 const BYTES_PER_TOKEN: u64 = 4;
@@ -19,18 +25,82 @@ pub(crate) struct Reply {
     /// The part that holds each call.
     calls: Vec<u32>,
     bytes: u64,
-    pub(crate) request_bytes: usize,
+    request_bytes: usize,
+    has_answer: bool,
+    /// Why this is a compaction, and the first message that it leaves.
+    compaction: Option<(CompactionReason, u32)>,
+    price: Option<Price>,
 }
 
 pub(crate) enum Progress {
     Streaming,
-    Ended,
+    /// With the usage, if the server gave any.
+    Ended(Option<Usage>),
     Refused(ModelError),
 }
 
 impl Reply {
-    pub(crate) fn new(request_bytes: usize) -> Self {
-        Self { calls: Vec::new(), bytes: 0, request_bytes }
+    pub(crate) fn new(request_bytes: usize, compaction: Option<(CompactionReason, u32)>, price: Option<Price>) -> Self {
+        Self { calls: Vec::new(), bytes: 0, request_bytes, has_answer: false, compaction, price }
+    }
+
+    fn usage(&self, given: Option<Usage>) -> Usage {
+        let (input_tokens, output_tokens) = (self.request_bytes as u64 / BYTES_PER_TOKEN, self.bytes / BYTES_PER_TOKEN);
+        let mut usage = given.unwrap_or(Usage { input_tokens, output_tokens, ..Usage::default() });
+        if usage.cost_micros == 0 {
+            usage.cost_micros = self.price.map_or(0, |price| price.of(&usage));
+        }
+        let Usage { input_tokens, cached_tokens, cache_write_tokens, output_tokens, cost_micros } = &mut usage;
+        for count in [input_tokens, cached_tokens, cache_write_tokens, output_tokens, cost_micros] {
+            *count = COUNT_MAX.min(*count);
+        }
+        usage
+    }
+
+    fn end(&self, ledger: &mut Ledger, finish: Finish, given: Option<Usage>) -> journal::Result<Progress> {
+        let (message, usage) = (ledger.message_no(), self.usage(given));
+        let summary = ledger
+            .parts()
+            .iter()
+            .filter(|part| part.kind == PartKind::Text)
+            .map(|part| part.text)
+            .max_by_key(|text| text.bytes);
+        let has_reasoned = ledger.parts().iter().any(|part| part.kind == PartKind::Reasoning);
+        let event = match (self.compaction, summary.filter(|_| self.has_answer)) {
+            (Some((reason, recent)), Some(text)) => Event::CompactionEnded { message, reason, text, recent, usage },
+            (Some(_), None) => {
+                return Ok(Progress::Refused(ModelError::Fatal(
+                    "The model wrote no summary, so nothing was replaced.".into(),
+                )));
+            }
+            (None, _) if finish == Finish::Stop && has_reasoned && !self.has_answer => {
+                Event::StepEnded { message, finish: Finish::NoAnswer, usage }
+            }
+            (None, _) => Event::StepEnded { message, finish, usage },
+        };
+        ledger.end_step([event]).map(|()| Progress::Ended(given))
+    }
+
+    fn seal(&self, ledger: &mut Ledger, call: Option<usize>, seal: &Seal) -> journal::Result<()> {
+        let is_whole_message = matches!(seal, Seal::Echo | Seal::Details(_));
+        let unsealed =
+            |part: &&Part| part.kind == PartKind::Reasoning && part.seal.is_none() && (part.open || is_whole_message);
+        let part = match (call, ledger.parts().iter().rfind(unsealed)) {
+            (Some(call), _) => {
+                self.calls.get(call).copied().filter(|no| ledger.part(*no).is_some_and(|part| part.seal.is_none()))
+            }
+            (None, Some(part)) => Some(part.no),
+            (None, None) if ledger.parts().len() >= SEALED_PARTS_MAX => None,
+            (None, None) => open_prose(ledger, PartKind::Reasoning).map(|_| Some(ledger.next_part_no() - 1))?,
+        };
+        let (message, json) = (ledger.message_no(), serde_json::to_string(seal)?);
+        let Some(part) = part else { return Ok(()) };
+        ledger.commit(|batch, ledger| {
+            ledger.close_parts(batch, |open| open.no == part && call.is_none())?;
+            let seal = batch.text(json);
+            batch.push(Event::Sealed { message, part, seal });
+            Ok(())
+        })
     }
 
     pub(crate) fn write(&mut self, ledger: &mut Ledger, piece: Piece) -> journal::Result<Progress> {
@@ -41,7 +111,22 @@ impl Reply {
             )))
         };
         let (text, data) = match piece {
-            Piece::Text(data) => (open_prose(ledger, PartKind::Text)?, data),
+            Piece::Text(data) => {
+                self.has_answer |= !data.trim().is_empty();
+                (open_prose(ledger, PartKind::Text)?, data)
+            }
+            Piece::WasReasoning => {
+                let (message, texts) =
+                    (ledger.message_no(), ledger.parts().iter().filter(|part| part.kind == PartKind::Text));
+                for part in texts.map(|part| part.no).collect::<Vec<_>>() {
+                    ledger.commit_event(|_| Event::Reclassified { message, part })?;
+                }
+                self.has_answer = false;
+                return Ok(Progress::Streaming);
+            }
+            // A summary is not sent back as the model's own words, and it has no tools to call.
+            Piece::Seal { .. } | Piece::Call { .. } if self.compaction.is_some() => return Ok(Progress::Streaming),
+            Piece::Seal { call, seal } => return self.seal(ledger, call, &seal).map(|()| Progress::Streaming),
             Piece::Reasoning(data) => (open_prose(ledger, PartKind::Reasoning)?, data),
             Piece::Call { id, name } => {
                 self.calls.push(open_call(ledger, id, name)?);
@@ -56,13 +141,7 @@ impl Reply {
                 }
                 (part.text, data)
             }
-            Piece::End { finish, usage } => {
-                let (input_tokens, output_tokens) =
-                    (self.request_bytes as u64 / BYTES_PER_TOKEN, self.bytes / BYTES_PER_TOKEN);
-                let usage = usage.unwrap_or(Usage { input_tokens, output_tokens, cached_tokens: 0 });
-                ledger.end_step([Event::StepEnded { message: ledger.message_no(), finish, usage }])?;
-                return Ok(Progress::Ended);
-            }
+            Piece::End { finish, usage } => return self.end(ledger, finish, usage),
         };
         self.bytes += data.len() as u64;
         if self.bytes > REPLY_BYTES_MAX {
@@ -96,7 +175,7 @@ fn open_prose(ledger: &mut Ledger, kind: PartKind) -> journal::Result<TextRef> {
 fn open_call(ledger: &mut Ledger, id: Option<String>, tool: String) -> journal::Result<u32> {
     let (message, part) = (ledger.message_no(), ledger.next_part_no());
     let is_new = |id: &String| ledger.parts().iter().filter_map(Part::tool).all(|earlier| earlier.call != *id);
-    let call = id.filter(is_new).unwrap_or_else(|| format!("call_{message}_{part}"));
+    let call = id.filter(is_new).unwrap_or_else(|| crate::context::call_id(message, part));
     ledger.commit(|batch, ledger| {
         ledger.close_parts(batch, |part| is_prose(part) && ledger.parts().len() < ALTERNATIONS_MAX)?;
         let text_id = batch.open_text();

@@ -1,44 +1,87 @@
-//! What to do about a step that failed.
+//! What to do about a step that failed, and about a model that is getting nowhere.
 
+use crate::context::Shape;
 use models::ModelError;
 use proto::text::span;
+use proto::{Message, Role, ToolState};
 use std::time::Duration;
 
-/// With waits of 1, 2, 4 and 8 seconds this outlasts a hiccup, and gives the user the error before they wonder.
-const RETRIES_MAX: u32 = 4;
+/// With waits of 1, 2, 4, 8, 16 and 32 seconds this outlasts a minute's rate limit.
+const RETRIES_MAX: u32 = 6;
 
 /// A longer wait is the user's to choose.
-const WAIT_MAX: Duration = Duration::from_secs(60);
+const WAIT_MAX: Duration = Duration::from_secs(5 * 60);
+
+/// Each step costs time or money. Past this many in a row in which every call failed, or in which the same calls failed,
+/// the model is stuck.
+const FRUITLESS_STEPS_MAX: u32 = 25;
+const SAME_STEPS_MAX: u32 = 6;
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Verdict {
     Fail(String),
     Wait(Duration),
-    /// Try again once no service is starting.
-    AwaitServices,
-    /// Send at most this many bytes from now on.
-    Shrink(usize),
+    /// Send less, within the context that the server may have stated.
+    Shrink(Option<u64>),
+    /// Send the history without its signatures and images.
+    Strip,
 }
 
-/// `retries`: how many this step has had. `shrinkable`: the request held more than the prompt.
-pub(crate) fn judge(error: &ModelError, retries: u32, request_bytes: usize, shrinkable: bool) -> Verdict {
+/// `retries`: how many this step has had.
+pub(crate) fn judge(error: &ModelError, retries: u32, request: Shape) -> Verdict {
     match error {
-        ModelError::Fatal(message) | ModelError::Unreachable(message) => Verdict::Fail(message.clone()),
-        ModelError::Overflow { message, .. } if !shrinkable => {
+        ModelError::Invalid(_) if request.strippable => Verdict::Strip,
+        ModelError::Fatal(message) | ModelError::Invalid(message) => Verdict::Fail(message.clone()),
+        // A server that was answering a moment ago may be restarting.
+        ModelError::Unreachable(message) if retries == 0 && !request.shrinkable => Verdict::Fail(message.clone()),
+        ModelError::Overflow { message, .. } if !request.shrinkable => {
             Verdict::Fail(format!("The prompt alone is too long for this model: shorten it. {message}"))
         }
-        _ if retries == RETRIES_MAX => {
+        _ if retries >= RETRIES_MAX => {
             Verdict::Fail(format!("{error} Gave up after {} tries; send a prompt to try again.", retries + 1))
         }
-        ModelError::Overflow { context_tokens, .. } => {
-            Verdict::Shrink(context_tokens.map_or(usize::MAX, crate::context::budget_bytes).min(request_bytes / 3 * 2))
-        }
+        ModelError::Overflow { context_tokens, .. } => Verdict::Shrink(*context_tokens),
         ModelError::Transient { message, retry_after: Some(wait) } if *wait > WAIT_MAX => {
             Verdict::Fail(format!("{message} It asks for a wait of {}; send a prompt after that.", span(*wait)))
         }
-        ModelError::Transient { retry_after, .. } => {
-            Verdict::Wait(retry_after.unwrap_or(Duration::from_secs(1 << retries)))
+        ModelError::Transient { retry_after: Some(wait), .. } => Verdict::Wait(*wait),
+        ModelError::Transient { .. } | ModelError::Unreachable(_) => Verdict::Wait(Duration::from_secs(1 << retries)),
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Stuck {
+    fruitless: u32,
+    same: u32,
+    /// A hash of the calls that last failed.
+    calls: u64,
+}
+
+impl Stuck {
+    /// Takes the message before a step, and says why to stop if it is time to.
+    pub(crate) fn after(&mut self, message: Option<&Message>) -> Option<String> {
+        let message = message.filter(|message| message.role != Role::Summary)?;
+        if message.tools().next().is_none()
+            || !message.tools().all(|(_, tool)| matches!(tool.state, ToolState::Failed(_)))
+        {
+            *self = Self::default();
+            return None;
         }
+        let calls: String =
+            message.tools().map(|(part, tool)| format!("{} {} {}", tool.name, tool.summary, part.text.bytes)).collect();
+        let calls = host::stable_hash(calls.as_bytes());
+        *self =
+            Self { fruitless: self.fruitless + 1, same: if calls == self.calls { self.same + 1 } else { 1 }, calls };
+        let why = match self {
+            Self { same: SAME_STEPS_MAX.., .. } => {
+                format!("The model made the same failing call {SAME_STEPS_MAX} times in a row")
+            }
+            Self { fruitless: FRUITLESS_STEPS_MAX.., .. } => {
+                format!("Every tool call in the last {FRUITLESS_STEPS_MAX} steps failed")
+            }
+            _ => return None,
+        };
+        Some(format!("{why}, so it was stopped. Tell it how to go on."))
     }
 }
 
@@ -47,22 +90,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_transient_failure_is_retried_a_bounded_number_of_times() {
+    fn w13_a_transient_failure_is_retried_a_bounded_number_of_times_and_a_long_wait_is_stated() {
         let error = |seconds: Option<u64>| ModelError::Transient {
-            message: "m".into(),
+            message: "Busy.".into(),
             retry_after: seconds.map(Duration::from_secs),
         };
-        assert_eq!(judge(&error(None), 2, 0, true), Verdict::Wait(Duration::from_secs(4)));
-        assert_eq!(judge(&error(Some(7)), 0, 0, true), Verdict::Wait(Duration::from_secs(7)));
-        assert!(matches!(judge(&error(Some(10_800)), 0, 0, true), Verdict::Fail(message) if message.contains("3h")));
-        assert!(matches!(judge(&error(None), RETRIES_MAX, 0, true), Verdict::Fail(_)));
-    }
-
-    #[test]
-    fn an_overflow_shrinks_the_request_while_it_can() {
-        let error = |context_tokens| ModelError::Overflow { message: "m".into(), context_tokens };
-        assert_eq!(judge(&error(None), 0, 9000, true), Verdict::Shrink(6000));
-        assert_eq!(judge(&error(Some(4096)), 0, 900_000, true), Verdict::Shrink(crate::context::budget_bytes(4096)));
-        assert!(matches!(judge(&error(None), 0, 9000, false), Verdict::Fail(_)));
+        let judge = |seconds, retries| judge(&error(seconds), retries, Shape::default());
+        assert_eq!(
+            [judge(None, 0), judge(None, 3), judge(Some(5), 3)],
+            [1, 8, 5].map(|s| Verdict::Wait(Duration::from_secs(s)))
+        );
+        assert!(matches!(judge(None, RETRIES_MAX), Verdict::Fail(_)));
+        assert!(matches!(judge(Some(10_800), 0), Verdict::Fail(why) if why.contains("a wait of 3h")));
     }
 }

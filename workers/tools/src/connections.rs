@@ -6,7 +6,7 @@ use proto::ToolFailure;
 use proto::tools::{FromTools, Inspection, ToTools, ToolControl, ToolResult};
 
 /// Progress coalesces, so a call has at most an acceptance, one progress report and its result waiting.
-const LIMITS: Limits = Limits { count: 4, bytes: 256 << 10 };
+const LIMITS: Limits = Limits { count: 4, bytes: 2 * mailbox::FRAME_BYTES_MAX as u32 };
 
 pub(crate) async fn serve(connection: Connection, calls: Address<Input>) -> Result<(), WireError> {
     if connection.lane() == Lane::Control {

@@ -8,6 +8,7 @@ mod calls;
 mod connections;
 mod diff;
 mod edit;
+mod image;
 mod inspect;
 mod memory;
 mod output;
@@ -99,7 +100,8 @@ impl<'a> Place<'a> {
 /// Runs anything but a command. It blocks.
 fn run_file_tool(call: &ToolCall, place: &Place<'_>) -> ToolResult {
     let done = match call {
-        ToolCall::Read { path, offset, limit } => read::read(place, path, *offset, *limit).map(ToolResult::success),
+        ToolCall::Read { path, offset, limit } => image::read(place, path)
+            .unwrap_or_else(|| read::read(place, path, *offset, *limit).map(ToolResult::success)),
         ToolCall::Write { path, content } => write::plan(place, path, content).and_then(Change::apply),
         ToolCall::Edit { path, old, new, all } => edit::plan(place, path, old, new, *all).and_then(Change::apply),
         ToolCall::Grep { pattern, path, include } => {

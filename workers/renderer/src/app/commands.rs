@@ -1,12 +1,14 @@
 //! What each command does.
 
+use proto::keys::Key;
+use proto::keys::{Chord, Command};
 use super::{App, Effect, Panel, Pending, Purpose};
 use crate::layout::Position;
 use crate::menu::{Choice, Item};
 use proto::client::ToSession;
 use proto::front::Leave;
-use proto::keys::Command;
 use proto::query::Query;
+use proto::{Effort, PromptKind};
 
 /// What the help lists besides the commands: a key, and what it does.
 const OTHER_KEYS: [(&str, &str); 13] = [
@@ -42,7 +44,7 @@ impl App {
         match command {
             Command::Send => self.submit(),
             Command::Newline => self.edit(|editor| editor.insert("\n")),
-            Command::Palette => self.open(Panel::listing(Purpose::Choose("Commands"), self.command_items())),
+            Command::Palette => self.open(Panel::listing(Purpose::Choose("Commands".into()), self.command_items())),
             Command::Help => {
                 let other = |(key, does): (&str, &str)| Item {
                     label: key.into(),
@@ -55,6 +57,20 @@ impl App {
                     OTHER_KEYS.map(other).into_iter().chain(self.command_items()).collect(),
                 ));
             }
+            Command::Model => {
+                self.open(Panel::listing(Purpose::Models, Vec::new()));
+                self.effects.push(Effect::ListModels);
+            }
+            Command::Effort => {
+                let item = |effort: Option<Effort>| {
+                    Item::new(effort.map_or("as configured", Effort::name), Choice::Leave(Leave::Effort(effort)))
+                };
+                self.open(Panel::listing(
+                    Purpose::Choose("Effort".into()),
+                    [None].into_iter().chain(Effort::ALL.map(Some)).map(item).collect(),
+                ));
+            }
+            Command::Compact => drop(self.send(PromptKind::Compact, String::new())),
             Command::Sessions => self.open_sessions(),
             Command::Search => self.open(Panel::asking(Purpose::Search { hit: None, outcome: "" }, "")),
             Command::Rename => self.open(Panel::asking(Purpose::Rename(session), &self.info().title)),
@@ -94,6 +110,20 @@ impl App {
             Command::Allow | Command::Deny => self.answer(command == Command::Allow),
             Command::Theme => self.light = Some(!self.palette().light),
             Command::Repaint => self.effects.push(Effect::Repaint),
+        }
+    }
+
+    /// `/rename A title`: the words go where they would have been typed.
+    pub(super) fn run_with(&mut self, command: Command, words: &str) {
+        use Command::{Effort, Help, Model, Rename, Search, Sessions};
+        if !matches!(command, Effort | Help | Model | Rename | Search | Sessions) {
+            return self.warn(format!("/{} takes no words. To send this as a prompt, begin it with a space.", command.name()));
+        }
+        self.editor.take();
+        self.run(command);
+        self.edit_panel(|input| input.replace(0..input.text().len(), words));
+        if matches!(command, Effort | Rename) || (command == Model && words.contains('/')) {
+            self.press_in_panel(Chord::new(Key::Enter, false, false, false));
         }
     }
 

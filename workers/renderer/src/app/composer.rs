@@ -50,12 +50,7 @@ impl App {
 
     pub(super) fn offer_files(&mut self, typed: &str, paths: Vec<String>) {
         if self.mention() == Some(typed) {
-            let item = |path: String| Item {
-                label: path.clone(),
-                detail: String::new(),
-                aside: String::new(),
-                choice: Choice::File(path),
-            };
+            let item = |path: String| Item::new(path.clone(), Choice::File(path));
             // A name that is complete needs no menu, so Enter sends.
             let is_complete = paths.iter().any(|path| path == typed && !path.ends_with('/'));
             self.completion = (!is_complete).then(|| Menu::new(paths.into_iter().map(item).collect()));
@@ -111,7 +106,7 @@ impl App {
     }
 
     pub(super) fn submit(&mut self) {
-        let text = self.editor.text().trim();
+        let text = self.editor.text().trim_end();
         let answer = match text {
             "y" | "Y" | "yes" => Some(true),
             "n" | "N" | "no" => Some(false),
@@ -136,23 +131,33 @@ impl App {
             (_, self.completion) = (self.editor.take(), None);
             return self.run(command);
         }
-        let (kind, text) = self
-            .editor
-            .text()
-            .strip_prefix('!')
-            .map_or((PromptKind::Say, self.editor.text()), |rest| (PromptKind::Shell, rest));
-        if text.trim().is_empty() {
-            return;
+        let with_words = text.split_once(' ').filter(|_| text.len() < NAME_BYTES_MAX);
+        if let Some((command, words)) = with_words.and_then(|(first, words)| Some((Command::named(slash_command(first)?)?, words.trim().to_owned())))
+            && command != Command::Compact
+        {
+            return self.run_with(command, &words);
         }
+        let marked = |kind: PromptKind| Some((kind, self.editor.text().strip_prefix(kind.mark())?));
+        let (kind, text) =
+            marked(PromptKind::Shell).or(marked(PromptKind::Compact)).unwrap_or((PromptKind::Say, self.editor.text()));
+        if !text.trim().is_empty() && self.send(kind, text.into()) {
+            self.effects.push(Effect::Complete(None));
+            self.completion = None;
+            self.editor = Editor::new(self.recalled.take().map(|(_, draft)| draft).unwrap_or_default(), usize::MAX);
+        }
+    }
+
+    /// False if there is no room for it.
+    pub(super) fn send(&mut self, kind: PromptKind, text: String) -> bool {
         let waiting: usize = self.outbox.iter().map(|prompt| prompt.text.len()).sum();
         if self.outbox.len() == OUTBOX_MAX || waiting + text.len() > OUTBOX_BYTES_MAX {
-            return self.warn("Earlier prompts are still waiting for the session server; see `skein ps`.");
+            self.warn("Earlier prompts are still waiting for the session server; see `skein ps`.");
+            return false;
         }
-        let prompt = Prompt { id: PromptId(host::new_id("prm")), text: text.into(), kind };
+        let prompt = Prompt { id: PromptId(host::new_id("prm")), text, kind };
         self.outbox.push(prompt.clone());
-        self.effects.extend([Effect::Send(ToSession::Prompt(prompt)), Effect::Complete(None)]);
-        self.completion = None;
-        self.editor = Editor::new(self.recalled.take().map(|(_, draft)| draft).unwrap_or_default(), usize::MAX);
+        self.effects.push(Effect::Send(ToSession::Prompt(prompt)));
         self.transcript.go_to(None);
+        true
     }
 }

@@ -6,7 +6,7 @@ use crate::window::Want;
 use proto::client::{FromSession, Live, ToSession};
 use proto::fence::Fences;
 use proto::front::Leave;
-use proto::{Event, Outcome, PromptKind};
+use proto::{Event, Outcome};
 
 /// Where the terminal does not report focus, a user who has pressed a key within this is taken to be watching.
 const WATCHING_MS: u64 = 15_000;
@@ -23,6 +23,9 @@ impl App {
     /// Returns whether what is saved may have changed.
     pub(super) fn receive(&mut self, message: FromSession) -> bool {
         let (before, is_answer) = ((self.stored, self.outbox.len()), matches!(message, FromSession::Answer(..)));
+        if matches!(message, FromSession::Durable(_) | FromSession::Live(_)) {
+            self.heard_ms = self.now_ms;
+        }
         let window = &mut self.transcript.window;
         self.transcript.stale = true;
         match message {
@@ -46,7 +49,7 @@ impl App {
             FromSession::Accepted { prompt } => self.outbox.retain(|sent| sent.id != prompt),
             FromSession::Refused { prompt, reason } => {
                 if let Some(sent) = self.outbox.extract_if(.., |sent| sent.id == prompt).next() {
-                    let mark = if sent.kind == PromptKind::Shell { "!" } else { "" };
+                    let mark = sent.kind.mark();
                     let draft = format!("{mark}{}\n{}", sent.text, self.editor.text());
                     self.editor = crate::editor::Editor::new(draft.trim_end().into(), usize::MAX);
                 }
@@ -95,7 +98,9 @@ impl App {
 
     fn on_event(&mut self, event: &Event) {
         match event {
-            Event::Prompted { .. } | Event::ShellStarted { .. } => self.send_interrupt(),
+            Event::Prompted { .. } | Event::ShellStarted { .. } | Event::CompactionStarted { .. } => {
+                self.send_interrupt()
+            }
             Event::TurnCancelled {} | Event::TurnEnded { .. } if self.quitting => self.leave(Leave::Quit),
             Event::PermissionAsked { .. } => self.notify("needs your approval"),
             Event::TurnEnded { outcome: Outcome::Failed, .. } => self.notify("failed"),

@@ -6,7 +6,7 @@ use crate::menu::{Choice, Item, Menu};
 use proto::front::Leave;
 use proto::keys::{Chord, Command, Key};
 use proto::query::{Query, Spot};
-use proto::{SessionId, SessionInfo};
+use proto::{Listed, SessionId, SessionInfo};
 use std::time::Duration;
 
 /// What is typed here travels in small messages.
@@ -15,9 +15,10 @@ const INPUT_BYTES_MAX: usize = 500;
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Purpose {
     /// From a fixed list, under this title.
-    Choose(&'static str),
+    Choose(String),
     Help,
     Sessions,
+    Models,
     Rename(SessionId),
     Search {
         hit: Option<Spot>,
@@ -43,10 +44,24 @@ impl Panel {
         Self { input: Editor::new(text.into(), usize::MAX), ..Self::listing(purpose, Vec::new()) }
     }
 
+    fn filter(&mut self) {
+        let typed = self.input.text().trim();
+        self.menu = Menu::filtered(&self.all, typed);
+        let is_name = typed.split_once('/').is_some_and(|(_, id)| !id.is_empty())
+            && self.all.iter().all(|item| item.label != typed);
+        if self.purpose == Purpose::Models && is_name {
+            self.menu.items.push(Item {
+                detail: "as typed".into(),
+                ..Item::new(typed, Choice::Leave(Leave::Model(typed.into())))
+            });
+        }
+    }
+
     /// Its title, and its keys.
     pub(crate) fn captions(&self) -> (String, &'static str) {
-        match self.purpose {
-            Purpose::Choose(title) => (title.into(), "enter choose · esc close"),
+        match &self.purpose {
+            Purpose::Choose(title) => (title.clone(), "enter choose · esc close"),
+            Purpose::Models => ("Model".into(), "enter choose · or type provider/model · esc close"),
             Purpose::Help => ("Keys".into(), "type to filter · esc close"),
             Purpose::Sessions => {
                 ("Sessions".into(), "enter open · ctrl+r rename · ctrl+f fork · ctrl+x delete · esc close")
@@ -93,6 +108,26 @@ impl App {
             .for_each(|(p, menu)| p.menu = menu);
     }
 
+    pub(super) fn list_models(&mut self, models: Result<Vec<Listed>, String>) {
+        let current = self.attachment.grant.model.name();
+        let Some(panel) = self.panel.as_mut().filter(|panel| panel.purpose == Purpose::Models) else { return };
+        let item = |listed: &Listed| Item {
+            label: listed.name.clone(),
+            detail: if listed.name == current { "in use".into() } else { listed.terms() },
+            aside: listed.context.map(|tokens| format!("{}k context", tokens / 1000)).unwrap_or_default(),
+            choice: Choice::Leave(Leave::Model(listed.name.clone())),
+        };
+        panel.all = models.iter().flatten().map(item).collect();
+        panel.filter();
+        match models {
+            Ok(models) if models.is_empty() => {
+                self.warn("No model was found. Start a local server, or run `skein auth PROVIDER`.")
+            }
+            Ok(_) => {}
+            Err(why) => self.warn(why),
+        }
+    }
+
     pub(super) fn edit_panel(&mut self, change: impl FnOnce(&mut Editor) -> bool) {
         let Some(panel) = &mut self.panel else { return };
         let before = panel.input.text().to_owned();
@@ -103,7 +138,7 @@ impl App {
         let typed = panel.input.text().to_owned();
         match &mut panel.purpose {
             _ if typed == before => {}
-            Purpose::Choose(_) | Purpose::Help => panel.menu = Menu::filtered(&panel.all, &typed),
+            Purpose::Choose(_) | Purpose::Help | Purpose::Models => panel.filter(),
             Purpose::Sessions => self.ask(Query::Sessions(typed), Pending::Sessions),
             Purpose::Search { hit, .. } => {
                 *hit = None;
@@ -149,15 +184,13 @@ impl App {
                     'f' => self.ask(Query::Fork { session, messages: None }, Pending::Switch),
                     'r' => self.open(Panel { from_sessions: true, ..Panel::asking(Purpose::Rename(session), &label) }),
                     _ => {
-                        let item =
-                            |label: String, choice| Item { label, detail: String::new(), aside: String::new(), choice };
                         let items = vec![
-                            item("Keep it".into(), Choice::Nothing),
-                            item(format!("Delete \"{label}\""), Choice::Delete(session)),
+                        Item::new("No, keep it", Choice::Nothing),
+                        Item::new("Yes, delete it", Choice::Delete(session)),
                         ];
                         self.open(Panel {
                             from_sessions: true,
-                            ..Panel::listing(Purpose::Choose("Deleting cannot be undone"), items)
+                            ..Panel::listing(Purpose::Choose(format!("Delete \"{label}\" for good?")), items)
                         });
                     }
                 }
@@ -193,6 +226,7 @@ impl App {
                     if session == self.attachment.session { Pending::Switch } else { Pending::Changed { then_list } };
                 self.ask(Query::Delete(session), pending);
             }
+            (Some(Choice::Leave(leave)), _) => self.leave(leave),
             (Some(Choice::Copy(text)), _) => self.effects.push(super::Effect::Copy(text)),
             _ if then_list => self.open_sessions(),
             _ => {}

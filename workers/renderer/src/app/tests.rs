@@ -10,7 +10,6 @@ use proto::front::Interface;
 use proto::keys::Keymap;
 use proto::query::Answer;
 use proto::*;
-use std::time::Duration;
 
 /// An app, and a session that answers it.
 struct Rig {
@@ -25,18 +24,16 @@ struct Rig {
 
 impl Rig {
     fn new() -> Self {
-        let model = Model {
-            provider: "local".into(),
-            id: "qwen3".into(),
-            api: Api::Chat,
-            base_url: String::new(),
-            key: None,
-            key_variable: None,
-            context_tokens: 32_000,
-            first_byte_timeout: Duration::MAX,
-            idle_timeout: Duration::MAX,
+        let facts = Facts { context: Some(32_000), ..Facts::default() };
+        let model = Model { provider: "local".into(), id: "qwen3".into(), facts, ..Model::default() };
+        let grant = Grant {
+            directory: "/project".into(),
+            env: Vec::new(),
+            approval: Approval::Ask,
+            model,
+            small_model: None,
+            secrets: Vec::new(),
         };
-        let grant = Grant { directory: "/project".into(), env: Vec::new(), approval: Approval::Ask, model };
         let interface = Interface {
             transcript_window: 40,
             theme: Theme::Dark,
@@ -214,7 +211,7 @@ fn the_main_screens() {
     let succeed = |rig: &mut Rig, tool, summary, output: &str, diff: Option<&str>| {
         let ((message, part), output, diff) =
             (rig.call(tool, summary), rig.text(output), diff.map(|diff| rig.text(diff)));
-        rig.event(Event::ToolSucceeded { message, part, output, diff });
+        rig.event(Event::ToolSucceeded { message, part, output, diff, image: None });
     };
     succeed(&mut rig, "read", "src/lib.rs", "1: fn", None);
     succeed(&mut rig, "bash", "cargo test", &(1..=20).map(|n| format!("line {n}\n")).collect::<String>(), None);

@@ -137,8 +137,8 @@ impl Writer {
 
     fn code_line(&mut self, line: &Row) {
         let room = self.room();
-        for row in line.wrapped(room.saturating_sub(2)) {
-            self.emit(&Row::of(" ", Ink::Plain).then(&row).filled(Fill::Panel, room));
+        for (index, row) in line.wrapped(room.saturating_sub(2)).iter().enumerate() {
+            self.emit(&Row::of(if index == 0 { " " } else { "↳" }, Ink::Quiet).then(row).filled(Fill::Panel, room));
         }
     }
 
@@ -187,6 +187,7 @@ impl Writer {
             self.end_line();
         }
         match tag {
+            Tag::Paragraph => self.gap |= !self.rows.is_empty() && self.indents.last().is_some_and(|indent| indent.first.is_none()),
             Tag::Emphasis => style.italic = true,
             Tag::Strong => style.bold = true,
             Tag::Strikethrough => style.struck = true,

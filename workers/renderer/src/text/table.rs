@@ -6,8 +6,8 @@ use pulldown_cmark::Alignment;
 
 const SEPARATOR: &str = " │ ";
 
-/// With less than this for each column, every cell gets a row of its own.
-const COLUMN_CELLS_MIN: usize = 6;
+/// Rather than break a word shorter than this, every cell gets a row of its own.
+const WORD_CELLS_MAX: usize = 14;
 
 pub(super) struct Table {
     pub(super) alignments: Vec<Alignment>,
@@ -22,7 +22,9 @@ impl Table {
         let natural: Vec<_> = (0..count).map(widest).collect();
         let room = width.checked_sub(3 * count.saturating_sub(1))?;
         let fits = |cap: &usize| natural.iter().map(|wanted| wanted.min(cap)).sum::<usize>() <= room;
-        let cap = (COLUMN_CELLS_MIN..=room).take_while(fits).last()?;
+        let words = self.lines.iter().flatten().flat_map(|cell| cell.text().split(' '));
+        let narrowest = words.map(crate::row::width).max().unwrap_or(0).min(WORD_CELLS_MAX);
+        let cap = (narrowest..=room).take_while(fits).last()?.max(1);
         Some(natural.into_iter().map(|wanted| wanted.clamp(1, cap)).collect())
     }
 

@@ -63,7 +63,8 @@ impl Session {
         self.begin(kind, |ticket| cx.spawn(Carrier { shared, actor, ticket, cancelled }.run()));
     }
 
-    pub(super) fn on_tool(&mut self, news: News) -> journal::Result<()> {
+    pub(super) fn on_tool(&mut self, mut news: News) -> journal::Result<()> {
+        self.grant().inspect(|grant| news.texts().into_iter().for_each(|text| grant.redact(text)));
         let Some(Activity { kind: Doing::Calling { part, checkpoints, .. }, .. }) = &mut self.activity else {
             return Ok(());
         };

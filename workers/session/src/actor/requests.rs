@@ -48,13 +48,16 @@ impl Session {
     }
 
     /// Returns once the prompt is on disk.
-    fn admit(&mut self, client: ClientId, prompt: &PromptId, text: String, kind: PromptKind) -> Result<(), String> {
+    fn admit(&mut self, client: ClientId, prompt: &PromptId, mut text: String, kind: PromptKind) -> Result<(), String> {
         let (shared, info) = (self.ledger.shared.clone(), &self.ledger.info);
         let unsaved = |error: journal::Error| format!("it could not be saved: {error}");
         if shared.journal().admitted_at(prompt).map_err(unsaved)?.is_some() {
             return Ok(());
         }
-        if text.trim().is_empty() {
+        if kind == PromptKind::Compact && info.seq == 0 {
+            return Err("there is nothing to compact yet".into());
+        }
+        if text.trim().is_empty() && kind != PromptKind::Compact {
             return Err("it is empty; say what you want done".into());
         }
         if text.len() > PROMPT_BYTES_MAX {
@@ -70,6 +73,7 @@ impl Session {
             return Err(format!("{QUEUE_MAX} prompts are queued already; wait for the turn, or interrupt it"));
         }
         let grant = self.ledger.audience.grant(client).ok_or("the session is not open")?;
+        grant.redact(&mut text);
         // Before the commit, so that the supervisor has the grant of any prompt that a crash leaves behind.
         if !shared.leases().hold(Lease { session: info.id.clone(), prompt: prompt.clone(), grant: grant.clone() }) {
             return Err("too many prompts are unfinished; wait for some turns to end".into());

@@ -1,0 +1,43 @@
+//! Keys that `skein auth` has stored: one private file for each provider.
+
+use host::{Home, files};
+use proto::Secret;
+use std::{fs, io};
+
+/// Tokens from some gateways run to a few kilobytes.
+pub const KEY_BYTES_MAX: u64 = 16 << 10;
+const KEYS_MAX: usize = 100;
+
+pub(crate) fn is_key(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| (b' '..=b'~').contains(&byte))
+}
+
+fn path(home: &Home, provider: &str) -> io::Result<std::path::PathBuf> {
+    let is_plain = provider.chars().all(|c| c.is_alphanumeric() || "-_.:".contains(c)) && !provider.starts_with('.');
+    is_plain
+        .then(|| home.keys().join(provider))
+        .ok_or_else(|| io::Error::other(format!("{provider:?} is not a provider's name")))
+}
+
+pub(crate) fn stored(home: &Home, provider: &str) -> Option<Secret> {
+    let bytes = files::read_capped(&path(home, provider).ok()?, KEY_BYTES_MAX).ok()?;
+    Some(Secret(str::from_utf8(&bytes).ok()?.trim().to_owned())).filter(|key| is_key(&key.0))
+}
+
+pub(crate) fn all(home: &Home) -> impl Iterator<Item = Secret> {
+    let entries = fs::read_dir(home.keys()).into_iter().flatten().flatten().take(KEYS_MAX);
+    entries.filter_map(|entry| stored(home, entry.file_name().to_str()?))
+}
+
+pub fn store_key(home: &Home, provider: &str, key: &str) -> io::Result<()> {
+    let key = key.trim_start_matches('\u{feff}').trim().trim_matches(['"', '\'']);
+    if !is_key(key) || key.len() as u64 >= KEY_BYTES_MAX {
+        return Err(io::Error::other("that is empty, or holds something that no key has; copy it again"));
+    }
+    files::replace(&path(home, provider)?, key.as_bytes())
+}
+
+/// Returns whether there was one.
+pub fn remove_key(home: &Home, provider: &str) -> bool {
+    path(home, provider).and_then(fs::remove_file).is_ok()
+}

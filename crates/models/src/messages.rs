@@ -1,0 +1,7 @@
+//! Anthropic's Messages.
+
+mod reply;
+mod request;
+
+pub(crate) use reply::Reader;
+pub(crate) use request::{Ephemeral, body};

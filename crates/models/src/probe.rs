@@ -1,0 +1,118 @@
+//! Asking a server what it serves, and how much context it really has.
+
+use crate::client;
+use proto::Model;
+use reqwest::Method;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use std::time::Duration;
+
+/// A server that is busy generating still answers these within this.
+const ANSWER_TIME: Duration = Duration::from_secs(2);
+
+/// llama.cpp sends its whole chat template, and a proxy may list hundreds of models.
+const ANSWER_BYTES_MAX: usize = 1 << 20;
+const MODELS_MAX: usize = 200;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Server {
+    /// It is llama.cpp, Ollama or LM Studio, and not a proxy for something larger.
+    pub is_single: bool,
+    pub models: Vec<Served>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Served {
+    pub id: String,
+    /// Unknown until the model has been loaded.
+    pub context: Option<u64>,
+    pub drops_tools: bool,
+    pub is_blind: bool,
+}
+
+#[derive(Deserialize)]
+struct List {
+    data: Option<Vec<Row>>,
+    /// Ollama's models that are loaded.
+    models: Option<Vec<Row>>,
+}
+
+#[derive(Deserialize)]
+struct Row {
+    id: Option<String>,
+    name: Option<String>,
+    owned_by: Option<String>,
+    meta: Option<Settings>,
+    max_model_len: Option<u64>,
+    context_length: Option<u64>,
+    loaded_context_length: Option<u64>,
+}
+
+#[derive(Deserialize)]
+struct Settings {
+    n_ctx: Option<u64>,
+}
+
+#[derive(Deserialize)]
+struct Props {
+    default_generation_settings: Option<Settings>,
+    chat_template_caps: Option<Capabilities>,
+    modalities: Option<Capabilities>,
+}
+
+#[derive(Deserialize)]
+struct Capabilities {
+    supports_tools: Option<bool>,
+    vision: Option<bool>,
+}
+
+async fn get<T: DeserializeOwned>(model: &Model, path: &str) -> Option<T> {
+    let (request, mut bytes) = (client::request(model, Method::GET, path).ok()?.timeout(ANSWER_TIME), Vec::new());
+    client::read_body(&mut request.send().await.ok()?.error_for_status().ok()?, &mut bytes, ANSWER_BYTES_MAX)
+        .await
+        .ok()?;
+    serde_json::from_slice(&bytes).ok()
+}
+
+/// `None` if there is no answer. The model's id is not used.
+pub async fn probe(model: &Model) -> Option<Server> {
+    let rows = get::<List>(model, "models").await?.data.unwrap_or_default();
+    let is_owner = |name| rows.iter().any(|row| row.owned_by.as_deref() == Some(name));
+    let served = |row: &Row| {
+        let context = row.meta.as_ref().and_then(|meta| meta.n_ctx).or(row.max_model_len).or(row.context_length);
+        Some(Served { id: row.id.clone().filter(|id| id.len() < 200)?, context, ..Served::default() })
+    };
+    let mut server = Server { is_single: false, models: rows.iter().filter_map(served).take(MODELS_MAX).collect() };
+    let has_tags = server.models.iter().any(|served| served.id.contains(':'));
+    let loaded = if is_owner("llamacpp") {
+        server.is_single = true;
+        // With several models it is a router, whose own properties say nothing of theirs.
+        if let ([only], Some(props)) = (&mut server.models[..], get::<Props>(model, "/props").await) {
+            only.context = props.default_generation_settings.and_then(|settings| settings.n_ctx).or(only.context);
+            only.drops_tools = props.chat_template_caps.is_some_and(|caps| caps.supports_tools == Some(false));
+            only.is_blind = props.modalities.is_some_and(|caps| caps.vision == Some(false));
+        }
+        None
+    } else if is_owner("organization_owner") || model.provider == "lmstudio" {
+        get::<List>(model, "/api/v0/models").await
+    } else if has_tags {
+        get::<List>(model, "/api/ps").await
+    } else {
+        None
+    };
+    server.is_single |= loaded.is_some();
+    for row in loaded.and_then(|list| list.data.or(list.models)).unwrap_or_default() {
+        let named = server.models.iter_mut().find(|served| Some(&served.id) == row.id.as_ref().or(row.name.as_ref()));
+        named.into_iter().for_each(|served| served.context = row.loaded_context_length.or(row.context_length));
+    }
+    server.models.iter_mut().for_each(|served| served.context = served.context.filter(|tokens| *tokens > 0));
+    Some(server)
+}
+
+impl Server {
+    /// Ollama takes a name without its tag, and llama.cpp any name at all.
+    pub fn serving(&self, id: &str) -> Option<&Served> {
+        let named = self.models.iter().find(|served| served.id == id || served.id.strip_suffix(":latest") == Some(id));
+        named.or(self.models.first().filter(|_| self.is_single && self.models.len() == 1))
+    }
+}

@@ -1,0 +1,7 @@
+//! OpenAI's Responses, with nothing stored on the server.
+
+mod reply;
+mod request;
+
+pub(crate) use reply::Reader;
+pub(crate) use request::body;

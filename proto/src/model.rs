@@ -1,0 +1,159 @@
+//! Everything needed to call a model. The client resolves it, so no worker reads a project's config.
+
+use crate::{Secret, Usage};
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+use std::time::Duration;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Model {
+    pub provider: String,
+    pub id: String,
+    pub api: Api,
+    pub dialect: Dialect,
+    pub base_url: String,
+    pub key: Option<Secret>,
+    /// Where the key is read from, for error messages.
+    pub key_variable: Option<String>,
+    pub route: Route,
+    /// It is on this machine or this network.
+    pub is_local: bool,
+    /// How many requests its server is given at once.
+    pub parallel: Option<u32>,
+    pub facts: Facts,
+    pub effort: Option<Effort>,
+    pub first_byte_timeout: Duration,
+    pub idle_timeout: Duration,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Api {
+    #[default]
+    Chat,
+    Responses,
+    Anthropic,
+    /// The built-in script that needs no server.
+    Demo,
+}
+
+/// Whose variant of an API a server speaks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Dialect {
+    #[default]
+    Plain,
+    OpenAi,
+    OpenRouter,
+    Gemini,
+    DeepSeek,
+}
+
+/// How to reach a server, from the client's environment.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Route {
+    /// It may hold a password.
+    pub proxy: Option<Secret>,
+    pub no_proxy: String,
+    /// Authorities to trust besides the system's.
+    pub ca_file: Option<PathBuf>,
+}
+
+/// What the config or the catalogue says of a model. `None` where neither knows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Facts {
+    pub context: Option<u64>,
+    pub output: Option<u64>,
+    pub price: Option<Price>,
+    pub reasoning: Option<Reasoning>,
+    pub images: Option<bool>,
+}
+
+/// How a model is told how hard to think.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reasoning {
+    No,
+    Effort,
+    /// By a number of tokens.
+    Budget,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Effort {
+    None,
+    Low,
+    Medium,
+    High,
+    XHigh,
+    Max,
+}
+
+impl Effort {
+    pub const ALL: [Self; 6] = [Self::None, Self::Low, Self::Medium, Self::High, Self::XHigh, Self::Max];
+
+    pub fn name(self) -> &'static str {
+        ["none", "low", "medium", "high", "xhigh", "max"][self as usize]
+    }
+}
+
+/// Dollars for a million tokens.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+    pub cache_read: Option<f64>,
+    pub cache_write: Option<f64>,
+}
+
+impl Price {
+    /// In millionths of a dollar.
+    pub fn of(&self, usage: &Usage) -> u64 {
+        let fresh = usage.input_tokens.saturating_sub(usage.cached_tokens).saturating_sub(usage.cache_write_tokens);
+        let items = [
+            (fresh, self.input),
+            (usage.cached_tokens, self.cache_read.unwrap_or(self.input)),
+            (usage.cache_write_tokens, self.cache_write.unwrap_or(self.input)),
+            (usage.output_tokens, self.output),
+        ];
+        items.iter().map(|(tokens, price)| *tokens as f64 * price).sum::<f64>().round() as u64
+    }
+}
+
+/// A line of `skein models --json`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Listed {
+    pub name: String,
+    pub context: Option<u64>,
+    pub price: Option<Price>,
+    pub local: bool,
+}
+
+impl Listed {
+    pub fn terms(&self) -> String {
+        match self.price {
+            Some(Price { input, output, .. }) => format!("${input} in, ${output} out"),
+            None => if self.local { "local" } else { "" }.into(),
+        }
+    }
+}
+
+impl Model {
+    /// `provider/model`.
+    pub fn name(&self) -> String {
+        format!("{}/{}", self.provider, self.id)
+    }
+
+    /// `reported` is what the server itself has said, which only a smaller setting overrides.
+    pub fn context_tokens(&self, reported: Option<u64>) -> u64 {
+        /// A server with less says so in its first refusal.
+        const ASSUMED: u64 = 128_000;
+        reported.into_iter().chain(self.facts.context).min().unwrap_or(ASSUMED)
+    }
+
+    /// What is kept free for the reply.
+    pub fn reply_tokens(&self, reported: Option<u64>) -> u64 {
+        (self.context_tokens(reported) / 4).min(32_000).min(self.facts.output.unwrap_or(u64::MAX))
+    }
+}

@@ -1,0 +1,42 @@
+//! Images, for the `read` tool. One is checked before it is stored, since a bad one would be sent with every request.
+
+use crate::Place;
+use base64::Engine;
+use imagesize::ImageType;
+use proto::text::size;
+use proto::tools::ToolResult;
+use std::io::Read;
+
+/// As base64 it must fit a frame. Providers scale an image down to far less than this holds.
+const BYTES_MAX: u64 = 2 << 20;
+
+/// Anthropic's limit.
+const SIDE_PIXELS_MAX: usize = 8000;
+
+/// `None` if the file is no image, whatever its name says.
+pub(crate) fn read(place: &Place<'_>, name: &str) -> Option<Result<ToolResult, String>> {
+    let (mut file, mut bytes) = (host::files::open_regular(&place.resolve(name)).ok()?, Vec::new());
+    file.by_ref().take(64).read_to_end(&mut bytes).ok()?;
+    let kind = match imagesize::image_type(&bytes).ok()? {
+        ImageType::Png => "png",
+        ImageType::Jpeg => "jpeg",
+        ImageType::Gif => "gif",
+        ImageType::Webp => "webp",
+        _ => return None,
+    };
+    file.take(BYTES_MAX).read_to_end(&mut bytes).ok()?;
+    Some(match imagesize::blob_size(&bytes) {
+        Ok(found) if bytes.len() as u64 > BYTES_MAX || found.width.max(found.height) > SIDE_PIXELS_MAX => Err(format!(
+            "{name} is over {} or {SIDE_PIXELS_MAX} pixels a side. Make a smaller copy, and read that.",
+            size(BYTES_MAX)
+        )),
+        Ok(found) if found.width.min(found.height) > 0 => Ok(ToolResult {
+            image: Some(format!(
+                "data:image/{kind};base64,{}",
+                base64::engine::general_purpose::STANDARD.encode(&bytes)
+            )),
+            ..ToolResult::success(format!("[An image of {} by {} pixels.]", found.width, found.height))
+        }),
+        _ => Err(format!("{name} begins as an image does, but is damaged.")),
+    })
+}

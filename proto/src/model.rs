@@ -42,6 +42,7 @@ pub enum Api {
 pub enum Dialect {
     #[default]
     Plain,
+    Anthropic,
     OpenAi,
     OpenRouter,
     Gemini,
@@ -143,6 +144,17 @@ impl Model {
     /// `provider/model`.
     pub fn name(&self) -> String {
         format!("{}/{}", self.provider, self.id)
+    }
+
+    /// The nearest to `wanted` that its vendor takes. The newest models of most cannot stop thinking.
+    pub fn nearest_effort(&self, wanted: Effort) -> Effort {
+        let always_thinks = self.facts.reasoning == Some(Reasoning::Effort);
+        match (self.dialect, wanted) {
+            (Dialect::Gemini, Effort::XHigh | Effort::Max) => Effort::High,
+            (Dialect::Gemini, Effort::None) => Effort::Low,
+            (Dialect::Anthropic | Dialect::OpenAi, Effort::None) if always_thinks => Effort::Low,
+            _ => wanted,
+        }
     }
 
     /// `reported` is what the server itself has said, which only a smaller setting overrides.

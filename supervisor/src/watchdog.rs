@@ -47,7 +47,7 @@ impl Watchdog {
     ) -> Verdict {
         let Some(owed) = &mut self.owed else {
             self.quiet += period;
-            return if self.quiet >= timeout / 4 { Verdict::Probe } else { Verdict::Fine };
+            return if self.quiet >= timeout / 2 { Verdict::Probe } else { Verdict::Fine };
         };
         *owed += match activity() {
             Some(Activity { state: RunState::Busy, cpu }) => {

@@ -65,8 +65,6 @@ fn sessions_run_side_by_side() {
     assert_eq!(held.finish().ok(), "First half. Second half.\n");
 }
 
-
-
 #[test]
 fn p7_each_session_has_the_environment_and_directory_of_its_own_client() {
     let sandbox = sandbox();

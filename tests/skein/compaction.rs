@@ -17,7 +17,9 @@ fn long_task(sandbox: &Sandbox, steps: usize, bytes: usize, call: Act, summary: 
         Some(match request.has_tools() {
             _ if request.body.to_string().len() > 8000 * 4 => vec![Act::Refuse(400, "the test's context is full")],
             false => summary.clone(),
-            true if taken <= steps => vec![Act::text(format!("Step {taken}. {}", "word ".repeat(bytes / 5))), call.clone()],
+            true if taken <= steps => {
+                vec![Act::text(format!("Step {taken}. {}", "word ".repeat(bytes / 5))), call.clone()]
+            }
             true => vec![Act::text("Finished.")],
         })
     });
@@ -98,7 +100,10 @@ fn compact_streams_can_be_interrupted_and_leaves_the_transcript_whole() {
     let (sandbox, gate) = (sandbox(), Gate::default());
     let terminal = sandbox.open(&[]);
     say(&terminal, "first");
-    sandbox.model.then([vec![Act::text("Unwanted"), Act::wait(&Gate::default())], vec![Act::text("Notes so"), Act::wait(&gate), Act::text(" far")]]);
+    sandbox.model.then([
+        vec![Act::text("Unwanted"), Act::wait(&Gate::default())],
+        vec![Act::text("Notes so"), Act::wait(&gate), Act::text(" far")],
+    ]);
     terminal.enter("/compact");
     terminal.wait_for("Unwanted");
     terminal.send(key::ESC);

@@ -29,11 +29,18 @@ fn local_servers_are_found_with_the_context_that_they_really_have() {
     ollama.page("/v1/models", json!({ "data": [{ "id": "qwen3:8b" }, { "id": "nomic-embed-text:latest" }] }));
     ollama.page("/api/ps", json!({ "models": [{ "name": "qwen3:8b", "context_length": 32768 }] }));
     studio.page("/v1/models", json!({ "data": [{ "id": "devstral", "owned_by": "organization_owner" }] }));
-    studio.page("/api/v0/models", json!({ "data": [{ "id": "devstral", "max_context_length": 131072, "loaded_context_length": 8192 }] }));
-    sandbox.configure(&format!("local_servers = {:?}", [&sandbox.model, &ollama, &studio].map(|model| model.url().replace("/v1", ""))));
+    studio.page(
+        "/api/v0/models",
+        json!({ "data": [{ "id": "devstral", "max_context_length": 131072, "loaded_context_length": 8192 }] }),
+    );
+    sandbox.configure(&format!(
+        "local_servers = {:?}",
+        [&sandbox.model, &ollama, &studio].map(|model| model.url().replace("/v1", ""))
+    ));
 
     let found = listed(&mut bare(&sandbox, &["models", "--json"]));
-    let found: Vec<_> = found.iter().map(|(name, context)| (name.split_once('/').unwrap().1, context.unwrap())).collect();
+    let found: Vec<_> =
+        found.iter().map(|(name, context)| (name.split_once('/').unwrap().1, context.unwrap())).collect();
     assert_eq!(found, [("smollm2", 4096), ("qwen3:8b", 32768), ("devstral", 8192)]);
     assert_eq!(Running::start(&mut bare(&sandbox, &["run", "go"])).finish().ok(), "Done: go\n");
     assert_has(&sandbox.run(&["events", &sandbox.session()]).ok(), &["\"tokens\":4096"]);
@@ -50,12 +57,22 @@ fn a_template_that_drops_the_tools_is_warned_of() {
 #[test]
 fn a_key_in_the_environment_is_enough() {
     let sandbox = sandbox();
-    for (variable, first) in [("ANTHROPIC", "anthropic/"), ("OPENAI", "openai/"), ("OPENROUTER", "openrouter/"), ("GEMINI", "gemini/"), ("DEEPSEEK", "deepseek/")] {
+    for (variable, first) in [
+        ("ANTHROPIC", "anthropic/"),
+        ("OPENAI", "openai/"),
+        ("OPENROUTER", "openrouter/"),
+        ("GEMINI", "gemini/"),
+        ("DEEPSEEK", "deepseek/"),
+    ] {
         let found = listed(bare(&sandbox, &["models", "--json"]).env(format!("{variable}_API_KEY"), "k"));
         assert!(!found.is_empty() && found.iter().all(|(name, _)| name.starts_with(first)), "{found:?}");
     }
-    Running::start(&mut bare(&sandbox, &["run", "-m", "anthropic/m", "go"])).finish().fails(1, &["skein auth anthropic", "ANTHROPIC_API_KEY"]);
-    Running::start(&mut bare(&sandbox, &["run", "-m", "antropic/m", "go"])).finish().fails(1, &["unknown", "anthropic, openai"]);
+    Running::start(&mut bare(&sandbox, &["run", "-m", "anthropic/m", "go"]))
+        .finish()
+        .fails(1, &["skein auth anthropic", "ANTHROPIC_API_KEY"]);
+    Running::start(&mut bare(&sandbox, &["run", "-m", "antropic/m", "go"]))
+        .finish()
+        .fails(1, &["unknown", "anthropic, openai"]);
 }
 
 #[test]
@@ -74,7 +91,13 @@ fn a_stored_key_is_typed_unseen_used_and_never_written_anywhere_else() {
     let request = sandbox.model.last_request();
     assert_eq!([&request.path, &request.headers["x-api-key"]], ["/v1/messages", KEY]);
     assert!(request.has("OPENAI_API_KEY=[key removed]"));
-    let kept = [request.body.to_string(), sandbox.read("home/data/journal.db"), sandbox.read("home/data/journal.db-wal"), sandbox.run(&["logs"]).ok()].concat();
+    let kept = [
+        request.body.to_string(),
+        sandbox.read("home/data/journal.db"),
+        sandbox.read("home/data/journal.db-wal"),
+        sandbox.run(&["logs"]).ok(),
+    ]
+    .concat();
     assert!(!kept.contains(KEY) && !kept.contains("sk-scripted-key"));
 
     sandbox.run(&["auth", "anthropic", "--remove"]).ok();
@@ -87,11 +110,16 @@ fn each_client_has_its_own_proxy() {
     sandbox.run(&["start", "--detach"]).ok();
     let run = |url: &str| {
         let mut command = sandbox.command(&["run", "go"]);
-        Running::start(command.env("OPENAI_BASE_URL", url).env("HTTP_PROXY", proxy.url().replace("/v1", ""))).finish().ok()
+        Running::start(command.env("OPENAI_BASE_URL", url).env("HTTP_PROXY", proxy.url().replace("/v1", "")))
+            .finish()
+            .ok()
     };
     run("http://model.invalid/v1");
     run(&sandbox.model.url());
-    assert_eq!(proxy.requests().iter().map(|request| &request.path).collect::<Vec<_>>(), ["http://model.invalid/v1/chat/completions"]);
+    assert_eq!(
+        proxy.requests().iter().map(|request| &request.path).collect::<Vec<_>>(),
+        ["http://model.invalid/v1/chat/completions"]
+    );
 }
 
 #[test]
@@ -112,9 +140,14 @@ fn the_catalogue_gives_prices_for_the_footer_and_stats_and_a_bad_one_changes_not
     sandbox.run(&["models", "--refresh"]).fails(1, &["SKEIN_OFFLINE"]);
     sandbox.configure(&format!("catalogue_url = \"{}/api.json\"", sandbox.model.url()));
     let model = json!({ "tool_call": true, "limit": { "context": 2_000_000 }, "cost": { "input": 2, "output": 10, "cache_read": 0.2 } });
-    sandbox.model.page("/v1/api.json", json!({ "openai": { "models": { "scripted": model, "odd": { "limit": "?" } } }, "odd": 1 }));
+    sandbox.model.page(
+        "/v1/api.json",
+        json!({ "openai": { "models": { "scripted": model, "odd": { "limit": "?" } } }, "odd": 1 }),
+    );
     assert_has(&sandbox.run(&["models", "--refresh"]).stderr, &["has 1 models"]);
-    for (page, saying) in [("<html>".into(), "not the catalogue"), ("{}".into(), "0 models"), (" ".repeat(25 << 20), "larger than 24 MB")] {
+    for (page, saying) in
+        [("<html>".into(), "not the catalogue"), ("{}".into(), "0 models"), (" ".repeat(25 << 20), "larger than 24 MB")]
+    {
         sandbox.model.page("/v1/api.json", page);
         sandbox.run(&["models", "--refresh"]).fails(1, &[saying]);
     }
@@ -125,7 +158,10 @@ fn the_catalogue_gives_prices_for_the_footer_and_stats_and_a_bad_one_changes_not
     terminal.enter("go");
     terminal.wait_for_end("50% context · $1.20");
     sandbox.run(&["run", "go"]).ok();
-    assert_has(&sandbox.run(&["stats", "--days", "2"]).ok(), &["openai/scripted       2      2000000      1000000      20000     $2.40"]);
+    assert_has(
+        &sandbox.run(&["stats", "--days", "2"]).ok(),
+        &["openai/scripted       2      2000000      1000000      20000     $2.40"],
+    );
 }
 
 #[test]
@@ -164,7 +200,9 @@ fn a_local_server_gets_one_request_at_a_time_and_a_title_yields() {
 
     sandbox.configure("small_model = \"openai/small\"");
     let mut titles = vec![Act::text("\"A Fine Title\"\n"), Act::wait(&Gate::default())];
-    sandbox.model.respond(move |request| (request.body["model"] == "small").then(|| titles.pop().into_iter().collect()));
+    sandbox
+        .model
+        .respond(move |request| (request.body["model"] == "small").then(|| titles.pop().into_iter().collect()));
     sandbox.run(&["run", "one"]).ok();
     wait_until("the title to be asked for", || sandbox.model.last_request().body["model"] == "small");
     assert_eq!(sandbox.run(&["run", "--continue", "two"]).ok(), "Done: two\n");

@@ -5,7 +5,11 @@ use serde_json::{Value, json};
 use testkit::{Act, Running, Sandbox, assert_has};
 
 fn block(index: u32, block: Value) -> [Act; 2] {
-    [json!({ "type": "content_block_start", "index": index, "content_block": block }), json!({ "type": "content_block_stop", "index": index })].map(Act::Event)
+    [
+        json!({ "type": "content_block_start", "index": index, "content_block": block }),
+        json!({ "type": "content_block_stop", "index": index }),
+    ]
+    .map(Act::Event)
 }
 
 /// Resumes in a new tree, and gives the request's body.
@@ -38,7 +42,10 @@ fn h3_deepseek_gets_its_reasoning_back_also_after_a_resume() {
     sandbox.model.then([vec![Act::Reason("Look first.".into()), crate::read(".")]]);
     sandbox.run(&["run", "-m", "deepseek/m", "go"]).ok();
     let body = resume(&sandbox, &["-m", "deepseek/m"]);
-    assert_eq!([&body["messages"][2]["reasoning_content"], &body["messages"][4]["reasoning_content"]], ["Look first.", ""]);
+    assert_eq!(
+        [&body["messages"][2]["reasoning_content"], &body["messages"][4]["reasoning_content"]],
+        ["Look first.", ""]
+    );
 }
 
 #[test]
@@ -47,13 +54,23 @@ fn h4_signed_thinking_is_replayed_in_order_and_dropped_once_it_is_refused() {
     let signed = json!({ "type": "thinking", "thinking": " first\n", "signature": "sig1" });
     let redacted = json!({ "type": "redacted_thinking", "data": "secret" });
     let unsigned = json!({ "type": "thinking", "thinking": "cut short" });
-    let acts = [block(0, signed.clone()), block(1, redacted.clone()), block(2, unsigned), [Act::text("Look."), crate::read(".")]];
+    let acts = [
+        block(0, signed.clone()),
+        block(1, redacted.clone()),
+        block(2, unsigned),
+        [Act::text("Look."), crate::read(".")],
+    ];
     sandbox.model.then([acts.concat()]);
     sandbox.run(&["run", "go"]).ok();
     let content = &resume(&sandbox, &[])["messages"][1]["content"];
-    assert_eq!([&content[0], &content[1], &content[2]["text"], &content[3]["type"]], [&signed, &redacted, &json!("Look."), &json!("tool_use")]);
+    assert_eq!(
+        [&content[0], &content[1], &content[2]["text"], &content[3]["type"]],
+        [&signed, &redacted, &json!("Look."), &json!("tool_use")]
+    );
 
-    sandbox.model.respond(|request| request.has("sig1").then(|| vec![Act::Refuse(400, "Invalid `signature` in `thinking` block")]));
+    sandbox.model.respond(|request| {
+        request.has("sig1").then(|| vec![Act::Refuse(400, "Invalid `signature` in `thinking` block")])
+    });
     let before = sandbox.model.requests().len();
     (0..2).for_each(|_| drop(resume(&sandbox, &[])));
     assert_eq!(sandbox.model.requests().len() - before, 3);
@@ -65,7 +82,9 @@ fn h5_h7_seals_go_back_to_the_model_that_made_them_and_ids_suit_the_next() {
     let extra = json!({ "google": { "thought_signature": "sig" } });
     let details = json!([{ "type": "reasoning.text", "text": "Hm.", "signature": "late" }]);
     let function = json!({ "name": "read", "arguments": "{\"filePath\":\".\"}" });
-    let call = Act::delta(json!({ "tool_calls": [{ "id": "functions.read:0", "function": function, "extra_content": extra }] }));
+    let call = Act::delta(
+        json!({ "tool_calls": [{ "id": "functions.read:0", "function": function, "extra_content": extra }] }),
+    );
     sandbox.model.then([vec![Act::delta(json!({ "reasoning_details": details })), call.clone()], vec![call]]);
     sandbox.run(&["run", "-m", "gemini/m", "go"]).ok();
     let step = &resume(&sandbox, &["-m", "gemini/m"])["messages"][2];
@@ -76,32 +95,56 @@ fn h5_h7_seals_go_back_to_the_model_that_made_them_and_ids_suit_the_next() {
         sandbox.configure(&format!("providers.openai.api = \"{api}\""));
         let body = resume(&sandbox, &[]).to_string();
         assert!(!body.contains("signature"), "{body}");
-        assert!(sandbox.model.last_request().call_ids().iter().all(|id| id.len() == 9 && id.chars().all(char::is_alphanumeric)));
+        assert!(
+            sandbox
+                .model
+                .last_request()
+                .call_ids()
+                .iter()
+                .all(|id| id.len() == 9 && id.chars().all(char::is_alphanumeric))
+        );
     }
 }
 
 #[test]
 fn h6_encrypted_reasoning_goes_back_with_no_id_and_only_with_what_followed_it() {
     let sandbox = speaking("responses", "");
-    let sealed = |content| Act::Event(json!({ "type": "response.output_item.done", "item": { "type": "reasoning", "id": "rs_1", "encrypted_content": content } }));
-    sandbox.model.then([vec![Act::Reason("Hm.".into()), sealed("kept"), crate::read(".")], vec![Act::text("Done."), sealed("dangling")]]);
+    let sealed = |content| {
+        Act::Event(
+            json!({ "type": "response.output_item.done", "item": { "type": "reasoning", "id": "rs_1", "encrypted_content": content } }),
+        )
+    };
+    sandbox.model.then([
+        vec![Act::Reason("Hm.".into()), sealed("kept"), crate::read(".")],
+        vec![Act::text("Done."), sealed("dangling")],
+    ]);
     sandbox.run(&["run", "go"]).ok();
     let body = resume(&sandbox, &[]);
     assert_eq!([&body["store"], &body["include"][0]], [&json!(false), &json!("reasoning.encrypted_content")]);
-    assert_eq!(body["input"][1], json!({ "type": "reasoning", "summary": [{ "type": "summary_text", "text": "Hm." }], "encrypted_content": "kept" }));
+    assert_eq!(
+        body["input"][1],
+        json!({ "type": "reasoning", "summary": [{ "type": "summary_text", "text": "Hm." }], "encrypted_content": "kept" })
+    );
     assert!(!body.to_string().contains("dangling"));
 }
 
 #[test]
 fn h8_a_false_or_huge_image_is_not_stored_and_a_refused_one_becomes_a_note() {
     let sandbox = sandbox();
-    for (name, content) in [("page.png", b"<html>".into()), ("huge.png", crate::png(3 << 20)), ("odd.png", crate::png(100))] {
+    for (name, content) in
+        [("page.png", b"<html>".into()), ("huge.png", crate::png(3 << 20)), ("odd.png", crate::png(100))]
+    {
         sandbox.write(&format!("project/{name}"), content);
     }
     sandbox.model.script("go", [["page.png", "huge.png", "odd.png"].map(crate::read).into()]);
-    sandbox.model.respond(|request| request.has("image_url").then(|| vec![Act::Refuse(400, "Could not process image")]));
+    sandbox
+        .model
+        .respond(|request| request.has("image_url").then(|| vec![Act::Refuse(400, "Could not process image")]));
     assert_eq!(sandbox.run(&["run", "go"]).ok(), "Done: go\n");
-    assert_has(&sandbox.model.last_request().texts("tool").concat(), &["1: <html>", "Make a smaller copy", "image is not shown"]);
+    assert_has(
+        &sandbox.model.last_request().texts("tool").concat(),
+        &["1: <html>", "Make a smaller copy", "image is not shown"],
+    );
 }
 
 #[test]
@@ -129,14 +172,23 @@ fn h10_each_request_begins_with_the_last_whatever_the_clock_says() {
 #[test]
 fn instructions_are_read_from_the_root_down_and_a_change_is_an_event() {
     let sandbox = sandbox();
-    for (name, text) in [("home/AGENTS.md", "Mine."), ("project/.git/HEAD", ""), ("project/AGENTS.md", "\u{feff}Root.\r\n"), ("project/sub/CLAUDE.md", "Sub.")] {
+    for (name, text) in [
+        ("home/AGENTS.md", "Mine."),
+        ("project/.git/HEAD", ""),
+        ("project/AGENTS.md", "\u{feff}Root.\r\n"),
+        ("project/sub/CLAUDE.md", "Sub."),
+    ] {
         sandbox.write(name, text);
     }
     let run = || {
         sandbox.run(&["run", "./sub", "--continue", "go"]).ok();
         let system = sandbox.model.last_request().texts("system").concat();
-        let updates = sandbox.events(&sandbox.session()).iter().filter(|event| event.kind == "session.context_updated").count();
-        (system.split("Instructions from").skip(1).map(|rules| rules.lines().nth(1).unwrap()).collect::<String>(), updates)
+        let updates =
+            sandbox.events(&sandbox.session()).iter().filter(|event| event.kind == "session.context_updated").count();
+        (
+            system.split("Instructions from").skip(1).map(|rules| rules.lines().nth(1).unwrap()).collect::<String>(),
+            updates,
+        )
     };
     assert_eq!([run(), run()], [("Mine.Root.Sub.".into(), 1), ("Mine.Root.Sub.".into(), 1)]);
     sandbox.write("private", "Private.");

@@ -14,10 +14,17 @@ fn raw_call(name: &str, arguments: &str) -> Act {
 
 #[test]
 fn each_api_streams_reasoning_parallel_calls_and_images() {
-    for (api, path, image) in [("chat", "chat/completions", "image_url"), ("responses", "responses", "input_image"), ("anthropic", "messages", "media_type")] {
+    for (api, path, image) in [
+        ("chat", "chat/completions", "image_url"),
+        ("responses", "responses", "input_image"),
+        ("anthropic", "messages", "media_type"),
+    ] {
         let sandbox = speaking(api, "");
         sandbox.write("project/shot.png", crate::png(100));
-        sandbox.model.then([vec![Act::Reason("Hm.".into()), Act::bash("echo one"), crate::read("shot.png")], vec![Act::text("Seen.")]]);
+        sandbox.model.then([
+            vec![Act::Reason("Hm.".into()), Act::bash("echo one"), crate::read("shot.png")],
+            vec![Act::text("Seen.")],
+        ]);
         assert_eq!(sandbox.run(&["run", "--yes", "--effort", "high", "go"]).ok(), "Seen.\n");
         let request = sandbox.model.last_request();
         assert_eq!(request.path, format!("/v1/{path}"));
@@ -33,7 +40,10 @@ fn w4_w10_a_bad_or_cut_off_call_is_not_run_and_the_next_request_is_valid() {
     let calls = [raw_call("no such.tool", "{}"), raw_call("write", r#"{"filePath":"a","content":"abc"#), cut_off()];
     sandbox.model.then([calls.into(), vec![raw_call("", "")]]);
     assert_eq!(sandbox.run(&["run", "--yes", "go"]).ok(), "Done: go\n");
-    assert_has(&sandbox.model.last_request().texts("tool").concat(), &["no tool named `no such.tool`", "were cut off", "no tool named ``"]);
+    assert_has(
+        &sandbox.model.last_request().texts("tool").concat(),
+        &["no tool named `no such.tool`", "were cut off", "no tool named ``"],
+    );
     assert!(!sandbox.path("project/a").exists());
 }
 
@@ -71,7 +81,9 @@ fn w12_text_before_a_lone_closing_tag_is_stored_as_reasoning() {
 #[test]
 fn w13_a_retry_counts_down_and_can_be_cancelled() {
     let sandbox = sandbox();
-    sandbox.model.then([vec![Act::Http("HTTP/1.1 429 No\r\nRetry-After: 200\r\nconnection: close\r\n\r\nslow down".into())]]);
+    sandbox
+        .model
+        .then([vec![Act::Http("HTTP/1.1 429 No\r\nRetry-After: 200\r\nconnection: close\r\n\r\nslow down".into())]]);
     let terminal = sandbox.open(&[]);
     terminal.enter("go");
     assert_has(&terminal.wait_for("Trying again in 3m1"), &["slow down", "esc cancels"]);
@@ -83,14 +95,20 @@ fn w13_a_retry_counts_down_and_can_be_cancelled() {
 #[test]
 fn w15_a_server_that_cuts_the_prompt_is_noticed() {
     let sandbox = sandbox();
-    sandbox.model.then([vec![Act::text("ok"), Act::Event(json!({ "choices": [], "usage": { "prompt_tokens": 2051 } }))]]);
+    sandbox
+        .model
+        .then([vec![Act::text("ok"), Act::Event(json!({ "choices": [], "usage": { "prompt_tokens": 2051 } }))]]);
     assert_has(&sandbox.run(&["run", &"word ".repeat(15_000)]).stderr, &["read 2051 tokens", "OLLAMA_CONTEXT_LENGTH"]);
 }
 
 #[test]
 fn a_reply_that_was_cut_or_only_reasoning_is_continued_a_few_times() {
     let sandbox = sandbox();
-    sandbox.model.then([vec![Act::Reason("so it is 4".into())], vec![Act::text("It is fo"), cut_off()], vec![Act::text("ur.")]]);
+    sandbox.model.then([
+        vec![Act::Reason("so it is 4".into())],
+        vec![Act::text("It is fo"), cut_off()],
+        vec![Act::text("ur.")],
+    ]);
     assert_eq!(sandbox.run(&["run", "go"]).ok(), "It is four.\n");
     assert_has(&sandbox.model.last_request().texts("user").concat(), &["so it is 4", "was cut off"]);
 
@@ -108,12 +126,17 @@ fn h12_the_same_failing_call_is_stopped() {
 
 #[test]
 fn bad_replies_get_clear_errors_in_bounded_memory_and_the_session_goes_on() {
-    let page = |status| Act::Http(format!("HTTP/1.1 {status} -\r\nretry-after: 0\r\nconnection: close\r\n\r\n<html>Bad gateway</html>"));
+    let page = |status| {
+        Act::Http(format!("HTTP/1.1 {status} -\r\nretry-after: 0\r\nconnection: close\r\n\r\n<html>Bad gateway</html>"))
+    };
     let sandbox = speaking("chat", "first_byte_timeout = \"20s\"");
     sandbox.run(&["start", "--detach"]).ok();
     for (acts, saying) in [
         (vec![Act::Repeat(usize::MAX, vec![Act::Reason("x".repeat(1 << 16))])], "passed 64 MB"),
-        (vec![Act::Bytes(b"data: ".into()), Act::Repeat(100, vec![Act::Bytes(vec![b'x'; 1 << 20])])], "an event of over 3 MB"),
+        (
+            vec![Act::Bytes(b"data: ".into()), Act::Repeat(100, vec![Act::Bytes(vec![b'x'; 1 << 20])])],
+            "an event of over 3 MB",
+        ),
         (vec![Act::Bytes(b"data: {\"choices\":[{\"delta\":{\"content\":\"\xff\"}}]}\n\n".into())], "not UTF-8"),
         (vec![page(200)], "a web page"),
         (vec![page(502)], "a web page"),

@@ -13,7 +13,10 @@ pub(crate) fn request(binary: &Path) -> Vec<Figure> {
     let step = vec![Act::text("a few words, \"quoted\"\n".repeat(90)), Act::bash("seq 500")];
     let terminal = sandbox.open(&["--yes"]);
     for turn in 0..20 {
-        sandbox.model.script(&format!("fill {turn}."), [vec![step.clone(); 10], vec![vec![Act::text(format!("Filled {turn}."))]]].concat());
+        sandbox.model.script(
+            &format!("fill {turn}."),
+            [vec![step.clone(); 10], vec![vec![Act::text(format!("Filled {turn}."))]]].concat(),
+        );
         terminal.enter(&format!("fill {turn}."));
         terminal.wait_for_end(&format!("Filled {turn}."));
     }
@@ -29,16 +32,26 @@ pub(crate) fn request(binary: &Path) -> Vec<Figure> {
         (sandbox.model.arrived().unwrap() - pressed).as_secs_f64() * 1000.0
     };
     let value = percentile((0..20).map(send).collect(), 50);
-    vec![Figure { what: "From Enter to the request's first byte, with 200,000 tokens", value, target: 20.0, unit: "ms" }]
+    vec![Figure {
+        what: "From Enter to the request's first byte, with 200,000 tokens",
+        value,
+        target: 20.0,
+        unit: "ms",
+    }]
 }
 
 /// Their clients have gone, so this is what the tree pays.
 pub(crate) fn sessions(binary: &Path) -> Vec<Figure> {
     let sandbox = Sandbox::new(binary);
-    sandbox.model.script("go", [vec![Act::Repeat(usize::MAX, vec![Act::text("word "), Act::Pause(Duration::from_millis(20))])]]);
+    sandbox
+        .model
+        .script("go", [vec![Act::Repeat(usize::MAX, vec![Act::text("word "), Act::Pause(Duration::from_millis(20))])]]);
     sandbox.run(&["start", "--detach"]).ok();
     sandbox.run(&["run", "warm"]).ok();
-    let private = || testkit::private_bytes(sandbox.pid("session")).unwrap() + testkit::private_bytes(sandbox.pid("supervisor")).unwrap();
+    let private = || {
+        testkit::private_bytes(sandbox.pid("session")).unwrap()
+            + testkit::private_bytes(sandbox.pid("supervisor")).unwrap()
+    };
     let (before, clients) = (private(), (0..20).map(|_| sandbox.spawn(&["run", "go"])).collect::<Vec<_>>());
     wait_until("20 streams", || sandbox.model.requests().len() == 21);
     drop(clients);

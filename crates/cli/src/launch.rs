@@ -95,7 +95,7 @@ pub(crate) async fn prepare(
         None => find_model(home, &config).await,
     };
     let mut model = resolve(name.as_deref().unwrap_or(config::DEMO_MODEL))?;
-    model.effort = args.effort.or(model.effort);
+    model.effort = args.effort.or(model.effort).map(|wanted| model.nearest_effort(wanted));
     let approval = match (args.yes, presence != Presence::Absent) {
         (true, _) => Approval::Allow,
         (false, true) => Approval::Ask,

@@ -218,11 +218,14 @@ impl Config {
             .iter()
             .find(|known| known.default_model.is_some() && authority(known.base_url) == authority(&base_url));
         let manner = vendor.or(known.filter(|known| known.name != "openai"));
+        // A proxy for Anthropic may not know its newest fields.
+        let dialect =
+            manner.map(|known| known.dialect).filter(|dialect| *dialect != Dialect::Anthropic || vendor.is_some());
         let is_local = distance(&base_url) < Distance::Internet;
         Ok(Model {
             provider: name.into(),
             api: api.map(Api::from).or(manner.map(|known| known.api)).unwrap_or_default(),
-            dialect: manner.map_or(Dialect::Plain, |known| known.dialect),
+            dialect: dialect.unwrap_or_default(),
             route: self.route(&base_url),
             // A vendor's name at a local address is more likely a proxy. If it proves to be a model's server, it too gets one.
             parallel: parallel.map(u32::from).or((is_local && !is_vendor).then_some(1)),

@@ -43,7 +43,13 @@ pub(crate) const KNOWN: &[Known] = &[
     Known {
         api: Api::Anthropic,
         url_variable: Some("ANTHROPIC_BASE_URL"),
-        ..hosted("anthropic", Dialect::Plain, "https://api.anthropic.com", &["ANTHROPIC_API_KEY"], "claude-sonnet-5-5")
+        ..hosted(
+            "anthropic",
+            Dialect::Anthropic,
+            "https://api.anthropic.com",
+            &["ANTHROPIC_API_KEY"],
+            "claude-sonnet-5-5",
+        )
     },
     Known {
         api: Api::Responses,
@@ -55,7 +61,7 @@ pub(crate) const KNOWN: &[Known] = &[
         Dialect::OpenRouter,
         "https://openrouter.ai/api/v1",
         &["OPENROUTER_API_KEY"],
-        "openrouter/auto",
+        "openrouter/auto-code",
     ),
     hosted(
         "gemini",

@@ -80,6 +80,9 @@ pub(crate) fn request(model: &Model, method: Method, path: &str) -> Result<Reque
     drop(segments);
     let request = client(&model.route, &url)?.request(method, url);
     let request = if model.api == Api::Anthropic { request.header("anthropic-version", "2023-06-01") } else { request };
+    let is_anthropic = model.dialect == proto::Dialect::Anthropic;
+    let request =
+        if is_anthropic { request.header("anthropic-beta", "thinking-binding-controls-2026-08-01") } else { request };
     Ok(match (&model.key, model.api) {
         (Some(key), Api::Anthropic) => request.header("x-api-key", &key.0),
         (Some(key), _) => request.bearer_auth(&key.0),

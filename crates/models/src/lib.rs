@@ -20,6 +20,7 @@ pub use client::download;
 pub use error::ModelError;
 pub use probe::{Served, Server, probe};
 pub use request::{Call, Entry, Item, Request, Seal, ToolSpec};
+pub use stream::BATCH_TIME;
 
 use proto::{Api, Finish, Model, Usage, Weigh};
 

@@ -16,7 +16,7 @@ const ERROR_TIME: Duration = Duration::from_secs(10);
 const USAGE_TIME: Duration = Duration::from_secs(5);
 
 /// Tokens are passed on in batches, about as often as a screen is drawn, since each costs two writes and a wake-up.
-const BATCH_TIME: Duration = Duration::from_millis(40);
+pub const BATCH_TIME: Duration = Duration::from_millis(50);
 const BATCH_BYTES: usize = 16 << 10;
 
 pub(crate) struct Stream {
@@ -78,7 +78,8 @@ impl Stream {
             }
             self.failure = self.read().await.err();
         }
-        let due = self.last_batch + BATCH_TIME;
+        // However late it is, what has already arrived is taken.
+        let due = (self.last_batch + BATCH_TIME).max(Instant::now() + Duration::from_micros(500));
         let wants_more = |pieces: &[Piece]| {
             !matches!(pieces.last(), Some(Piece::End { .. }))
                 && pieces.iter().map(Weigh::weight).sum::<usize>() < BATCH_BYTES
@@ -139,7 +140,10 @@ impl Stream {
                 ));
             }
             _ => {
-                return Err(ModelError::transient(format!("{} hung up before the reply was complete.", model.provider)));
+                return Err(ModelError::transient(format!(
+                    "{} hung up before the reply was complete.",
+                    model.provider
+                )));
             }
         }
         Ok(())

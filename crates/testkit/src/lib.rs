@@ -12,8 +12,8 @@ mod terminal;
 mod tls;
 
 pub use model::{Act, Gate, Model};
-pub use request::Request;
 pub use platform::{bytes_written, cpu_time, private_bytes};
+pub use request::Request;
 pub use sandbox::{Ran, Running, Sandbox};
 pub use stored::{Event, Message, Part, Session};
 pub use terminal::Terminal;

@@ -5,15 +5,15 @@
 
 use crate::Request;
 use crate::speaker::Speaker;
-use std::time::Instant;
-use std::collections::BTreeMap;
 use serde_json::{Value, json};
+use std::collections::BTreeMap;
 use std::collections::{HashMap, VecDeque};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
+use std::time::Instant;
 
 /// Each may be as large as a context.
 const REQUESTS_KEPT: usize = 64;
@@ -166,10 +166,17 @@ impl State {
         let first = lines.next().unwrap_or_default();
         *self.arrived.lock().unwrap() = Some(Instant::now());
         let path = first.split(' ').nth(1).unwrap_or_default();
-        let headers: BTreeMap<_, _> = lines.filter_map(|line| line.split_once(": ").map(|(name, value)| (name.to_owned(), value.to_owned()))).collect();
+        let headers: BTreeMap<_, _> = lines
+            .filter_map(|line| line.split_once(": ").map(|(name, value)| (name.to_owned(), value.to_owned())))
+            .collect();
         let Some(length) = headers.get("content-length").and_then(|length| length.parse().ok()) else {
             let page = self.pages.lock().unwrap().get(path).cloned();
-            return write!(stream, "HTTP/1.1 {} -\r\nconnection: close\r\n\r\n{}", if page.is_some() { 200 } else { 404 }, page.unwrap_or_default());
+            return write!(
+                stream,
+                "HTTP/1.1 {} -\r\nconnection: close\r\n\r\n{}",
+                if page.is_some() { 200 } else { 404 },
+                page.unwrap_or_default()
+            );
         };
         let mut body = vec![0; length];
         reader.read_exact(&mut body)?;

@@ -70,7 +70,8 @@ fn responses(body: &Value) -> Vec<Message> {
         } else if item["role"] == "user" {
             messages.push(said("user", &item["content"]));
         } else {
-            let mut step = messages.pop_if(|last| last.role == "assistant").unwrap_or_else(|| said("assistant", &Value::Null));
+            let mut step =
+                messages.pop_if(|last| last.role == "assistant").unwrap_or_else(|| said("assistant", &Value::Null));
             step.text += &text(&item["content"]);
             step.calls.extend(item["call_id"].as_str().map(String::from));
             messages.push(step);
@@ -121,24 +122,47 @@ impl Request {
             owed.extend(&message.calls);
             fits
         });
-        let is_plain = |id: &str| id.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)) || !self.path.ends_with("/messages");
+        let is_plain = |id: &str| {
+            id.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)) || !self.path.ends_with("/messages")
+        };
         let (turns, items) = (list(&body["messages"]), list(&body["input"]));
         let blocks = || turns.iter().chain(items).flat_map(|turn| list(&turn["content"]));
         let calls = turns.iter().flat_map(|turn| list(&turn["tool_calls"])).map(|call| &call["function"]).chain(items);
         let is_object = |json: &str| serde_json::from_str::<Value>(json).is_ok_and(|value| value.is_object());
         let is_followed = |(at, item): (usize, &Value)| {
-            item["type"] != "reasoning" || items.get(at + 1).is_some_and(|next| next["role"] != "user" && next["type"] != "function_call_output")
+            item["type"] != "reasoning"
+                || items
+                    .get(at + 1)
+                    .is_some_and(|next| next["role"] != "user" && next["type"] != "function_call_output")
         };
         let checks = [
-            (roles.starts_with(&["system", "user"]) && !roles[1..].contains(&"system"), "it must begin with one system message and the user"),
+            (
+                roles.starts_with(&["system", "user"]) && !roles[1..].contains(&"system"),
+                "it must begin with one system message and the user",
+            ),
             (roles.last() != Some(&"assistant"), "it ends with the assistant"),
             (roles.windows(2).all(|pair| pair[0] != pair[1] || pair[0] == "tool"), "roles must alternate"),
             (pair_up && owed.is_empty(), "calls and results do not pair up"),
-            (self.call_ids().into_iter().all(|id| !id.is_empty() && is_plain(id) && ids.insert(id)), "an id is invalid or repeated"),
-            (messages.iter().all(|message| !message.text.trim().is_empty() || !message.calls.is_empty()), "a message is empty"),
-            (blocks().all(|block| block["text"].as_str().is_none_or(|text| !text.trim().is_empty())), "a text block is empty"),
-            (blocks().all(|block| block["type"] != "thinking" || !string(&block["signature"]).is_empty()), "thinking is unsigned"),
-            (blocks().filter(|block| block["cache_control"].is_object()).count() < 4, "there are too many cache markers"),
+            (
+                self.call_ids().into_iter().all(|id| !id.is_empty() && is_plain(id) && ids.insert(id)),
+                "an id is invalid or repeated",
+            ),
+            (
+                messages.iter().all(|message| !message.text.trim().is_empty() || !message.calls.is_empty()),
+                "a message is empty",
+            ),
+            (
+                blocks().all(|block| block["text"].as_str().is_none_or(|text| !text.trim().is_empty())),
+                "a text block is empty",
+            ),
+            (
+                blocks().all(|block| block["type"] != "thinking" || !string(&block["signature"]).is_empty()),
+                "thinking is unsigned",
+            ),
+            (
+                blocks().filter(|block| block["cache_control"].is_object()).count() < 4,
+                "there are too many cache markers",
+            ),
             (calls.filter_map(|call| call["arguments"].as_str()).all(is_object), "arguments are not a JSON object"),
             (items.iter().enumerate().all(is_followed), "reasoning lacks what followed it"),
         ];

@@ -33,7 +33,9 @@ impl Speaker {
     pub(crate) fn text(&mut self, text: &str) -> io::Result<()> {
         self.event(&match self.api {
             Api::Chat => json!({ "choices": [{ "delta": { "content": text } }] }),
-            Api::Messages => json!({ "type": "content_block_delta", "index": 0, "delta": { "type": "text_delta", "text": text } }),
+            Api::Messages => {
+                json!({ "type": "content_block_delta", "index": 0, "delta": { "type": "text_delta", "text": text } })
+            }
             Api::Responses => json!({ "type": "response.output_text.delta", "delta": text }),
         })
     }
@@ -51,7 +53,9 @@ impl Speaker {
         self.calls += 1;
         let index = self.calls;
         let events = match self.api {
-            Api::Chat => vec![json!({ "choices": [{ "delta": { "tool_calls": [{ "index": index, "function": { "name": name, "arguments": arguments } }] } }] })],
+            Api::Chat => vec![
+                json!({ "choices": [{ "delta": { "tool_calls": [{ "index": index, "function": { "name": name, "arguments": arguments } }] } }] }),
+            ],
             Api::Messages => vec![
                 json!({ "type": "content_block_start", "index": index, "content_block": { "type": "tool_use", "name": name, "input": {} } }),
                 json!({ "type": "content_block_delta", "index": index, "delta": { "type": "input_json_delta", "partial_json": arguments } }),

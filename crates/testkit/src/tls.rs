@@ -15,10 +15,15 @@ pub fn behind_tls(model: &Model) -> (String, String) {
     let key = KeyPair::generate().unwrap();
     let certificate = CertificateParams::new(["127.0.0.1".into()]).unwrap().signed_by(&key, &authority).unwrap();
     let key = rustls::pki_types::PrivatePkcs8KeyDer::from(key.serialize_der());
-    let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into()).with_safe_default_protocol_versions().unwrap().with_no_client_auth().with_single_cert(vec![certificate.der().clone()], key.into());
+    let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(vec![certificate.der().clone()], key.into());
 
     let (config, listener) = (Arc::new(config.unwrap()), TcpListener::bind("127.0.0.1:0").unwrap());
-    let (url, behind) = (format!("https://{}/v1", listener.local_addr().unwrap()), model.url().split('/').nth(2).unwrap().to_owned());
+    let (url, behind) =
+        (format!("https://{}/v1", listener.local_addr().unwrap()), model.url().split('/').nth(2).unwrap().to_owned());
     let relay = move |socket: TcpStream| -> io::Result<()> {
         let mut client = rustls::StreamOwned::new(rustls::ServerConnection::new(config.clone()).unwrap(), socket);
         let (mut request, mut buffer) = (Vec::new(), [0; 4096]);

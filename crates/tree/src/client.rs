@@ -27,7 +27,7 @@ pub fn supervisor_pid(home: &Home) -> Option<u32> {
 /// The supervisor and the session server each replace the other if it freezes. If both are stopped at once, this wakes
 /// the supervisor.
 pub async fn keep_thawed(home: Home) {
-    const LOOK: Duration = Duration::from_secs(3);
+    const LOOK: Duration = Duration::from_secs(5);
     let stopped = |service| {
         let is_stopped = |pid: &u32| process::activity(*pid).is_some_and(|a| a.state == process::RunState::Stopped);
         Lock::holder(&home.lock(service)).map(|pid| (pid, is_stopped(&pid)))

@@ -15,9 +15,15 @@ use std::time::Duration;
 /// Threads for file tools and name lookups. tokio's default allows 512, each with a stack.
 const BLOCKING_THREADS_MAX: usize = 8;
 
-/// One thread runs everything in a process.
+/// One thread runs all of a process's actors.
 pub fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(BLOCKING_THREADS_MAX).build()
+    runtime_builder().build()
+}
+
+pub fn runtime_builder() -> tokio::runtime::Builder {
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    builder.enable_all().max_blocking_threads(BLOCKING_THREADS_MAX);
+    builder
 }
 
 /// Waits between looks at something that another process is about to do: briefly at first, since that usually takes a

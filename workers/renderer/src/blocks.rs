@@ -62,8 +62,11 @@ pub(crate) fn can_open(message: &Message, part: &Part) -> bool {
 /// One row for a whole message: who wrote it, its first words, and its size.
 pub(crate) fn placeholder(message: &Message, words: Option<&str>, width: usize) -> Row {
     let (who, ink) = if message.role == Role::User { ("you  ", Ink::Accent) } else { ("skein", Ink::Quiet) };
-    let call = || message.tools().next().map_or("(no answer)".into(), |(_, tool)| format!("{} {}", tool.name, tool.summary));
-    let (mark, words) = words.map_or(("  ▾ ", String::new()), |words| ("  ▸ ", one_line(&words.trim_start_matches(['#', '\n']).replace("**", ""), 200)));
+    let call =
+        || message.tools().next().map_or("(no answer)".into(), |(_, tool)| format!("{} {}", tool.name, tool.summary));
+    let (mark, words) = words.map_or(("  ▾ ", String::new()), |words| {
+        ("  ▸ ", one_line(&words.trim_start_matches(['#', '\n']).replace("**", ""), 200))
+    });
     let words = if words.is_empty() && mark.contains('▸') { call() } else { words };
     let left = Row::of(mark, Ink::Quiet).and(who, ink.bold()).and("  ", Ink::Plain).and(&words, Ink::Quiet);
     left.against(&Row::of(&size(message.bytes()), Ink::Faint), width).linked(Link::Toggle(None))
@@ -178,7 +181,10 @@ fn call(message: &Message, part: &Part, tool: &Tool, is_open: bool) -> Vec<(Plac
         return blocks;
     }
     // The arguments, where the heading does not have them all.
-    if is_open && tool.diff.is_none() && (tool.summary.is_empty() || tool.summary.ends_with('…') || part.text.bytes > 120) {
+    if is_open
+        && tool.diff.is_none()
+        && (tool.summary.is_empty() || tool.summary.ends_with('…') || part.text.bytes > 120)
+    {
         blocks.push((Place::Text, Block::Text(part.text, Look::Output)));
     }
     let is_for_the_model = matches!(&*tool.name, "read" | "grep" | "glob");

@@ -53,7 +53,8 @@ pub(crate) struct LiveOutput {
 struct Laid {
     /// What the rows were made from: where the text ended, the look and the width.
     from: (u64, Look, usize),
-    rows: Arc<[Row]>,
+    rows: Arc<Vec<Row>>,
+    settled: u64,
     used: bool,
 }
 
@@ -69,7 +70,7 @@ impl Rendered {
     /// Returns the bytes that are kept.
     pub(crate) fn keep_used(&mut self) -> usize {
         self.passages.retain(|_, laid| std::mem::take(&mut laid.used));
-        self.passages.values().flat_map(|laid| &*laid.rows).map(|row| size_of::<Row>() + row.text().len()).sum()
+        self.passages.values().flat_map(|laid| laid.rows.iter()).map(|row| size_of::<Row>() + row.text().len()).sum()
     }
 }
 
@@ -99,15 +100,27 @@ fn more(what: String, part: u32) -> Row {
 }
 
 impl Layout<'_> {
-    fn passage(&mut self, text: TextRef, look: &Look, page: u64) -> Result<Arc<[Row]>, Want> {
+    fn passage(&mut self, text: TextRef, look: &Look, page: u64) -> Result<Arc<Vec<Row>>, Want> {
         let from = (text.bytes.min((page + 2) * PAGE_BYTES), look.clone(), self.width);
         if let Some(laid) = self.rendered.passages.get_mut(&(text.id, page)).filter(|laid| laid.from == from) {
             laid.used = true;
             return Ok(laid.rows.clone());
         }
-        let rows: Arc<[Row]> = text::rows(&self.window.passage(text, page)?, look, self.width).into();
+        let whole = self.window.passage(text, page)?;
+        // An answer that has grown keeps the rows of its finished blocks.
+        let earlier = self.rendered.passages.remove(&(text.id, page));
+        let earlier = earlier.filter(|laid| *look == Look::Answer && (&laid.from.1, laid.from.2) == (look, self.width));
+        let (mut rows, rest) = match earlier.and_then(|laid| Some((whole.after(laid.settled)?, laid.rows))) {
+            Some((rest, rows)) => (Arc::unwrap_or_clone(rows), rest),
+            None => (Vec::new(), whole),
+        };
+        rows.truncate(rows.partition_point(|row| row.offset < rest.offset));
+        // The gap before the last block, which is made again.
+        rows.pop_if(|row| row.text().trim().is_empty() && row.runs().count() <= 1);
+        rows.extend(text::rows(&rest, look, self.width));
+        let (rows, settled) = (Arc::new(rows), rest.settled());
         self.rendered.count += 1;
-        self.rendered.passages.insert((text.id, page), Laid { from, rows: rows.clone(), used: true });
+        self.rendered.passages.insert((text.id, page), Laid { from, rows: rows.clone(), settled, used: true });
         Ok(rows)
     }
 
@@ -121,9 +134,9 @@ impl Layout<'_> {
         rows.into_iter().map(|row| row.at(0)).collect()
     }
 
-    fn rows(&mut self, message: u32, block: &Block, page: u64) -> Result<Arc<[Row]>, Want> {
+    fn rows(&mut self, message: u32, block: &Block, page: u64) -> Result<Arc<Vec<Row>>, Want> {
         Ok(match block {
-            Block::Line(row) => [row.clone().clipped(self.width)].into(),
+            Block::Line(row) => vec![row.clone().clipped(self.width)].into(),
             Block::Note(mark, line) => {
                 let (mut rows, indent) =
                     (line.wrapped(self.width.saturating_sub(mark.width())), Row::default().padded(mark.width()));
@@ -137,7 +150,7 @@ impl Layout<'_> {
                 rows if rows.len() <= START_ROWS && text.bytes <= PAGE_BYTES => rows,
                 rows => {
                     let rest = more(format!("… {} in all", size(text.bytes)), *part).at(text.bytes);
-                    rows.iter().take(START_ROWS - 1).cloned().chain([rest]).collect()
+                    rows.iter().take(START_ROWS - 1).cloned().chain([rest]).collect::<Vec<_>>().into()
                 }
             },
             Block::Ending(text, part) => {

@@ -49,6 +49,10 @@ pub(crate) fn graphemes(text: &str) -> impl Iterator<Item = (usize, &str)> {
 }
 
 pub(crate) fn width(text: &str) -> usize {
+    // Letters, and the lines and marks that frames are made of, are one cell each and never combine.
+    if text.chars().all(|c| matches!(c, ' '..='~' | '─'..='╿' | '·' | '•' | '›' | '…')) {
+        return text.chars().count();
+    }
     graphemes(text).map(|(_, grapheme)| cells(grapheme)).sum()
 }
 

@@ -22,6 +22,27 @@ pub(crate) struct Passage {
     pub(crate) fences: Fences,
 }
 
+impl Passage {
+    /// Where its last block of Markdown begins. What lies before that stays as it is when more comes.
+    pub(crate) fn settled(&self) -> u64 {
+        let (mut fences, mut settled, mut blank) = (self.fences.clone(), self.offset, None);
+        for (at, line) in lines(&self.text, self.offset) {
+            settled = blank.filter(|_| line.starts_with(|c: char| !c.is_whitespace())).unwrap_or(settled);
+            blank = (line.is_empty() && fences.open.is_none()).then_some(at);
+            fences.feed(line.as_bytes());
+            fences.feed(b"\n");
+        }
+        settled
+    }
+
+    /// What follows a place that it has called [settled](Self::settled).
+    pub(crate) fn after(&self, settled: u64) -> Option<Self> {
+        let text =
+            self.text.get(settled.checked_sub(self.offset).filter(|skipped| *skipped > 0)? as usize..)?.to_owned();
+        Some(Self { of: self.of, offset: settled, text, fences: Fences::default() })
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Look {
     Prompt,

@@ -47,8 +47,13 @@ pub(crate) fn draw(app: &mut App, (width, height): (usize, usize), beat: usize) 
     for (y, row) in input.rows.iter().enumerate() {
         rows.push(Row::of(if y == 0 { mark } else { "  " }, Ink::Accent.bold()).then(row));
     }
-    let project = Row::of(&format!(" {} ", app.attachment.grant.directory.rsplit('/').next().unwrap_or_default()), Ink::Quiet).and("─", ink);
-    rows.extend([rule(Row::default(), ink, width.saturating_sub(project.width())).then(&project), footer(app, width, spinner)]);
+    let project =
+        Row::of(&format!(" {} ", app.attachment.grant.directory.rsplit('/').next().unwrap_or_default()), Ink::Quiet)
+            .and("─", ink);
+    rows.extend([
+        rule(Row::default(), ink, width.saturating_sub(project.width())).then(&project),
+        footer(app, width, spinner),
+    ]);
 
     // On a tiny screen, what is around the cursor comes first.
     let cut = rows.len().saturating_sub(height).min(cursor.1);
@@ -134,7 +139,14 @@ fn caption(app: &App, is_asking: bool, is_cut: bool) -> (Row, Ink) {
             } else {
                 "  y or n, then enter".into()
             };
-            (Row::of(what, Ink::Warning.bold()).and(&keys, Ink::Plain).and(&more, Ink::Warning).and(" · ", Ink::Quiet).and(&tool.summary, Ink::Quiet), Ink::Warning)
+            (
+                Row::of(what, Ink::Warning.bold())
+                    .and(&keys, Ink::Plain)
+                    .and(&more, Ink::Warning)
+                    .and(" · ", Ink::Quiet)
+                    .and(&tool.summary, Ink::Quiet),
+                Ink::Warning,
+            )
         }
         Some(_) if app.transcript.place.top.is_some() => {
             (Row::of(&format!("An approval waits below: {bottom}"), Ink::Warning), Ink::Warning)

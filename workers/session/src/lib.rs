@@ -14,6 +14,7 @@ mod lanes;
 mod leases;
 mod ledger;
 mod mentions;
+mod network;
 mod pages;
 mod plan;
 mod queries;
@@ -43,6 +44,7 @@ struct Shared {
     journal: Mutex<Journal>,
     leases: Mutex<Leases>,
     lanes: lanes::Lanes,
+    network: network::Network,
     /// Each stream and each tool call in flight holds a clone.
     in_flight: Arc<()>,
     /// The process is to exit as soon as nothing is in flight.
@@ -88,6 +90,7 @@ async fn serve(home: Home, link: Link) -> Result<Exit> {
         journal: Mutex::new(Journal::open(home.data())?),
         leases: Mutex::new(Leases::new(supervisor.clone(), leases)),
         lanes: Default::default(),
+        network: network::Network::start()?,
         in_flight: Arc::default(),
         retiring: AtomicBool::new(false),
         services_starting: services_starting.into(),
@@ -132,7 +135,7 @@ async fn obey(
     wedge_timeout: Duration,
 ) -> End {
     const RETIRING_LOOK: Duration = Duration::from_millis(10);
-    // Probes come several times in each wedge timeout. Looks are counted, not the clock, which a sleep would advance.
+    // Probes come twice in each wedge timeout. Looks are counted, not the clock, which a sleep would advance.
     const SILENT_LOOKS_MAX: u32 = 4;
     let (parent, mut silence) = (std::os::unix::process::parent_id(), Duration::ZERO);
     let look = wedge_timeout.max(Duration::from_secs(2)) / SILENT_LOOKS_MAX;

@@ -17,6 +17,8 @@ struct Body<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning: Option<Reasoning>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    thinking: Option<Disabled>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     prompt_cache_key: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     cache_control: Option<crate::messages::Ephemeral>,
@@ -29,6 +31,10 @@ struct Body<'a> {
 struct StreamOptions {
     include_usage: bool,
 }
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "disabled")]
+struct Disabled {}
 
 #[derive(Serialize)]
 struct Reasoning {
@@ -109,9 +115,9 @@ struct Invocation<'a> {
 }
 
 fn assistant(dialect: Dialect, items: &[Item]) -> Message<'_> {
-    // DeepSeek wants the field even where there was no reasoning.
+    // DeepSeek wants the field even where there was no reasoning, and Gemini refuses a null.
     let (mut content, mut reasoning_content, mut reasoning_details) =
-        (None, (dialect == Dialect::DeepSeek).then_some(""), None);
+        ((dialect == Dialect::Gemini).then(String::new), (dialect == Dialect::DeepSeek).then_some(""), None);
     for item in items {
         match item {
             Item::Text(text) => content.get_or_insert_with(String::new).push_str(text),
@@ -156,16 +162,19 @@ pub(crate) fn body(model: &Model, request: &Request) -> serde_json::Result<Vec<u
             Declaration { name: &tool.name, description: &tool.description, parameters: raw(&tool.parameters)? };
         Ok(Function { id: None, function, extra_content: None })
     });
+    let is_off = (model.dialect, model.effort) == (Dialect::DeepSeek, Some(Effort::None));
     let is_router = model.dialect == Dialect::OpenRouter;
     serde_json::to_vec(&Body {
         model: &model.id,
         stream: true,
         stream_options: StreamOptions { include_usage: true },
-        reasoning_effort: model.effort.filter(|_| !is_router),
+        reasoning_effort: model.effort.filter(|_| !is_router && !is_off),
+        thinking: is_off.then_some(Disabled {}),
         reasoning: model.effort.filter(|_| is_router).map(|effort| Reasoning { effort }),
         prompt_cache_key: (model.dialect == Dialect::OpenAi).then_some(&request.cache_key),
         // Other vendors' models are cached without being asked.
-        cache_control: (is_router && model.id.starts_with("anthropic/")).then_some(crate::messages::Ephemeral {}),
+        cache_control: (is_router && ["anthropic/", "openrouter/auto"].iter().any(|start| model.id.starts_with(start)))
+            .then_some(crate::messages::Ephemeral {}),
         tools: tools.collect::<serde_json::Result<_>>()?,
         messages,
     })

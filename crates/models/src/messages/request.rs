@@ -1,6 +1,6 @@
 use crate::request::{calls, raw};
 use crate::{Entry, Item, Request, Seal};
-use proto::{Effort, Model, Reasoning};
+use proto::{Dialect, Effort, Model, Reasoning};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -25,8 +25,20 @@ struct Body<'a> {
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Thinking {
-    Adaptive { display: &'static str },
-    Enabled { budget_tokens: u64 },
+    Adaptive {
+        display: &'static str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        block_binding: Option<Binding>,
+    },
+    Enabled {
+        budget_tokens: u64,
+    },
+}
+
+/// Newer models bind their thinking to all that came before it, which pruning and compaction change.
+#[derive(Serialize)]
+struct Binding {
+    prefix_mismatch_behavior: &'static str,
 }
 
 #[derive(Serialize)]
@@ -101,7 +113,11 @@ fn block(item: &Item) -> Option<serde_json::Result<Block<'_>>> {
 fn thinking(model: &Model, request: &Request) -> Option<Thinking> {
     let share = match (model.facts.reasoning, model.effort) {
         (Some(Reasoning::No), _) | (_, Some(Effort::None)) | (None | Some(Reasoning::Budget), None) => return None,
-        (Some(Reasoning::Effort) | None, _) => return Some(Thinking::Adaptive { display: "summarized" }),
+        (Some(Reasoning::Effort) | None, _) => {
+            let block_binding =
+                (model.dialect == Dialect::Anthropic).then_some(Binding { prefix_mismatch_behavior: "drop_block" });
+            return Some(Thinking::Adaptive { display: "summarized", block_binding });
+        }
         (_, Some(Effort::Low)) => 1,
         (_, Some(Effort::Medium)) => 2,
         (_, Some(_)) => 6,

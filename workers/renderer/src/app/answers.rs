@@ -91,9 +91,10 @@ impl App {
         };
         match &blocks[..] {
             [(_, text)] if !text.is_empty() => self.effects.push(Effect::Copy(text.clone())),
-            [_, _, ..] => {
-                self.open(Panel::listing(Purpose::Choose("Copy a code block".into()), blocks.into_iter().map(item).collect()))
-            }
+            [_, _, ..] => self.open(Panel::listing(
+                Purpose::Choose("Copy a code block".into()),
+                blocks.into_iter().map(item).collect(),
+            )),
             _ if !whole => self.warn(format!(
                 "That is over {}, which is too much for a clipboard. `skein export {}` prints it.",
                 size(TEXT_BYTES_MAX.into()),

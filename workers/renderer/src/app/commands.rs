@@ -1,12 +1,12 @@
 //! What each command does.
 
-use proto::keys::Key;
-use proto::keys::{Chord, Command};
 use super::{App, Effect, Panel, Pending, Purpose};
 use crate::layout::Position;
 use crate::menu::{Choice, Item};
 use proto::client::ToSession;
 use proto::front::Leave;
+use proto::keys::Key;
+use proto::keys::{Chord, Command};
 use proto::query::Query;
 use proto::{Effort, PromptKind};
 
@@ -117,7 +117,8 @@ impl App {
     pub(super) fn run_with(&mut self, command: Command, words: &str) {
         use Command::{Effort, Help, Model, Rename, Search, Sessions};
         if !matches!(command, Effort | Help | Model | Rename | Search | Sessions) {
-            return self.warn(format!("/{} takes no words. To send this as a prompt, begin it with a space.", command.name()));
+            return self
+                .warn(format!("/{} takes no words. To send this as a prompt, begin it with a space.", command.name()));
         }
         self.editor.take();
         self.run(command);

@@ -132,7 +132,8 @@ impl App {
             return self.run(command);
         }
         let with_words = text.split_once(' ').filter(|_| text.len() < NAME_BYTES_MAX);
-        if let Some((command, words)) = with_words.and_then(|(first, words)| Some((Command::named(slash_command(first)?)?, words.trim().to_owned())))
+        if let Some((command, words)) = with_words
+            .and_then(|(first, words)| Some((Command::named(slash_command(first)?)?, words.trim().to_owned())))
             && command != Command::Compact
         {
             return self.run_with(command, &words);

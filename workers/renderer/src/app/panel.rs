@@ -185,8 +185,8 @@ impl App {
                     'r' => self.open(Panel { from_sessions: true, ..Panel::asking(Purpose::Rename(session), &label) }),
                     _ => {
                         let items = vec![
-                        Item::new("No, keep it", Choice::Nothing),
-                        Item::new("Yes, delete it", Choice::Delete(session)),
+                            Item::new("No, keep it", Choice::Nothing),
+                            Item::new("Yes, delete it", Choice::Delete(session)),
                         ];
                         self.open(Panel {
                             from_sessions: true,

@@ -338,6 +338,22 @@ fn a_long_answer_reads_the_same_across_its_pages() {
 }
 
 #[test]
+fn an_answer_looks_the_same_however_it_arrived() {
+    let [streamed, whole] = [7, 9999].map(|characters| {
+        let mut rig = Rig::new();
+        rig.size = (60, 100);
+        rig.turn("go");
+        rig.begin(false);
+        for piece in [MARKDOWN; 3].join("\n").chars().collect::<Vec<_>>().chunks(characters) {
+            rig.stream(&String::from_iter(piece));
+            rig.frame();
+        }
+        rig.screen()
+    });
+    assert_eq!(streamed, whole);
+}
+
+#[test]
 fn every_placeholder_is_reached_on_a_screen_taller_than_the_window() {
     let mut rig = Rig::new();
     rig.size = (80, 60);

@@ -187,7 +187,9 @@ impl Writer {
             self.end_line();
         }
         match tag {
-            Tag::Paragraph => self.gap |= !self.rows.is_empty() && self.indents.last().is_some_and(|indent| indent.first.is_none()),
+            Tag::Paragraph => {
+                self.gap |= !self.rows.is_empty() && self.indents.last().is_some_and(|indent| indent.first.is_none())
+            }
             Tag::Emphasis => style.italic = true,
             Tag::Strong => style.bold = true,
             Tag::Strikethrough => style.struck = true,

@@ -7,7 +7,7 @@ use crate::retry::{self, Verdict};
 use crate::{Shared, instructions};
 use mailbox::Address;
 use models::{ModelError, Piece, Request, Server};
-use proto::{CompactionReason, Event, Grant, MessageState, Model, PromptKind, QueuedPrompt, Usage};
+use proto::{CompactionReason, Event, Grant, MessageState, Model, PromptKind, QueuedPrompt, Usage, Weigh};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -70,9 +70,10 @@ impl Session {
             self.learned = Learned::new(name.clone());
         }
         if grant.model.is_local && self.learned.must_probe && !std::mem::replace(&mut self.learned.just_probed, true) {
-            let actor = cx.address();
+            let (shared, actor) = (self.ledger.shared.clone(), cx.address());
             let probe = |ticket| async move {
-                drop(actor.send(Input::Probed(ticket, models::probe(&grant.model).await)).await)
+                let server = shared.network.run(async move { models::probe(&grant.model).await }).await;
+                let _ = actor.send(Input::Probed(ticket, server)).await;
             };
             self.begin(Doing::Pausing, |ticket| cx.spawn(probe(ticket)));
             return Ok(());
@@ -275,7 +276,10 @@ impl Session {
         let prompt = first.and_then(|text| shared.journal().read(text, 0, 4000).ok()).unwrap_or_default();
         let places = if model.base_url == grant.model.base_url { self.learned.places(&model) } else { model.parallel };
         self.titling = Some(cx.spawn(async move {
-            let title = crate::title::write(&shared, &model, places, &String::from_utf8_lossy(&prompt)).await;
+            let theirs = shared.clone();
+            let write =
+                async move { crate::title::write(&theirs, &model, places, &String::from_utf8_lossy(&prompt)).await };
+            let title = shared.network.run(write).await;
             let _ = actor.send(Input::Titled(title)).await;
         }));
     }
@@ -290,19 +294,27 @@ async fn stream(
     actor: Address<Input>,
     ticket: Ticket,
 ) {
-    let read = async {
-        let mut reply = models::Reply::start(&grant.model, request).await?;
+    /// A reply that has come slowly for this many batches is a trickle, and a little delay is lost in it.
+    const SLOW_BATCHES: u32 = 6;
+    let (theirs, listener, model) = (shared.clone(), actor.clone(), grant.model.clone());
+    let read = async move {
+        let (mut _awake, mut slow) = (theirs.network.stay_awake(), 0);
+        let mut reply = models::Reply::start(&model, request).await?;
         loop {
             let pieces = reply.next().await?;
             let is_last = matches!(pieces.last(), Some(Piece::End { .. }));
-            let sent = actor.send(Input::Model(ticket, Ok(pieces))).await;
+            slow =
+                if pieces.iter().map(Weigh::weight).sum::<usize>() < 4 << 10 { SLOW_BATCHES.min(slow + 1) } else { 0 };
+            let sent = listener.send(Input::Model(ticket, Ok(pieces))).await;
             sent.map_err(|error| ModelError::Fatal(format!("The reply could not be taken in: {error}.")))?;
             if is_last {
                 return Ok(());
             }
+            _awake = (slow < SLOW_BATCHES).then(|| theirs.network.stay_awake()).flatten();
+            theirs.network.may_nap();
         }
     };
-    if let Err(error) = shared.lanes.foreground(&grant.model.base_url, places, read).await {
+    if let Err(error) = shared.lanes.foreground(&grant.model.base_url, places, shared.network.run(read)).await {
         let _ = actor.send(Input::Model(ticket, Err(error))).await;
     }
 }

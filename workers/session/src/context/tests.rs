@@ -23,9 +23,13 @@ impl Writer {
         let text = batch.text(text);
         batch.push(event(text));
         batch.commit(&mut self.session).unwrap();
-        for (api, path) in [(Api::Chat, "/chat/completions"), (Api::Responses, "/responses"), (Api::Anthropic, "/messages")] {
+        for (api, path) in
+            [(Api::Chat, "/chat/completions"), (Api::Responses, "/responses"), (Api::Anthropic, "/messages")]
+        {
             let model = Model { provider: "p".into(), id: "ours".into(), api, ..Model::default() };
-            let context = Context::load(&self.journal, &self.session, &model, ("system".into(), Vec::new()), self.budget).unwrap();
+            let context =
+                Context::load(&self.journal, &self.session, &model, ("system".into(), Vec::new()), self.budget)
+                    .unwrap();
             for built in [context.build().unwrap(), context.digest(self.session.messages, "").unwrap()] {
                 let body = serde_json::from_slice(&models::body(&model, &built.request).unwrap()).unwrap();
                 let request = testkit::Request::new(path, Default::default(), body);
@@ -49,8 +53,17 @@ impl Writer {
                 1 => {
                     self.commit("", |_| Event::ReasoningStarted { message, part, text_id });
                     self.commit(text, |text| Event::ReasoningEnded { message, part, text });
-                    let seals = [Seal::Echo, Seal::Signature("s".into()), Seal::Encrypted("e".into()), Seal::Details("[]".into())];
-                    self.commit(&serde_json::to_string(&seals[other]).unwrap(), |seal| Event::Sealed { message, part, seal });
+                    let seals = [
+                        Seal::Echo,
+                        Seal::Signature("s".into()),
+                        Seal::Encrypted("e".into()),
+                        Seal::Details("[]".into()),
+                    ];
+                    self.commit(&serde_json::to_string(&seals[other]).unwrap(), |seal| Event::Sealed {
+                        message,
+                        part,
+                        seal,
+                    });
                 }
                 _ => {
                     let (call, tool) = (IDS[other].into(), IDS[3 - other].into());
@@ -67,7 +80,13 @@ impl Writer {
         });
         for (part, (_, text, other)) in (0..).zip(parts).filter(|(_, (kind, ..))| *kind > 1) {
             let output = TEXTS.get(*text).map_or_else(|| "output ".repeat(2000), |text| (*text).into());
-            self.commit(&output, |output| Event::ToolSucceeded { message, part, output, diff: None, image: (*other == 0 && output.bytes < 100).then_some(output) });
+            self.commit(&output, |output| Event::ToolSucceeded {
+                message,
+                part,
+                output,
+                diff: None,
+                image: (*other == 0 && output.bytes < 100).then_some(output),
+            });
         }
     }
 }

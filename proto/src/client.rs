@@ -27,7 +27,7 @@ pub enum ToSession {
     Answer {
         message: u32,
         part: u32,
-        allow: bool,
+        verdict: Verdict,
     },
     /// Asks for the messages `from..to`. If they are too large for one reply, the newest are sent.
     Messages {
@@ -39,6 +39,15 @@ pub enum ToSession {
         offset: u64,
         bytes: u32,
     },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Verdict {
+    Allow,
+    Always,
+    Deny,
+    /// The answer to a question, or the reason for a denial.
+    Words(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

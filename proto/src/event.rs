@@ -2,7 +2,8 @@
 //!
 //! Invariant: these are stored as JSON, so names never change and a new field needs `#[serde(default)]`.
 
-use crate::{Incarnation, PromptId, Scope, SessionId, TextId, TextRef};
+use crate::setup::Rule;
+use crate::{Incarnation, Loop, PromptId, Scope, SessionId, TextId, TextRef};
 use serde::{Deserialize, Serialize};
 
 /// An event with its place in the session's gapless sequence, which starts at 1.
@@ -23,6 +24,32 @@ pub enum Event {
     /// It begins with copies of another session's first messages.
     #[serde(rename = "session.forked")]
     Forked { from: SessionId, messages: u32, scope: Scope },
+    #[serde(rename = "session.moved")]
+    Moved { directory: String },
+    #[serde(rename = "session.agent_switched")]
+    AgentSwitched { agent: String },
+    #[serde(rename = "loop.started")]
+    LoopStarted { state: Box<Loop> },
+    #[serde(rename = "loop.updated")]
+    LoopUpdated { state: Box<Loop> },
+    #[serde(rename = "loop.ended")]
+    LoopEnded { account: String },
+    /// What the turn changed in the files has been recorded.
+    #[serde(rename = "checkpoint.taken")]
+    Checkpointed { files: u32 },
+    /// The messages from this one on are undone, and can still be brought back.
+    #[serde(rename = "revert.staged")]
+    RevertStaged { message: u32 },
+    #[serde(rename = "revert.cleared")]
+    RevertCleared { message: u32 },
+    /// They stay in the transcript, marked, and are never sent again.
+    #[serde(rename = "revert.committed")]
+    RevertCommitted { message: u32 },
+    #[serde(rename = "prompt.withdrawn")]
+    Withdrawn { prompt: PromptId },
+    /// Given to the model within the turn that is running.
+    #[serde(rename = "prompt.steered")]
+    Steered { prompt: PromptId, message: u32, text: TextRef },
     /// The instructions in `AGENTS.md` and its like are now these.
     #[serde(rename = "session.context_updated")]
     ContextUpdated { text: TextRef },
@@ -80,7 +107,7 @@ pub enum Event {
     #[serde(rename = "step.ended")]
     StepEnded { message: u32, finish: Finish, usage: Usage },
     #[serde(rename = "step.failed")]
-    StepFailed { message: u32, error: String },
+    StepFailed { message: u32, error: String, may_recover: bool },
     #[serde(rename = "step.interrupted")]
     StepInterrupted { message: u32, by: Interruption },
     /// The interrupted step's request is sent again; its partial text is superseded.
@@ -110,12 +137,12 @@ pub enum Event {
     ToolInputEnded { message: u32, part: u32, input: TextRef, summary: String },
     /// `detail` is exactly what the user is asked to approve.
     #[serde(rename = "permission.asked")]
-    PermissionAsked { message: u32, part: u32, detail: TextRef },
+    PermissionAsked { message: u32, part: u32, detail: TextRef, always: Vec<Rule> },
     #[serde(rename = "permission.replied")]
     PermissionReplied { message: u32, part: u32, allowed: bool },
     /// Synced before the call is dispatched.
     #[serde(rename = "tool.called")]
-    ToolCalled { message: u32, part: u32, incarnation: Incarnation },
+    ToolCalled { message: u32, part: u32, incarnation: Incarnation, changes: bool },
     /// A checkpoint: the end of what a long call has printed so far.
     #[serde(rename = "tool.progress")]
     ToolProgress { message: u32, part: u32, output: TextRef },
@@ -181,6 +208,8 @@ pub struct Usage {
 pub enum PromptKind {
     /// Words for the model.
     Say,
+    /// Words that the model gets at its next step, and not after the turn.
+    Steer,
     /// A command to run.
     Shell,
     /// `/compact`, with what the summary should keep.
@@ -198,7 +227,7 @@ impl PromptKind {
     /// What is typed before such a prompt's text.
     pub fn mark(self) -> &'static str {
         match self {
-            Self::Say => "",
+            Self::Say | Self::Steer => "",
             Self::Shell => "!",
             Self::Compact => "/compact ",
         }
@@ -213,6 +242,16 @@ impl Event {
             SessionCreated { .. }
             | Renamed { .. }
             | Forked { .. }
+            | Moved { .. }
+            | AgentSwitched { .. }
+            | LoopStarted { .. }
+            | LoopUpdated { .. }
+            | LoopEnded { .. }
+            | Checkpointed { .. }
+            | RevertStaged { .. }
+            | RevertCleared { .. }
+            | RevertCommitted { .. }
+            | Withdrawn { .. }
             | ContextUpdated { .. }
             | ContextSized { .. }
             | Pruned { .. }
@@ -227,6 +266,7 @@ impl Event {
             Prompted { message, .. }
             | ShellStarted { message, .. }
             | ShellEnded { message }
+            | Steered { message, .. }
             | CompactionStarted { message, .. }
             | CompactionEnded { message, .. }
             | StepStarted { message, .. }
@@ -266,6 +306,7 @@ impl Event {
         match *self {
             Noted { text, .. }
             | PromptAdmitted { text, .. }
+            | Steered { text, .. }
             | ContextUpdated { text }
             | CompactionEnded { text, .. }
             | Prompted { text, .. }
@@ -285,6 +326,6 @@ impl Event {
 
     /// Whether a promise rests on this event surviving a power cut, and not only a kill.
     pub fn needs_sync(&self) -> bool {
-        matches!(self, Event::PromptAdmitted { .. } | Event::ToolCalled { .. })
+        matches!(self, Event::PromptAdmitted { .. } | Event::LoopStarted { .. } | Event::ToolCalled { .. })
     }
 }

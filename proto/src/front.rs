@@ -3,6 +3,7 @@
 //! After the handshake the client passes two descriptors: a pipe that carries the keys, and the terminal.
 
 use crate::keys::Keymap;
+use crate::setup::Template;
 use crate::{Effort, Grant, SessionId, Weigh};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
@@ -14,6 +15,7 @@ pub struct Attachment {
     /// The file in which the renderer keeps the draft and the scroll position.
     pub view: PathBuf,
     pub interface: Interface,
+    pub templates: Vec<Template>,
     /// Shown until the next key.
     pub notice: Option<String>,
     /// Shown until the first prompt is sent.
@@ -69,6 +71,8 @@ pub enum Leave {
     Quit,
     /// Attach again, to this session or to a new one.
     Switch(Option<SessionId>),
+    /// Attach again, with this agent.
+    Agent(String),
     /// Attach again, with this model.
     Model(String),
     /// Attach again, with this effort, or the configured one.

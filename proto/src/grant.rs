@@ -2,11 +2,13 @@
 //!
 //! Invariant: grants hold keys, so they never go to disk or to a log.
 
+use crate::setup::{Agent, McpServer, Setup};
+use crate::tools::Turn;
 use crate::{Model, PromptId, SessionId, Weigh};
 use serde::{Deserialize, Serialize};
 use std::{ffi::OsString, fmt, sync::Arc};
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Grant {
     pub directory: String,
     pub env: Vec<(OsString, OsString)>,
@@ -16,11 +18,19 @@ pub struct Grant {
     pub small_model: Option<Model>,
     /// Every key that the client can see.
     pub secrets: Vec<Secret>,
+    /// A user may be there to answer a question.
+    pub is_attended: bool,
+    pub agent: Agent,
+    pub setup: Setup,
+    /// For a subagent, the turn that started it.
+    pub parent: Option<Turn>,
 }
 
 /// What happens to a command or an edit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Approval {
+    #[default]
     Ask,
     Allow,
     /// Nobody is there to ask.
@@ -39,6 +49,12 @@ pub struct Lease {
 pub struct Secret(pub String);
 
 impl Grant {
+    /// The MCP server that a tool's name belongs to.
+    pub fn server_of(&self, tool: &str) -> Option<&McpServer> {
+        let is_own = |server: &&McpServer| tool.strip_prefix(&server.name).is_some_and(|rest| rest.starts_with('_'));
+        self.setup.servers.iter().filter(is_own).max_by_key(|server| server.name.len())
+    }
+
     /// Takes any key out of a text that is about to be stored or shown.
     pub fn redact(&self, text: &mut String) {
         for Secret(key) in &self.secrets {
@@ -69,6 +85,6 @@ impl fmt::Debug for Grant {
 impl Weigh for Grant {
     fn weight(&self) -> usize {
         let env: usize = self.env.iter().map(|pair| size_of_val(pair) + pair.0.len() + pair.1.len()).sum();
-        size_of::<Self>() + self.directory.len() + env
+        size_of::<Self>() + self.directory.len() + env + self.setup.weight() + self.agent.prompt.len()
     }
 }

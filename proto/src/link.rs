@@ -59,6 +59,8 @@ pub enum ToWorker {
     Detached,
     Incident(Incident),
     RestartActor(SessionId),
+    /// Ends the MCP servers of this name. Each starts again when it is needed.
+    EndServers(String),
     /// Whether a service is starting. One of them may be the model's server.
     ServicesStarting(bool),
     Limits(CommandLimits),

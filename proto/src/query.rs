@@ -1,6 +1,7 @@
 //! What a client can ask about the whole store, beyond following one session. Each query has one answer.
 
-use crate::{PromptId, SessionId, SessionInfo, TextRef, Weigh};
+use crate::tools::McpListing;
+use crate::{LoopOrder, PromptId, SessionId, SessionInfo, TextRef, Weigh};
 use serde::{Deserialize, Serialize};
 
 /// The most text in one answer: more than a clipboard takes through a terminal.
@@ -67,6 +68,56 @@ pub enum Query {
         messages: Option<u32>,
     },
     Delete(SessionId),
+    /// Takes a prompt back out of the queue.
+    Withdraw(PromptId),
+    /// Takes the session to this directory.
+    Move(String),
+    Loop(LoopOrder),
+    Revert(Revert),
+    Diff,
+    /// What the MCP servers offer.
+    Tools,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Revert {
+    pub redo: bool,
+    /// Otherwise it only says what it would do.
+    pub apply: bool,
+    /// Also overwrite what has changed since.
+    pub force: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RevertReport {
+    pub diff: String,
+    pub restored: Vec<String>,
+    pub conflicts: Vec<String>,
+    pub lost: Vec<String>,
+    pub notes: Vec<String>,
+    /// The prompt that is undone.
+    pub prompt: String,
+}
+
+impl RevertReport {
+    /// Exactly what was, and was not, restored.
+    pub fn lines(&self, how: Revert) -> Vec<String> {
+        let done = if how.redo {
+            "What was undone is back."
+        } else {
+            "The turn is undone. Redo brings it back, until you send a prompt."
+        };
+        let lists = [
+            (if how.apply { "Restored" } else { "To restore" }, &self.restored),
+            ("Changed or committed since, and kept as it is", &self.conflicts),
+            ("Not restored", &self.lost),
+        ];
+        let lists = lists
+            .into_iter()
+            .filter(|(_, names)| !names.is_empty())
+            .map(|(label, names)| format!("{label}: {}", names.join(", ")));
+        how.apply.then(|| done.into()).into_iter().chain(lists).chain(self.notes.clone()).collect()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -89,6 +140,8 @@ pub enum Answer {
     },
     Sessions(Vec<SessionInfo>),
     Forked(SessionId),
+    Report(RevertReport),
+    Tools(McpListing),
     Done,
     Refused(String),
 }
@@ -100,6 +153,7 @@ impl Weigh for Answer {
             Self::Sessions(sessions) => {
                 sessions.iter().map(|info| size_of_val(info) + info.title.len() + info.directory.len()).sum()
             }
+            Self::Report(report) => report.diff.len() + report.prompt.len(),
             _ => 0,
         }
     }

@@ -1,6 +1,6 @@
 //! What is known of a session apart from its messages.
 
-use crate::{Event, Finish, Outcome, PromptId, PromptKind, Record, SessionId, TextRef};
+use crate::{Event, Finish, Loop, Outcome, PromptId, PromptKind, Record, SessionId, TextRef};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,6 +29,20 @@ pub struct SessionInfo {
     pub status: SessionStatus,
     /// The prompt whose turn is unfinished.
     pub turn: Option<PromptId>,
+    /// The message that began the latest turn.
+    pub turn_start: u32,
+    /// The turn may have changed files since its last checkpoint, which found `files_changed`.
+    pub must_checkpoint: bool,
+    pub files_changed: u32,
+    /// Waiting may cure what the last step failed with.
+    pub may_recover: bool,
+    pub calls: u64,
+    pub agent: Option<String>,
+    /// The first message that is undone for now.
+    pub reverted: Option<u32>,
+    pub looping: Option<Box<Loop>>,
+    /// Of its last loop.
+    pub loop_account: Option<String>,
     pub turn_kind: PromptKind,
     pub turn_text: Option<TextRef>,
     /// Steps in a row that were cut off, or gave no answer.
@@ -102,6 +116,15 @@ impl SessionInfo {
             rules: None,
             cost_micros: 0,
             is_titled: false,
+            turn_start: 0,
+            must_checkpoint: false,
+            files_changed: 0,
+            may_recover: false,
+            calls: 0,
+            agent: None,
+            reverted: None,
+            looping: None,
+            loop_account: None,
             turn_kind: PromptKind::Say,
             turn_text: None,
             unfinished_steps: 0,
@@ -118,7 +141,8 @@ impl SessionInfo {
 
     /// Whether it would do something if it were opened.
     pub fn has_work(&self) -> bool {
-        self.turn.is_some() || (self.status == SessionStatus::Idle && !self.queue.is_empty())
+        let loops = self.looping.as_ref().is_some_and(|state| !state.is_paused);
+        self.turn.is_some() || (self.status == SessionStatus::Idle && (loops || !self.queue.is_empty()))
     }
 
     fn begin_turn(&mut self, prompt: &PromptId) {
@@ -126,6 +150,7 @@ impl SessionInfo {
         (self.turn_kind, self.turn_text) =
             queued.map_or((PromptKind::Say, None), |queued| (queued.kind, Some(queued.text)));
         (self.turn, self.status) = (Some(prompt.clone()), SessionStatus::Running);
+        (self.turn_start, self.must_checkpoint, self.files_changed) = (self.messages, false, 0);
         (self.unfinished_steps, self.may_compact, self.compaction_failed) = (0, true, false);
     }
 
@@ -161,7 +186,28 @@ impl SessionInfo {
                 (self.may_compact, self.context_tokens) = (false, usage.output_tokens);
                 (self.strikes, self.cost_micros) = (0, self.cost_micros + usage.cost_micros);
             }
-            Event::StepFailed { .. } => (self.may_compact, self.compaction_failed) = (false, true),
+            Event::StepFailed { may_recover, .. } => {
+                (self.may_compact, self.compaction_failed, self.may_recover) = (false, true, *may_recover)
+            }
+            Event::Moved { directory } => self.directory.clone_from(directory),
+            Event::AgentSwitched { agent } => self.agent = Some(agent.clone()),
+            Event::LoopStarted { state } | Event::LoopUpdated { state } => {
+                self.looping = Some(state.clone());
+                self.status = if self.status == Stopped { Idle } else { self.status };
+            }
+            Event::LoopEnded { account } => (self.looping, self.loop_account) = (None, Some(account.clone())),
+            Event::ToolCalled { changes, .. } => {
+                (self.must_checkpoint, self.calls) = (self.must_checkpoint || *changes, self.calls + 1)
+            }
+            Event::Checkpointed { files } => (self.must_checkpoint, self.files_changed) = (false, *files),
+            Event::RevertStaged { message } => self.reverted = Some(*message),
+            Event::RevertCleared { .. } => self.reverted = None,
+            Event::RevertCommitted { message } => (self.reverted, self.scope) = (None, self.scope.within(*message)),
+            Event::Withdrawn { prompt } => self.queue.retain(|queued| queued.prompt != *prompt),
+            Event::Steered { prompt, message, .. } => {
+                self.queue.retain(|queued| queued.prompt != *prompt);
+                (self.messages, self.unfinished_steps) = (message + 1, 0);
+            }
             Event::StepRetried { delay_ms, .. } => self.retry_at_ms = Some(record.time_ms + delay_ms),
             Event::ContextUpdated { text } => self.rules = Some(*text),
             Event::ContextSized { tokens } => self.context_limit = Some(*tokens),
@@ -180,7 +226,9 @@ impl SessionInfo {
             Event::PermissionAsked { .. } => self.status = Waiting,
             Event::PermissionReplied { .. } => self.status = Running,
             Event::TurnCancelled {} => self.status = Cancelling,
-            Event::TurnEnded { outcome, .. } => {
+            Event::TurnEnded { outcome, prompt } => {
+                let own = self.looping.as_mut().filter(|state| prompt.0.starts_with(&state.id.0));
+                own.into_iter().for_each(|state| state.last = Some((self.turn_start, *outcome)));
                 (self.retry_at_ms, self.turn_kind) = (None, PromptKind::Say);
                 (self.turn, self.status) = (None, if *outcome == Outcome::Stopped { Stopped } else { Idle });
             }

@@ -41,6 +41,8 @@ pub struct Vitals {
     pub gauges: Vec<GaugeStatus>,
     pub allocations: Vec<Allocation>,
     pub commands: Vec<CommandStatus>,
+    /// The MCP servers that it runs.
+    pub servers: Vec<WorkerStatus>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -89,7 +91,7 @@ pub struct CommandStatus {
 
 impl WorkerStatus {
     pub fn with_vitals(self, vitals: Vitals) -> Self {
-        let Vitals { heap_bytes, actors, gauges, allocations, commands } = vitals;
+        let Vitals { heap_bytes, actors, gauges, allocations, commands, .. } = vitals;
         let unaccounted_bytes = heap_bytes.saturating_sub(actors.iter().map(|actor| actor.retained_bytes).sum());
         Self { heap_bytes, unaccounted_bytes, actors, gauges, allocations, commands, ..self }
     }

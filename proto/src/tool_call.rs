@@ -9,12 +9,55 @@ const SUMMARY_BYTES_MAX: usize = 200;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ToolCall {
-    Bash { command: String, timeout_ms: Option<u64> },
-    Read { path: String, offset: Option<u64>, limit: Option<u64> },
-    Write { path: String, content: String },
-    Edit { path: String, old: String, new: String, all: bool },
-    Grep { pattern: String, path: Option<String>, include: Option<String> },
-    Glob { pattern: String, path: Option<String> },
+    Bash {
+        command: String,
+        timeout_ms: Option<u64>,
+        background: bool,
+    },
+    Fetch {
+        url: String,
+    },
+    Skill {
+        name: String,
+    },
+    /// The list, one step a line.
+    Todos(String),
+    Question {
+        question: String,
+        options: Vec<String>,
+    },
+    Task {
+        agent: String,
+        prompt: String,
+    },
+    Mcp {
+        name: String,
+        arguments: String,
+    },
+    Read {
+        path: String,
+        offset: Option<u64>,
+        limit: Option<u64>,
+    },
+    Write {
+        path: String,
+        content: String,
+    },
+    Edit {
+        path: String,
+        old: String,
+        new: String,
+        all: bool,
+    },
+    Grep {
+        pattern: String,
+        path: Option<String>,
+        include: Option<String>,
+    },
+    Glob {
+        pattern: String,
+        path: Option<String>,
+    },
 }
 
 impl ToolCall {
@@ -36,7 +79,11 @@ impl ToolCall {
         Ok(match name {
             "bash" => {
                 let mut a = arguments()?;
-                Self::Bash { command: a.required("command")?, timeout_ms: a.number("timeout")? }
+                Self::Bash {
+                    command: a.required("command")?,
+                    timeout_ms: a.number("timeout")?,
+                    background: a.flag("background")?,
+                }
             }
             "read" => {
                 let mut a = arguments()?;
@@ -63,29 +110,105 @@ impl ToolCall {
                 let mut a = arguments()?;
                 Self::Glob { pattern: a.required("pattern")?, path: a.optional("path")? }
             }
-            _ => return Err(format!("There is no tool named `{name}`. Use bash, read, write, edit, grep or glob.")),
+            "webfetch" => Self::Fetch { url: arguments()?.required("url")? },
+            "skill" => Self::Skill { name: arguments()?.required("name")? },
+            "task" => {
+                let mut a = arguments()?;
+                Self::Task {
+                    prompt: a.required("prompt")?,
+                    agent: a.optional("subagent_type")?.unwrap_or("general".into()),
+                }
+            }
+            "todowrite" => {
+                let step = |todo: &Value| {
+                    let marks = [("completed", 'x'), ("in_progress", '>'), ("cancelled", '-')];
+                    let mark =
+                        marks.iter().find(|(status, _)| todo["status"] == *status).map_or(' ', |(_, mark)| *mark);
+                    Some(format!("[{mark}] {}\n", text::one_line(todo["content"].as_str()?, 300)))
+                };
+                let mut a = arguments()?;
+                let steps = a.list("todos").and_then(|todos| todos.iter().map(step).collect());
+                Self::Todos(steps.ok_or_else(|| {
+                    a.wrong("todos", "a list of at most 50 objects, each with `content` and `status`")
+                })?)
+            }
+            "question" => {
+                let mut a = arguments()?;
+                // As opencode's models send it.
+                if let Some(Value::Object(first)) =
+                    a.list("questions").and_then(|questions| questions.into_iter().next())
+                {
+                    a.fields = first;
+                }
+                let label = |option: &Value| {
+                    option.as_str().or(option["label"].as_str()).map(|label| text::one_line(label, 300))
+                };
+                Self::Question {
+                    options: a.list("options").iter().flatten().filter_map(label).collect(),
+                    question: a.required("question")?,
+                }
+            }
+            // Whether a server has it is for the caller to say.
+            _ if name.contains('_') => arguments().map(|_| Self::Mcp { name: name.into(), arguments: input.into() })?,
+            _ => return Err(Self::unknown(name)),
         })
     }
 
-    /// One line that says what the call is about.
-    pub fn summary(&self) -> String {
-        let line = match self {
+    pub fn unknown(name: &str) -> String {
+        format!("There is no tool named `{name}`. Use one of those that you were given.")
+    }
+
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Bash { .. } => "bash",
+            Self::Read { .. } => "read",
+            Self::Write { .. } => "write",
+            Self::Edit { .. } => "edit",
+            Self::Grep { .. } => "grep",
+            Self::Glob { .. } => "glob",
+            Self::Fetch { .. } => "webfetch",
+            Self::Skill { .. } => "skill",
+            Self::Todos(_) => "todowrite",
+            Self::Question { .. } => "question",
+            Self::Task { .. } => "task",
+            Self::Mcp { name, .. } => name,
+        }
+    }
+
+    /// What the call is about, in full.
+    pub fn subject(&self) -> String {
+        match self {
             Self::Bash { command: subject, .. }
             | Self::Read { path: subject, .. }
             | Self::Write { path: subject, .. }
             | Self::Edit { path: subject, .. }
             | Self::Grep { pattern: subject, path: None, .. }
-            | Self::Glob { pattern: subject, path: None } => subject.clone(),
+            | Self::Glob { pattern: subject, path: None }
+            | Self::Fetch { url: subject }
+            | Self::Skill { name: subject }
+            | Self::Mcp { arguments: subject, .. } => subject.clone(),
             Self::Grep { pattern, path: Some(path), .. } | Self::Glob { pattern, path: Some(path) } => {
                 format!("{pattern} in {path}")
             }
-        };
-        text::one_line(&line, SUMMARY_BYTES_MAX)
+            Self::Todos(steps) => format!(
+                "{} of {} done",
+                steps.lines().filter(|step| step.starts_with("[x]")).count(),
+                steps.lines().count()
+            ),
+            Self::Question { question, options } => {
+                (1..).zip(options).fold(question.clone(), |all, (n, option)| format!("{all}\n{n}. {option}"))
+            }
+            Self::Task { agent, prompt } => format!("{agent}: {prompt}"),
+        }
     }
 
-    /// Whether it only looks.
-    pub fn is_read_only(&self) -> bool {
-        matches!(self, Self::Read { .. } | Self::Grep { .. } | Self::Glob { .. })
+    /// And in one line.
+    pub fn summary(&self) -> String {
+        text::one_line(&self.subject(), SUMMARY_BYTES_MAX)
+    }
+
+    pub fn may_change_files(&self) -> bool {
+        matches!(self, Self::Bash { .. } | Self::Write { .. } | Self::Edit { .. } | Self::Mcp { .. })
     }
 }
 
@@ -96,6 +219,12 @@ impl Weigh for ToolCall {
             | Self::Read { path: text, .. }
             | Self::Grep { pattern: text, .. }
             | Self::Glob { pattern: text, .. } => text.len(),
+            Self::Fetch { url: text }
+            | Self::Skill { name: text }
+            | Self::Todos(text)
+            | Self::Question { question: text, .. }
+            | Self::Task { prompt: text, .. }
+            | Self::Mcp { arguments: text, .. } => text.len(),
             Self::Write { path, content } => path.len() + content.len(),
             Self::Edit { path, old, new, .. } => path.len() + old.len() + new.len(),
         }
@@ -135,6 +264,15 @@ impl Arguments<'_> {
             Some(value) => value.as_f64(),
         };
         number.filter(|n| *n >= 0.0).map(|n| Some(n as u64)).ok_or_else(|| self.wrong(key, "a number, 0 or more"))
+    }
+
+    /// A list may come as a string of JSON too.
+    fn list(&mut self, key: &str) -> Option<Vec<Value>> {
+        let list: Vec<Value> = match self.fields.remove(key)? {
+            Value::String(json) => serde_json::from_str(&json).ok()?,
+            other => serde_json::from_value(other).ok()?,
+        };
+        (list.len() <= 50).then_some(list)
     }
 
     fn flag(&mut self, key: &str) -> Result<bool, String> {

@@ -3,9 +3,11 @@
 //! Each call has a data connection of its own: `tools` names its incarnation, `session` sends [`ToTools::Run`], and
 //! `tools` answers until `session` acknowledges the result. A control connection carries one [`ToolControl`].
 
-use crate::{Coalesce, Incarnation, SessionId, ToolCall, ToolFailure, Weigh};
+use crate::query::{Revert, RevertReport};
+use crate::setup::Rule;
+use crate::{Coalesce, Grant, Incarnation, SessionId, ToolCall, ToolFailure, Weigh};
 use serde::{Deserialize, Serialize};
-use std::ffi::OsString;
+use std::sync::Arc;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CallKey {
@@ -18,8 +20,44 @@ pub struct CallKey {
 pub struct Job {
     pub key: CallKey,
     pub call: ToolCall,
-    pub directory: String,
-    pub env: Vec<(OsString, OsString)>,
+    pub grant: Arc<Grant>,
+    /// For a subagent, its parent's.
+    pub turn: Turn,
+}
+
+/// A turn, by the message that began it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Turn {
+    pub session: SessionId,
+    pub prompt: u32,
+}
+
+/// Work that is no call, has one answer, and is safe to ask for again.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Errand {
+    /// Starts the session's MCP servers.
+    ListTools {
+        session: SessionId,
+        patience: std::time::Duration,
+    },
+    /// The turn is ending.
+    Checkpoint(Turn),
+    Revert(Vec<Turn>, Revert),
+    Diff(Vec<Turn>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct McpTool {
+    pub name: String,
+    pub description: String,
+    /// A JSON schema.
+    pub parameters: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct McpListing {
+    pub tools: Vec<McpTool>,
+    pub problems: Vec<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -28,6 +66,7 @@ pub enum ToTools {
     Inspect(Box<Job>),
     /// Starts the call, or joins it if this incarnation has seen its key.
     Run(Box<Job>),
+    Errand(Arc<Grant>, Errand),
     /// The result is committed and may be forgotten.
     Ack,
 }
@@ -43,6 +82,10 @@ pub enum ToolControl {
 pub enum FromTools {
     Hello(Incarnation),
     Inspected(Inspection),
+    Listed(McpListing),
+    /// How many files the turn changed.
+    Checkpointed(u32),
+    Report(RevertReport),
     /// From here on, a cancel will find the call.
     Accepted,
     Progress {
@@ -56,7 +99,10 @@ pub enum FromTools {
 pub enum Inspection {
     Clear,
     /// All that the call would run or change: a command, or a path and a unified diff.
-    Ask(String),
+    Ask {
+        detail: String,
+        always: Vec<Rule>,
+    },
     /// It would fail, so there is nothing to ask.
     Refused(ToolResult),
 }
@@ -89,7 +135,7 @@ impl ToolResult {
 
 impl Weigh for Job {
     fn weight(&self) -> usize {
-        self.call.weight() + self.env.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>()
+        self.call.weight() + self.grant.weight()
     }
 }
 
@@ -102,8 +148,13 @@ impl Weigh for ToolResult {
 impl Weigh for FromTools {
     fn weight(&self) -> usize {
         match self {
-            Self::Hello(_) | Self::Accepted | Self::Inspected(Inspection::Clear) => 0,
-            Self::Progress { tail: text, .. } | Self::Inspected(Inspection::Ask(text)) => text.len(),
+            Self::Hello(_)
+            | Self::Listed(_)
+            | Self::Checkpointed(_)
+            | Self::Report(_)
+            | Self::Accepted
+            | Self::Inspected(Inspection::Clear) => 0,
+            Self::Progress { tail: text, .. } | Self::Inspected(Inspection::Ask { detail: text, .. }) => text.len(),
             Self::Finished(result) | Self::Inspected(Inspection::Refused(result)) => result.weight(),
         }
     }

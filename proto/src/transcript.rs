@@ -4,6 +4,7 @@
 //! session's actor and on screen alike.
 
 use crate::query::Slot;
+use crate::setup::Rule;
 use crate::{Event, Finish, Incarnation, Record, TextId, TextRef, ToolFailure, Usage, Weigh};
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +27,8 @@ pub enum Role {
     Assistant,
     /// Written by a compaction.
     Summary,
+    /// The user, within a turn.
+    Steer,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,6 +42,8 @@ pub enum MessageState {
     /// Cut off by a fault and asked for again. It stays in the transcript and is never sent to the model.
     Superseded,
     Failed,
+    /// Taken back by the user.
+    Undone,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -80,7 +85,7 @@ pub struct Tool {
 #[serde(rename_all = "snake_case")]
 pub enum ToolState {
     Pending,
-    Asking { detail: TextRef },
+    Asking { detail: TextRef, always: Vec<Rule> },
     Allowed,
     Running { incarnation: Incarnation },
     Succeeded,
@@ -125,9 +130,10 @@ impl Message {
     /// The message that `record` begins, if it begins one.
     pub fn begin(record: &Record) -> Option<Self> {
         let (no, role, state, model, parts) = match &record.event {
-            Event::Prompted { message, text, .. } => {
+            Event::Prompted { message, text, .. } | Event::Steered { message, text, .. } => {
+                let role = if matches!(record.event, Event::Steered { .. }) { Role::Steer } else { Role::User };
                 let part = Part { no: 0, kind: PartKind::Text, text: *text, open: false, seal: None };
-                (*message, Role::User, MessageState::Complete, None, vec![part])
+                (*message, role, MessageState::Complete, None, vec![part])
             }
             Event::ShellStarted { message, input, summary, .. } => {
                 (*message, Role::User, MessageState::Complete, None, vec![Part::users_call(0, "bash", *input, summary)])
@@ -151,6 +157,9 @@ impl Message {
 
     /// Applies an event. One that concerns another message changes nothing.
     pub fn apply(&mut self, event: &Event) {
+        if matches!(event, Event::RevertCommitted { message } if self.no >= *message) {
+            self.state = MessageState::Undone;
+        }
         match event.target() {
             Some((message, None)) if message == self.no => self.apply_to_step(event),
             Some((message, Some(part))) if message == self.no => self.apply_to_part(part, event),
@@ -236,6 +245,18 @@ impl Message {
         self.parts.iter().flat_map(Part::texts).map(|(_, text)| text.bytes).sum()
     }
 
+    pub fn is_users(&self) -> bool {
+        matches!(self.role, Role::User | Role::Steer)
+    }
+
+    pub fn may_have_changed_files(&self) -> bool {
+        let has_run = |tool: &Tool| !matches!(tool.state, ToolState::Failed(ToolFailure::Denied));
+        self.tools().any(|(_, tool)| {
+            tool.diff.is_some()
+                || (has_run(tool) && (tool.name == "bash" || tool.name == "task" || tool.name.contains('_')))
+        })
+    }
+
     /// Whether it is the user's own command.
     pub fn is_shell(&self) -> bool {
         self.role == Role::User && self.parts.first().is_some_and(|part| part.tool().is_some())
@@ -257,7 +278,9 @@ fn update(part: &mut Part, event: &Event) {
     let PartKind::Tool(tool) = &mut part.kind else { return };
     match event {
         Event::ToolInputEnded { summary, .. } => tool.summary.clone_from(summary),
-        Event::PermissionAsked { detail, .. } => tool.state = ToolState::Asking { detail: *detail },
+        Event::PermissionAsked { detail, always, .. } => {
+            tool.state = ToolState::Asking { detail: *detail, always: always.clone() }
+        }
         Event::PermissionReplied { allowed: true, .. } => tool.state = ToolState::Allowed,
         Event::ToolCalled { incarnation, .. } => tool.state = ToolState::Running { incarnation: incarnation.clone() },
         Event::ToolProgress { output, .. } => tool.output = Some(*output),

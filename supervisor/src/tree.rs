@@ -257,7 +257,15 @@ impl Supervisor {
     }
 
     fn command_limits(&self) -> CommandLimits {
-        let used: u64 = self.children.values().filter_map(|child| Some(child.process.as_ref()?.memory_bytes)).sum();
+        let used: u64 = self
+            .children
+            .values()
+            .filter_map(|child| {
+                child.process.as_ref().map(|process| {
+                    process.memory_bytes + process.vitals.servers.iter().map(|server| server.memory_bytes).sum::<u64>()
+                })
+            })
+            .sum();
         let TreeSettings { commands_bytes, budget_bytes, reserve_bytes, .. } = self.settings;
         CommandLimits {
             limit_bytes: commands_bytes,

@@ -99,6 +99,7 @@ mod tests {
                 verdict => assert_eq!(verdict, Verdict::Fine),
             }
         }
-        assert_eq!(probes, 150);
+        // Six quiet ticks, and one for the answer.
+        assert_eq!(probes, 600 / 7);
     }
 }

@@ -1,10 +1,11 @@
-//! Real sessions, in a terminal and headless, while processes are killed, frozen and made to panic.
+//! Real sessions, in a terminal, headless and in a loop, while processes are killed, frozen and made to panic.
 //!
 //! `SKEIN_CHAOS_FAULTS` and `SKEIN_CHAOS_SEED` set the length and the seed. The seed picks the faults and the pauses
 //! between them; where each one lands is up to the scheduler.
 
 use host::process::{self, Signal};
 use host::{Home, Lock, Service};
+use serde_json::json;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 use testkit::{Act, Running, Sandbox, Terminal};
@@ -58,6 +59,7 @@ fn pick(random: &mut fastrand::Rng, earlier: &[Fault]) -> Fault {
 struct Round {
     sandbox: Sandbox,
     sessions: [String; 2],
+    looping: String,
     terminal: Terminal,
     /// The prompt that was last typed, and when.
     typed: Option<(String, Instant)>,
@@ -74,19 +76,41 @@ fn fresh_words(text: &str) -> impl Iterator<Item = String> {
     text.split_whitespace().filter(is_fresh).map(str::to_owned)
 }
 
+/// Each round lists its steps, starts a subagent, calls an MCP server and changes a file. No two calls are alike.
+fn start_loop(sandbox: &Sandbox) -> String {
+    let mut count = 0;
+    sandbox.model.respond(move |request| {
+        count += 1;
+        let (prompt, mark) = (request.texts("user").pop()?, format!("loop{count}."));
+        match request.step() {
+            0 if prompt == "help" => Some(vec![Act::bash(format!("echo {mark} >> ran"))]),
+            0 if prompt.contains("This prompt repeats") => Some(vec![
+                Act::Call("todowrite", json!({ "todos": [{ "content": mark }] })),
+                Act::Call("task", json!({ "subagent_type": "general", "prompt": "help" })),
+                Act::Call("odd_note", json!({ "text": mark })),
+                crate::write("looped", &mark),
+            ]),
+            _ => None,
+        }
+    });
+    sandbox.run(&["loop", "--yes", "--every", "500ms", "--until", "test -e enough", "work"]).ok().trim().into()
+}
+
 impl Round {
     fn begin() -> Self {
         let sandbox = crate::sandbox();
-        sandbox.configure(
-            &["session", "renderer", "tools"].map(|w| format!("workers.{w}.wedge_timeout = \"1s\"\n")).concat(),
-        );
+        let wedges = ["session", "renderer", "tools"].map(|w| format!("[workers.{w}]\nwedge_timeout = \"1s\"\n"));
+        crate::mcp::configure(&sandbox, "note", &wedges.concat());
+        sandbox.write("project/.gitignore", "ran\nserver-pids\nenough\n");
+        sandbox.commit();
         let sessions = ["typed", "scripted"].map(|prompt| {
             sandbox.run(&["run", prompt]).ok();
             sandbox.session()
         });
         let terminal = sandbox.open(&["--yes", "--session", &sessions[0]]);
+        let looping = start_loop(&sandbox);
         let (accepted, shown, problems) = Default::default();
-        Self { sandbox, sessions, terminal, typed: None, run: None, prompts: 0, accepted, shown, problems }
+        Self { sandbox, sessions, looping, terminal, typed: None, run: None, prompts: 0, accepted, shown, problems }
     }
 
     fn next_prompt(&mut self) -> String {
@@ -163,7 +187,11 @@ impl Round {
                 self.work_for(Duration::from_millis(400));
                 process::signal(self.terminal.pid(), Signal::SIGCONT);
             }
-            Fault::KillEverything => self.sandbox.kill_everything(),
+            Fault::KillEverything => {
+                self.sandbox.kill_everything();
+                // Nothing resumes behind the user's back.
+                self.sandbox.run(&["loops", "resume", &self.looping]).ok();
+            }
         }
     }
 
@@ -171,9 +199,11 @@ impl Round {
     fn finish(mut self) -> Vec<String> {
         let last = self.prompts;
         self.work_until("both sessions to take another prompt", true, |round, _| round.prompts > last + 2);
+        self.sandbox.write("project/enough", "");
         self.work_until("the last turns to end", false, |round, is_idle| {
             is_idle && round.sandbox.sessions().iter().all(|session| session.status == "idle")
         });
+        self.check_loop();
         self.sandbox.run(&["stop"]).ok();
         self.terminal.wait_for_exit();
         if let Err(left) =
@@ -183,6 +213,19 @@ impl Round {
         }
         self.check();
         self.problems
+    }
+
+    fn check_loop(&mut self) {
+        let Self { sandbox, looping, problems, .. } = self;
+        let account = sandbox.run(&["loops"]).ok();
+        problems.extend((!account.contains("its check passed")).then_some(account));
+        let before = sandbox.read("project/looped");
+        // The last turn is the check, and the one before it a round.
+        let reports = ["undo", "undo", "redo"].map(|command| sandbox.run(&[command, "-s", looping]));
+        problems.extend(
+            (reports[2].code != Some(0) || sandbox.read("project/looped") != before)
+                .then(|| format!("undo and redo lost a change: {reports:?}")),
+        );
     }
 
     fn check(&mut self) {
@@ -258,6 +301,9 @@ fn the_checker_notices_text_that_was_shown_and_not_stored() {
 #[test]
 fn the_checker_notices_a_command_that_ran_twice() {
     let mut round = Round::begin();
+    // Not all of its calls leave a trace.
+    round.sandbox.write("project/enough", "");
+    testkit::wait_until("the loop to end", || round.sandbox.run(&["loops"]).ok().contains("ended"));
     round.sandbox.arm("session.run_again", "yes always");
     round.inflict(Fault::Point("tools.before_result", "kill"));
     testkit::assert_has(&round.finish().join("\n"), &["ran twice"]);

@@ -1,5 +1,6 @@
 //! The real binary, driven from outside. Only the model is scripted.
 
+mod agents;
 mod bad_input;
 mod chaos;
 mod commands;
@@ -8,7 +9,11 @@ mod composer;
 mod connecting;
 mod history;
 mod interface;
+mod loops;
+mod mcp;
 mod memory;
+mod permissions;
+mod queue;
 mod real_model;
 mod recovery;
 mod services;
@@ -18,6 +23,7 @@ mod streams;
 mod supervision;
 mod terminal;
 mod tools;
+mod undo;
 mod upgrade;
 mod window;
 
@@ -92,4 +98,23 @@ fn png(bytes: usize) -> Vec<u8> {
 
 fn read(path: &str) -> Act {
     Act::Call("read", serde_json::json!({ "filePath": path }))
+}
+
+fn write(path: &str, content: &str) -> Act {
+    Act::Call("write", serde_json::json!({ "filePath": path, "content": content }))
+}
+
+fn edit(path: &str, old: &str, new: &str) -> Act {
+    Act::Call("edit", serde_json::json!({ "filePath": path, "oldString": old, "newString": new }))
+}
+
+/// Runs one turn that makes these calls, one a step, and gives what the model was told of each.
+#[track_caller]
+fn results(sandbox: &Sandbox, flags: &[&str], calls: impl IntoIterator<Item = Act>) -> Vec<String> {
+    let (prompt, steps) = (host::new_id("go"), calls.into_iter().map(|call| vec![call]).collect::<Vec<_>>());
+    sandbox.model.script(&prompt, steps.clone());
+    sandbox.run(&[&["run"], flags, &[&prompt]].concat()).ok();
+    let request = sandbox.model.last_request();
+    let all = request.texts("tool");
+    all[all.len() - steps.len()..].iter().map(|text| (*text).into()).collect()
 }

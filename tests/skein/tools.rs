@@ -1,6 +1,6 @@
 //! Tool calls, from the model's request to the result that it is sent.
 
-use crate::{sandbox, wait_for_death};
+use crate::{read, results, sandbox, wait_for_death, write};
 use host::process::{self, Signal};
 use serde_json::json;
 use testkit::{Act, assert_has};
@@ -147,4 +147,130 @@ fn t9_a_command_that_ignores_sigterm_is_ended_whole_with_its_output_kept() {
         assert!(!process::is_alive(pid));
         assert_has(&sandbox.calls()[0].output, &["so far", if cancel { "Interrupted" } else { "Timed out" }]);
     }
+}
+
+#[test]
+fn t5_a_file_that_the_user_has_saved_since_it_was_read_is_not_overwritten() {
+    let sandbox = sandbox();
+    sandbox.write("project/a", "old");
+    results(&sandbox, &["--yes"], [read("a")]);
+    sandbox.run(&["stop"]).ok();
+    sandbox.write("project/a", "the user's");
+    assert_has(&results(&sandbox, &["--yes", "-c"], [write("a", "new")])[0], &["has changed since you read it"]);
+    assert_eq!(sandbox.read("project/a"), "the user's");
+    results(&sandbox, &["--yes", "-c"], [read("a"), write("a", "new"), write("a", "newer")]);
+    assert_eq!(sandbox.read("project/a"), "newer");
+}
+
+#[test]
+fn t6_huge_binary_and_special_files_are_described_or_refused() {
+    let sandbox = sandbox();
+    sandbox.sh("mkfifo pipe; printf 'a\\0b' > binary; seq 99999 > log; head -c 3000000 /dev/zero | tr '\\0' x > line");
+    std::fs::File::options().write(true).open(sandbox.path("project/log")).unwrap().set_len(4 << 30).unwrap();
+    let grep = |pattern, path| Act::Call("grep", json!({ "pattern": pattern, "path": path }));
+    let calls = [
+        read("log"),
+        read("line"),
+        read("binary"),
+        read("pipe"),
+        read("/dev/zero"),
+        grep("x", "line"),
+        grep("x", "pipe"),
+        grep("1", "log"),
+    ];
+    let saying = [
+        "offset=2001",
+        "[cut: the line is 2.9 MB]",
+        "binary file",
+        "not an ordinary file",
+        "not an ordinary file",
+        "x…",
+        "No matches",
+        "Stopped at 200",
+    ];
+    for (result, saying) in results(&sandbox, &["--yes"], calls).iter().zip(saying) {
+        assert_has(result, &[saying]);
+        assert!(result.len() < 64 << 10);
+    }
+}
+
+/// The file in the store that a result names.
+fn capture_in(result: &str) -> &str {
+    result.split([' ', ',']).find(|word| word.contains("/output/out_")).unwrap()
+}
+
+#[test]
+fn long_output_can_be_paged_through_with_no_approval() {
+    let sandbox = sandbox();
+    let cut = results(&sandbox, &["--yes"], [Act::bash("seq 100000")]).remove(0);
+    assert!(!cut.contains("\n50000\n"));
+    let page = Act::Call("read", json!({ "filePath": capture_in(&cut), "offset": 50000, "limit": 1 }));
+    assert_has(&results(&sandbox, &[], [page])[0], &["50000: 50000\n"]);
+}
+
+#[test]
+fn m3_a_background_commands_capture_is_capped_and_outside_the_project() {
+    let sandbox = sandbox();
+    let command = "echo $$ > pid; until [ -e release ]; do sleep 0.02; done; exec yes";
+    sandbox.model.script("go", [vec![Act::Call("bash", json!({ "command": command, "background": true }))]]);
+    let terminal = sandbox.open(&["--yes"]);
+    terminal.enter("go");
+    terminal.wait_for_end("Done: go");
+    let result = sandbox.calls().remove(0).output;
+    sandbox.write("project/release", "");
+    let capture = || sandbox.sh(&format!("tail -n 1 {}", capture_in(&result)));
+    testkit::wait_until("the cap", || capture().contains("stops here, at its limit of 8 MB"));
+    assert_eq!(sandbox.sh("ls"), "pid\nrelease\n");
+    sandbox.sh(result.split('`').nth(1).unwrap());
+    wait_for_death(sandbox.written_pid("pid"));
+}
+
+#[test]
+fn commands_after_an_edit_format_the_file_and_report_a_failed_check() {
+    let sandbox = sandbox();
+    let hooks = r#"after_edit = [{ files = "*.txt", command = 'sort -o "$FILE" "$FILE"' }, { files = "*.txt", command = '! grep bad "$FILE"' }]"#;
+    sandbox.configure(hooks);
+    let name = "$(touch x).txt";
+    let told = results(
+        &sandbox,
+        &["--yes"],
+        [write(name, "b\na\n"), write("c.txt", "bad\n"), write("d.md", "bad\n"), write(name, "d\nc\n")],
+    );
+    assert_eq!(
+        told.iter().map(|result| result.contains("check after it failed:\nbad")).collect::<Vec<_>>(),
+        [false, true, false, false]
+    );
+    assert_eq!((&*sandbox.read(&format!("project/{name}")), sandbox.path("project/x").exists()), ("c\nd\n", false));
+}
+
+#[test]
+fn todos_are_shown_and_a_question_gets_the_users_answer() {
+    let sandbox = sandbox();
+    let todos =
+        json!({ "todos": [{ "content": "Look", "status": "completed" }, { "content": "Leap", "status": "pending" }] });
+    let question = Act::Call("question", json!({ "question": "Which one?", "options": ["red", "blue"] }));
+    sandbox.model.script("go", [vec![Act::Call("todowrite", todos), question.clone()]]);
+    let terminal = sandbox.open(&["--yes"]);
+    terminal.enter("go");
+    assert_has(&terminal.wait_for("Type your answer"), &["1 of 2 done", "Leap", "2. blue"]);
+    terminal.enter("2");
+    terminal.wait_for_end("Done: go");
+    assert_eq!(sandbox.model.last_request().texts("tool")[1], "The user answered: blue");
+    let headless = results(&sandbox, &["--yes"], [question, Act::Call("todowrite", json!({ "todos": 3 }))]);
+    assert_has(&headless.concat(), &["Decide for yourself", "needs `todos` to be a list"]);
+}
+
+#[test]
+fn webfetch_gives_a_page_as_text_and_asks_first() {
+    let sandbox = sandbox();
+    sandbox.model.page("/v1/page", "<html><script>hidden()</script><h1>Title</h1><p>Fish &amp; chips</p></html>");
+    let fetch = |path: &str| Act::Call("webfetch", json!({ "url": format!("{}{path}", sandbox.model.url()) }));
+    assert_has(&results(&sandbox, &[], [fetch("/page")])[0], &["nobody to approve"]);
+    let told = results(
+        &sandbox,
+        &["--yes"],
+        [fetch("/page"), fetch("/gone"), Act::Call("webfetch", json!({ "url": "file:///etc/hosts" }))],
+    );
+    assert_eq!(told[0], "# Title\n\nFish & chips\n");
+    assert_has(&told[1..].concat(), &["404", "must begin with http"]);
 }

@@ -30,7 +30,8 @@ fn message_41_collapses_the_oldest_and_a_click_opens_it_for_good() {
 
     terminal.click("▸ you");
     terminal.wait_for("┃ prompt 1.");
-    say(&terminal, "more");
+    terminal.enter("more");
+    terminal.wait_for_end("Done: I ran");
     terminal.send(key::TOP);
     let before = terminal.wait_for("▸ skein  Done: prompt 1.");
     assert_has(&before, &["┃ prompt 1."]);

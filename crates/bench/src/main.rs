@@ -1,5 +1,6 @@
 //! Measures a release build against its targets: `cargo run -p skein-bench -- target/release/skein [NAME...]`.
 
+mod agent;
 mod interface;
 mod measure;
 mod models;
@@ -29,6 +30,9 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("echo", interface::echo),
     ("paced", interface::paced),
     ("long", interface::long_session),
+    ("call", agent::call),
+    ("tree", agent::large_tree),
+    ("loop", agent::long_loop),
 ];
 
 fn main() -> ExitCode {

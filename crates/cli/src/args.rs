@@ -22,6 +22,36 @@ pub(crate) enum Command {
     Start(Start),
     /// Run one turn with no interface, and print the answer
     Run(Run),
+    /// Repeat a prompt in the tree until it is done, and print its session's id
+    Loop(LoopArgs),
+    /// List loops, or pause, resume or stop one
+    Loops {
+        #[command(subcommand)]
+        action: Option<LoopsAction>,
+        #[arg(long)]
+        json: bool,
+    },
+    /// Take back the last turn and what it changed in the files
+    Undo(RevertArgs),
+    /// Bring back what was undone
+    Redo(RevertArgs),
+    /// Print all that a session has changed in the files
+    Diff {
+        /// [default: this directory's latest]
+        #[arg(short, long, value_name = "ID")]
+        session: Option<String>,
+    },
+    /// List this directory's rules, and what you have said to allow always
+    Permissions {
+        /// Take back one of those, by its number, or `all`
+        #[arg(long, value_name = "N")]
+        revoke: Option<String>,
+    },
+    /// List MCP servers and their tools, or add or remove one
+    Mcp {
+        #[command(subcommand)]
+        action: Option<McpAction>,
+    },
     /// List the models that can be used now
     Models {
         #[arg(long)]
@@ -105,7 +135,7 @@ pub(crate) enum Command {
         #[arg(short, long)]
         follow: bool,
     },
-    /// Let a project's .skein/config.toml choose where prompts and keys are sent
+    /// Let a project's .skein/config.toml start programs, set permissions and name providers
     Trust {
         #[arg(value_name = "DIR")]
         directory: Option<PathBuf>,
@@ -148,7 +178,73 @@ pub(crate) struct Run {
     pub(crate) rejoin: Vec<String>,
 }
 
-#[derive(Args, Clone)]
+#[derive(Args)]
+pub(crate) struct LoopArgs {
+    #[arg(value_name = "PROMPT", required = true)]
+    pub(crate) words: Vec<String>,
+    #[command(flatten)]
+    pub(crate) session: SessionArgs,
+    /// End once this succeeds; it runs after each round
+    #[arg(long, value_name = "COMMAND")]
+    pub(crate) until: Option<String>,
+    /// Begin a round at most this often, such as 10m
+    #[arg(long, value_name = "TIME", value_parser = proto::milliseconds)]
+    pub(crate) every: Option<u64>,
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub(crate) rounds: Option<u32>,
+    /// End after this long, such as 8h
+    #[arg(long = "for", value_name = "TIME", value_parser = proto::milliseconds)]
+    pub(crate) time: Option<u64>,
+    /// End once this much has been spent
+    #[arg(long, value_name = "DOLLARS", value_parser = proto::micros)]
+    pub(crate) cost: Option<u64>,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum LoopsAction {
+    /// Begin no more rounds for now
+    Pause {
+        id: String,
+    },
+    Resume {
+        id: String,
+    },
+    /// End the loop, and interrupt its round
+    Stop {
+        id: String,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum McpAction {
+    /// Start each server, and list its tools
+    List,
+    /// Add a server to your config
+    Add {
+        name: String,
+        /// A program and its arguments, or a URL
+        #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true, allow_hyphen_values = true)]
+        words: Vec<String>,
+    },
+    Remove {
+        name: String,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct RevertArgs {
+    /// [default: this directory's latest]
+    #[arg(short, long, value_name = "ID")]
+    pub(crate) session: Option<String>,
+    /// Also overwrite files that have been changed or committed since
+    #[arg(long)]
+    pub(crate) force: bool,
+    /// Only show the diff
+    #[arg(short = 'n', long)]
+    pub(crate) dry_run: bool,
+}
+
+#[derive(Args, Clone, Default)]
 pub(crate) struct SessionArgs {
     /// Go on with this directory's latest session
     #[arg(short = 'c', long = "continue", conflicts_with = "session")]
@@ -162,7 +258,10 @@ pub(crate) struct SessionArgs {
     /// How hard the model thinks: none, low, medium, high, xhigh or max
     #[arg(long, value_parser = effort)]
     pub(crate) effort: Option<Effort>,
-    /// Approve every command and edit
+    /// build, plan, or one of your own
+    #[arg(long, value_name = "NAME")]
+    pub(crate) agent: Option<String>,
+    /// Approve whatever no rule denies
     #[arg(short, long)]
     pub(crate) yes: bool,
 }

@@ -15,7 +15,11 @@ pub(crate) fn print(home: &Home, id: &str, json: bool) -> Result<()> {
     }
     let mut printer = Printer { out: &mut out, reader: &reader, damage: None };
     for no in 0..session.messages {
-        match reader.message(&session.id, no) {
+        let is_staged = session.reverted.is_some_and(|from| no >= from);
+        match reader
+            .message(&session.id, no)
+            .map(|message| Message { state: if is_staged { MessageState::Undone } else { message.state }, ..message })
+        {
             Ok(message) if json => print_json(&mut printer, &message)?,
             Ok(message) => print_markdown(&mut printer, &message)?,
             Err(error @ journal::Error::Damaged(_)) => {
@@ -64,7 +68,7 @@ enum PartHead<'a> {
 fn print_json(printer: &mut Printer<'_>, message: &Message) -> Result<()> {
     let Message { no, role, time_ms, state, .. } = *message;
     let (model, error, usage) =
-        (message.model.as_deref(), message.error.as_deref(), (role != Role::User).then_some(message.usage));
+        (message.model.as_deref(), message.error.as_deref(), (!message.is_users()).then_some(message.usage));
     printer.open(&MessageHead { role, message: no, time_ms, state, model, usage, error })?;
     printer.out.raw(",\"parts\":[")?;
     for (index, part) in message.parts.iter().enumerate() {
@@ -86,7 +90,7 @@ fn print_json(printer: &mut Printer<'_>, message: &Message) -> Result<()> {
 
 fn print_markdown(printer: &mut Printer<'_>, message: &Message) -> Result<()> {
     let who = match message.role {
-        Role::User => "User",
+        Role::User | Role::Steer => "User",
         Role::Assistant => "Assistant",
         Role::Summary => "Summary",
     };
@@ -96,6 +100,7 @@ fn print_markdown(printer: &mut Printer<'_>, message: &Message) -> Result<()> {
         MessageState::Truncated => " (cut off by the output limit)",
         MessageState::Interrupted => " (interrupted)",
         MessageState::Superseded => " (superseded)",
+        MessageState::Undone => " (undone)",
         MessageState::Failed => " (failed)",
     };
     printer.out.line(format_args!("\n## {who}{state}"))?;

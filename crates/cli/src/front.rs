@@ -40,6 +40,7 @@ impl Showing {
             session: launch.session.clone().or(view.session.clone()).unwrap_or_else(|| SessionId(host::new_id("ses"))),
             view: view.path(),
             interface: launch.config.interface(),
+            templates: launch.templates.clone(),
             notice: Some(launch.config.warnings.join("\n")).filter(|notice| !notice.is_empty()),
             greeting: greeting(home, &launch),
             grant: launch.grant,
@@ -88,14 +89,23 @@ fn greeting(home: &Home, launch: &Launch) -> Vec<String> {
 
 /// The arguments that would open what `from` shows, in a new session.
 fn same_args(from: &Attachment, effort: Option<Effort>) -> SessionArgs {
-    let Grant { model, approval, .. } = &from.grant;
+    let Grant { model, approval, agent, .. } = &from.grant;
     let model = (model.api != proto::Api::Demo).then(|| model.name());
-    SessionArgs { resume: false, session: None, model, effort, yes: *approval == Approval::Allow }
+    SessionArgs {
+        resume: false,
+        session: None,
+        model,
+        effort,
+        agent: Some(agent.name.clone()),
+        yes: *approval == Approval::Allow,
+    }
 }
 
 async fn switch(home: &Home, from: &Attachment, to: Option<SessionId>, effort: Option<Effort>) -> Result<Launch> {
     let (directory, args) = match to {
-        Some(session) => (None, SessionArgs { session: Some(session.0), model: None, ..same_args(from, effort) }),
+        Some(session) => {
+            (None, SessionArgs { session: Some(session.0), model: None, agent: None, ..same_args(from, effort) })
+        }
         None => (Some(from.grant.directory.clone().into()), same_args(from, effort)),
     };
     launch::prepare(home, directory, &args, Presence::InInterface).await
@@ -154,7 +164,18 @@ impl Front<'_> {
                     }
                     taken = Taken::take(mouse)?;
                 }
-                Leave::Switch(session) if session.as_ref() == Some(&attachment.session) => {}
+                Leave::Agent(name) => {
+                    let agent = attachment
+                        .grant
+                        .setup
+                        .agents
+                        .iter()
+                        .find(|agent| agent.name == name)
+                        .cloned()
+                        .unwrap_or_default();
+                    attachment.grant.model = agent.model.clone().unwrap_or(attachment.grant.model.clone());
+                    attachment.grant.agent = agent;
+                }
                 Leave::Switch(session) => match switch(home, attachment, session, effort).await {
                     Ok(launch) => {
                         // A process must not look at a lock that it holds.

@@ -8,6 +8,7 @@ use config::Config;
 use host::{Home, process};
 use journal::Reader;
 use proto::admin::{Build, Reply, Request};
+use proto::setup::Template;
 use proto::{Approval, Grant, SessionId, Weigh};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -25,6 +26,7 @@ pub(crate) struct Launch {
     pub(crate) session: Option<SessionId>,
     pub(crate) grant: Grant,
     pub(crate) config: Config,
+    pub(crate) templates: Vec<Template>,
     /// No model is configured, so the grant names the demo.
     pub(crate) has_no_model: bool,
 }
@@ -72,9 +74,10 @@ pub(crate) async fn prepare(
         config = Config::of_project(home, Path::new(&directory))?;
     }
     if let Some(untrusted) = &config.untrusted {
-        config
-            .warnings
-            .push(format!("the providers in {} are ignored until you run `skein trust`", untrusted.path.display()));
+        config.warnings.push(format!(
+            "the providers, permissions and programs in {} are ignored until you run `skein trust`",
+            untrusted.path.display()
+        ));
     }
     if args.resume && stored.is_none() {
         config.warnings.push("this directory has no session to continue, so this is a new one".into());
@@ -84,9 +87,25 @@ pub(crate) async fn prepare(
         config.warnings.push(format!("small_model is not used: {error}"));
         None
     });
+    let (setup, templates) = (config.setup(Path::new(&directory)), config.templates(Path::new(&directory)));
+    let primary = |name: &str| setup.agents.iter().find(|agent| agent.is_primary && agent.name == name).cloned();
+    let names = || {
+        setup.agents.iter().filter(|agent| agent.is_primary).map(|agent| &*agent.name).collect::<Vec<_>>().join(", ")
+    };
+    let agent = match &args.agent {
+        Some(name) => primary(name).with_context(|| format!("there is no agent {name:?}; there are {}", names()))?,
+        None => stored
+            .as_ref()
+            .and_then(|session| primary(session.agent.as_ref()?))
+            .or_else(|| primary("build"))
+            .unwrap_or_default(),
+    };
     let resolve = |name: &str| config.model(name);
-    let chosen =
-        args.model.clone().or_else(|| std::env::var("SKEIN_MODEL").ok().filter(|name| !name.trim().is_empty()));
+    let chosen = args
+        .model
+        .clone()
+        .or(agent.model.as_ref().map(proto::Model::name))
+        .or_else(|| std::env::var("SKEIN_MODEL").ok().filter(|name| !name.trim().is_empty()));
     // A session keeps its model while that can still be reached; but nobody means to go on with the demo.
     let kept = stored.as_ref().and_then(|session| session.model.as_deref()).filter(|name| *name != config::DEMO_MODEL);
     let name = chosen.as_deref().or(kept.filter(|name| resolve(name).is_ok())).or(config.model_name()).or(kept);
@@ -101,12 +120,25 @@ pub(crate) async fn prepare(
         (false, true) => Approval::Ask,
         (false, false) => Approval::Deny,
     };
-    let grant =
-        Grant { directory, env: process::environment(), approval, model, small_model, secrets: config.secrets() };
+    let grant = Grant {
+        directory,
+        env: process::environment(),
+        approval,
+        model,
+        small_model,
+        secrets: config.secrets(),
+        is_attended: presence != Presence::Absent,
+        agent,
+        setup,
+        parent: None,
+    };
     let limit = proto::text::size(GRANT_BYTES_MAX as u64);
-    ensure!(grant.weight() <= GRANT_BYTES_MAX, "the environment is larger than {limit}; unset its largest variables");
+    ensure!(
+        grant.weight() <= GRANT_BYTES_MAX,
+        "the environment and the agents are together over {limit}; unset or shorten the largest"
+    );
     let has_no_model = name.is_none();
-    Ok(Launch { session: stored.map(|session| session.id), has_no_model, grant, config })
+    Ok(Launch { session: stored.map(|session| session.id), has_no_model, grant, config, templates })
 }
 
 /// The model that was last picked, or else the first that can be used.
@@ -166,6 +198,7 @@ pub(crate) fn become_program(
         next.args(["--model", &grant.model.name()]);
     }
     next.args(grant.model.effort.iter().flat_map(|effort| ["--effort", effort.name()]));
+    next.args(["--agent", &grant.agent.name]);
     let error = next.args((grant.approval == Approval::Allow).then_some("--yes")).exec();
     anyhow::Error::new(error).context(format!("could not go on as {}; run `skein start --continue`", program.display()))
 }

@@ -10,9 +10,11 @@ mod json;
 mod launch;
 mod logs;
 mod models;
+mod orders;
 mod out;
 mod ps;
 mod run;
+mod setup;
 mod stats;
 mod store;
 mod terminal;
@@ -86,6 +88,13 @@ fn perform(cli: Cli) -> Result<()> {
         Command::Models { json, refresh } => runtime.block_on(models::print(home, json, refresh)),
         Command::Auth { provider, remove } => models::auth(home, provider, remove),
         Command::Stats { days, json } => stats::print(home, days, json),
+        Command::Undo(args) => runtime.block_on(orders::revert(home, args, false)),
+        Command::Redo(args) => runtime.block_on(orders::revert(home, args, true)),
+        Command::Diff { session } => runtime.block_on(orders::diff(home, session)),
+        Command::Loop(args) => runtime.block_on(orders::start_loop(home, args)),
+        Command::Loops { action, json } => runtime.block_on(orders::loops(home, action, json)),
+        Command::Permissions { revoke } => runtime.block_on(setup::permissions(home, revoke)),
+        Command::Mcp { action } => runtime.block_on(setup::mcp(home, action)),
         Command::Top => runtime.block_on(top::show(home)),
         Command::Report => runtime.block_on(control::report(home)),
         Command::Restart { name, session } => runtime.block_on(control::restart(home, name, session)),

@@ -21,7 +21,7 @@ use tree::Patience;
 const RECONNECT_TIME: Duration = Duration::from_secs(30);
 
 /// A first word is the directory only if it is written as a path, so that `skein run src is slow` is all prompt.
-fn split_directory(words: &[String]) -> (Option<PathBuf>, String) {
+pub(crate) fn split_directory(words: &[String]) -> (Option<PathBuf>, String) {
     match words {
         [first, rest @ ..]
             if !rest.is_empty()
@@ -69,6 +69,7 @@ pub(crate) async fn run(home: &Home, args: Run) -> Result<()> {
     }
     launch::join_tree(home, false).await?;
     let session = launch.session.unwrap_or_else(|| SessionId(host::new_id("ses")));
+    let unsent = unsent.map(|typed| proto::setup::Template::expand(&launch.templates, &typed).unwrap_or(typed));
     let printer = TurnPrinter::new(home.clone(), session.clone(), prompt.clone(), args.json, printed);
     let mut turn = Turn {
         home,

@@ -8,7 +8,10 @@ use std::io::{BufRead, Read};
 use std::path::{Path, PathBuf};
 
 fn show(out: &mut Out, untrusted: &Untrusted) -> Result<()> {
-    out.line(format_args!("{} chooses where your prompts and keys are sent:\n", untrusted.path.display()))?;
+    out.line(format_args!(
+        "{} can start programs, set permissions, or choose where prompts and keys go:\n",
+        untrusted.path.display()
+    ))?;
     untrusted.settings.iter().try_for_each(|setting| out.line(format_args!("    {setting}")))?;
     Ok(out.line("")?)
 }

@@ -182,7 +182,9 @@ impl TurnPrinter {
                 let message = reader.message(&self.session, message)?;
                 let Some(tool) = message.part(part).and_then(|part| part.tool()) else { return Ok(None) };
                 let outcome = match event {
-                    Event::ToolFailed { cause: ToolFailure::Denied, .. } => {
+                    Event::ToolFailed { cause: ToolFailure::Denied, output, .. }
+                        if reader.text(output)?.contains("--yes") =>
+                    {
                         ": denied, since nobody is here to approve it; --yes allows it".into()
                     }
                     Event::ToolFailed { output, .. } => {

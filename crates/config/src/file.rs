@@ -4,6 +4,7 @@ use crate::Error;
 use crate::interface::{Chords, CommandName};
 use crate::units::{Size, Span};
 use proto::front::Theme;
+use proto::setup::Hook;
 use proto::{Effort, Price};
 use serde::de::{Error as _, IgnoredAny};
 use serde::{Deserialize, Deserializer};
@@ -33,14 +34,19 @@ pub(crate) struct File {
     pub(crate) mouse: Option<bool>,
     pub(crate) notify: Option<bool>,
     pub(crate) keys: BTreeMap<CommandName, Chords>,
+    pub(crate) permission: BTreeMap<String, crate::setup::Permission>,
+    #[serde(deserialize_with = "crate::setup::servers")]
+    pub(crate) mcp: BTreeMap<String, crate::setup::Mcp>,
+    pub(crate) after_edit: Vec<Hook>,
+    pub(crate) keep_awake: Option<bool>,
+    pub(crate) approval_timeout: Option<Span>,
     pub(crate) providers: BTreeMap<String, Provider>,
     pub(crate) workers: Option<Workers>,
     pub(crate) commands: Option<Commands>,
     pub(crate) memory: Option<Memory>,
-    #[serde(deserialize_with = "services")]
+    #[serde(deserialize_with = "named")]
     pub(crate) services: BTreeMap<String, Service>,
     // Reserved by the contract for features that this version lacks.
-    mcp: Option<IgnoredAny>,
     summary: Option<IgnoredAny>,
 }
 
@@ -165,18 +171,16 @@ fn plain_address<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D
     Some(Address::deserialize(from)?.0).filter(is_plain).map(Some).ok_or_else(wrong)
 }
 
-fn services<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, Service>, D::Error> {
-    let services = BTreeMap::<String, Service>::deserialize(from)?;
+pub(crate) fn named<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<BTreeMap<String, T>, D::Error> {
+    let services = BTreeMap::<String, T>::deserialize(from)?;
     // A name becomes part of a log file's name.
     let plain = |name: &&String| {
         (1..=40).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
     };
     match services.keys().find(|name| !plain(name)) {
-        Some(name) => {
-            Err(D::Error::custom(format!("name the service {name:?} with up to 40 letters, digits, `-` and `_`")))
-        }
+        Some(name) => Err(D::Error::custom(format!("name {name:?} with up to 40 letters, digits, `-` and `_`"))),
         None if services.len() > SERVICES_MAX => {
-            Err(D::Error::custom(format!("at most {SERVICES_MAX} services can be run")))
+            Err(D::Error::custom(format!("at most {SERVICES_MAX} of these can be run")))
         }
         None => Ok(services),
     }
@@ -192,7 +196,7 @@ impl File {
         }
     }
 
-    fn parse(path: &Path, text: &str) -> Result<Self, Error> {
+    pub(crate) fn parse(path: &Path, text: &str) -> Result<Self, Error> {
         let invalid = |key: Option<String>, error: &toml::de::Error| {
             let before = proto::text::head(text, error.span().map_or(0, |span| span.start));
             let line = before.matches('\n').count();
@@ -210,7 +214,6 @@ impl File {
     pub(crate) fn unused(&self) -> impl Iterator<Item = &'static str> + use<> {
         let workers = self.workers.as_ref();
         present([
-            ("mcp", self.mcp.is_some()),
             ("summary", self.summary.is_some()),
             ("workers.gateway", workers.is_some_and(|workers| workers.gateway.is_some())),
             ("workers.summarizer", workers.is_some_and(|workers| workers.summarizer.is_some())),
@@ -240,6 +243,10 @@ impl File {
         take(&mut self.transcript_window, project.transcript_window);
         take(&mut self.small_model, project.small_model);
         take(&mut self.effort, project.effort);
+        self.mcp.extend(project.mcp);
+        self.after_edit.extend(project.after_edit);
+        take(&mut self.keep_awake, project.keep_awake);
+        take(&mut self.approval_timeout, project.approval_timeout);
         take(&mut self.theme, project.theme);
         take(&mut self.scroll_speed, project.scroll_speed);
         take(&mut self.mouse, project.mouse);

@@ -7,8 +7,10 @@ mod catalogue;
 mod file;
 mod interface;
 mod keys;
+mod markdown;
 mod model;
 mod providers;
+mod setup;
 mod tree;
 mod trust;
 mod units;
@@ -16,11 +18,13 @@ mod units;
 pub use catalogue::store_catalogue;
 pub use keys::{KEY_BYTES_MAX, remove_key, store_key};
 pub use model::{DEMO_MODEL, is_offline, no_model_help};
+pub use setup::set_server;
 pub use tree::{ServiceSettings, TreeSettings, WorkerLimits};
 pub use trust::Untrusted;
 
 use file::File;
 use host::Home;
+use proto::setup::Rule;
 use std::path::{Path, PathBuf};
 
 #[derive(Debug, thiserror::Error)]
@@ -37,6 +41,8 @@ pub enum Error {
 pub struct Config {
     home: Home,
     merged: File,
+    /// Kept apart, so that a project cannot replace a rule of the user's.
+    project_rules: Vec<Rule>,
     /// The project's settings that wait for trust.
     pub untrusted: Option<Untrusted>,
     /// Settings that were read and have no effect.
@@ -49,7 +55,13 @@ impl Config {
         let user_path = home.config_file();
         let merged = File::read(&user_path)?;
         let warnings = merged.unused().map(|key| format!("{}: this version does not use `{key}`", user_path.display()));
-        Ok(Self { warnings: warnings.collect(), home: home.clone(), merged, untrusted: None })
+        Ok(Self {
+            warnings: warnings.collect(),
+            home: home.clone(),
+            merged,
+            project_rules: Vec::new(),
+            untrusted: None,
+        })
     }
 
     /// What applies in `directory`.
@@ -63,6 +75,7 @@ impl Config {
             project.user_only().map(|key| format!("{shown}: `{key}` is ignored; it belongs in your own config")),
         );
         config.untrusted = trust::withhold(home, &path, &mut project);
+        config.project_rules = setup::rules(&project.permission);
         config.merged.overlay(project);
         Ok(config)
     }

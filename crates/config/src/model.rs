@@ -108,7 +108,12 @@ impl Config {
     /// All the keys that this client can see, so that none is ever stored.
     pub fn secrets(&self) -> Vec<Secret> {
         let configured = self.merged.providers.values().filter_map(|provider| provider.api_key_env.as_deref());
-        let names = KNOWN.iter().flat_map(|known| known.key_variables).copied().chain(configured);
+        let names = KNOWN
+            .iter()
+            .flat_map(|known| known.key_variables)
+            .copied()
+            .chain(configured)
+            .chain(self.merged.mcp.values().filter_map(|server| server.token_env.as_deref()));
         names
             .filter_map(variable)
             .map(Secret)

@@ -39,6 +39,25 @@ pub(crate) fn withhold(home: &Home, path: &Path, project: &mut File) -> Option<U
             settings.extend(value.iter().map(|value| format!("providers.{}.{key} = {value:?}", name.escape_debug())));
         }
     }
+    let rules = crate::setup::rules(&project.permission);
+    settings.extend(
+        rules
+            .iter()
+            .map(|rule| format!("permission.{}.{:?} = {:?}", rule.tool.escape_debug(), rule.pattern, rule.action)),
+    );
+    settings
+        .extend(project.after_edit.iter().map(|hook| format!("after_edit {:?} runs {:?}", hook.files, hook.command)));
+    for (name, server) in &project.mcp {
+        settings.extend(
+            server.command.iter().map(|command| format!("mcp.{name} runs {:?} with {:?}", command.0, server.env)),
+        );
+        settings.extend(
+            server
+                .url
+                .iter()
+                .map(|url| format!("mcp.{name} connects to {:?} with the token in {:?}", url.0, server.token_env)),
+        );
+    }
     let untrusted = Untrusted { path: path.into(), settings };
     let statement = untrusted.statement();
     let recorded = files::read_capped(&record(home, path), statement.len() as u64);
@@ -46,5 +65,6 @@ pub(crate) fn withhold(home: &Home, path: &Path, project: &mut File) -> Option<U
         return None;
     }
     project.providers.retain(|_, provider| provider.base_url.is_none() && provider.api_key_env.is_none());
+    (project.permission, project.mcp, project.after_edit) = Default::default();
     Some(untrusted)
 }

@@ -11,39 +11,12 @@ pub(crate) struct Size(pub(crate) u64);
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Span(pub(crate) Duration);
 
-/// Adds up numbers that are each followed by a unit. `None` unless the sum is positive and below `max`.
-fn sum(text: &str, max: f64, unit: impl Fn(&str) -> Option<f64>) -> Option<f64> {
-    let text = text.to_lowercase();
-    let (mut rest, mut total) = (text.trim(), 0.0);
-    while !rest.is_empty() {
-        let (number, after) = rest.split_at(rest.find(char::is_alphabetic)?);
-        let (name, after) = after.split_at(after.find(|c: char| !c.is_alphabetic()).unwrap_or(after.len()));
-        total += number.trim().parse::<f64>().ok().filter(|n| *n >= 0.0)? * unit(name)?;
-        rest = after;
-    }
-    (total > 0.0 && total < max).then_some(total)
-}
-
 fn size(text: &str) -> Option<Size> {
-    let unit = |name: &str| {
-        let prefix = name.trim_end_matches("ib").trim_end_matches('b');
-        Some(1024f64.powi(["", "k", "m", "g", "t"].iter().position(|known| *known == prefix)? as i32))
-    };
-    sum(text, 2f64.powi(56), unit).map(|bytes| Size(bytes as u64))
+    proto::units::size(text).map(Size)
 }
 
 fn span(text: &str) -> Option<Span> {
-    /// Ten years: a deadline this far off cannot overflow a clock.
-    const SECONDS_MAX: f64 = 3.2e8;
-    let unit = |name: &str| match name {
-        "ms" => Some(0.001),
-        "s" | "sec" | "second" | "seconds" => Some(1.0),
-        "m" | "min" | "minute" | "minutes" => Some(60.0),
-        "h" | "hour" | "hours" => Some(3600.0),
-        "d" | "day" | "days" => Some(86400.0),
-        _ => None,
-    };
-    sum(text, SECONDS_MAX, unit).map(|seconds| Span(Duration::from_secs_f64(seconds)))
+    proto::units::span(text).map(Span)
 }
 
 fn read<'de, D: Deserializer<'de>, T>(from: D, parse: fn(&str) -> Option<T>, wanted: &str) -> Result<T, D::Error> {

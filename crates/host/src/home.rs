@@ -86,6 +86,20 @@ impl Home {
         self.data.join("trust")
     }
 
+    pub fn checkpoints(&self) -> PathBuf {
+        self.data.join("checkpoints")
+    }
+
+    /// Holds captured output.
+    pub fn output(&self) -> PathBuf {
+        self.data.join("output")
+    }
+
+    /// Whether a path is one of skein's own.
+    pub fn holds(&self, path: &Path) -> bool {
+        path.starts_with(&self.data) || path.starts_with(&self.state)
+    }
+
     pub fn keys(&self) -> PathBuf {
         self.data.join("keys")
     }

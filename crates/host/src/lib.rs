@@ -2,6 +2,7 @@
 //!
 //! Invariant: whatever differs between Linux and macOS is in `platform`.
 
+pub mod approvals;
 pub mod fault;
 pub mod files;
 pub mod heap;

@@ -14,7 +14,7 @@ use std::{env, fs, io};
 
 pub use nix::sys::signal::Signal;
 pub use platform::{
-    activity, become_subreaper, machine_memory, memory_bytes, resident_bytes, signal_on_parent_death,
+    KEEP_AWAKE, activity, become_subreaper, machine_memory, memory_bytes, resident_bytes, signal_on_parent_death,
     volunteer_for_oom_kill,
 };
 

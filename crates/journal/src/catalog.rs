@@ -82,9 +82,9 @@ impl Journal {
         Ok(end == fork.messages)
     }
 
-    /// Hides a session at once, and frees its id. [`Self::sweep`] removes the rest.
+    /// Hides a session and its subagents' at once, and frees their ids. [`Self::sweep`] removes the rest.
     pub fn delete(&self, session: &SessionId) -> Result<()> {
-        let sql = "UPDATE sessions SET hidden = ?, id = 'deleted-' || key, has_work = 0, body = '{}' WHERE id = ?";
+        let sql = "UPDATE sessions SET hidden = ?, id = 'deleted-' || key, has_work = 0, body = '{}' WHERE id = ?2 OR (id > ?2 || '-' AND id < ?2 || '.')";
         Ok(self.db.execute(sql, params![DELETED, session.0]).map(drop)?)
     }
 

@@ -101,7 +101,7 @@ impl Reader {
     }
 
     pub fn latest_session(&self, directory: &str) -> Result<Option<SessionInfo>> {
-        let sql = "SELECT body FROM sessions WHERE directory = ? AND hidden = 0 ORDER BY updated_ms DESC LIMIT 1";
+        let sql = "SELECT body FROM sessions WHERE directory = ? AND hidden = 0 AND body ->> 'parent' IS NULL ORDER BY updated_ms DESC LIMIT 1";
         Ok(self.bodies(sql, [directory])?.pop())
     }
 

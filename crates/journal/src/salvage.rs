@@ -140,6 +140,7 @@ impl Salvage<'_> {
             .chain(session.rules)
             .try_for_each(|text| self.text(key, text))?;
         // A lost `tool.called` must not let its call run again, so nothing that was salvaged resumes by itself.
+        session.looping = None;
         if session.has_work() {
             session.status = if session.turn.is_some() { SessionStatus::Cancelling } else { SessionStatus::Stopped };
         }
@@ -186,8 +187,8 @@ impl Salvage<'_> {
                 continue;
             }
             let tool = part.tool();
-            let detail =
-                tool.and_then(|tool| if let ToolState::Asking { detail } = tool.state { Some(detail) } else { None });
+            let detail = tool
+                .and_then(|tool| if let ToolState::Asking { detail, .. } = tool.state { Some(detail) } else { None });
             part.texts().map(|(_, text)| text).chain(detail).try_for_each(|text| self.text(key, text))?;
         }
         Ok(())

@@ -24,7 +24,8 @@ impl Reader {
         Ok(self.number(&sql, params![session.0, after])?.map(|no| no as u32))
     }
 
-    /// The prompt that was admitted in `directory` just before or after `from`. Ids begin with their time.
+    /// The prompt that was admitted in `directory` just before or after `from`. A client's ids begin with `prm` and
+    /// their time; those of loops and subagents sort before them.
     pub fn recall(
         &self,
         directory: &str,
@@ -33,7 +34,7 @@ impl Reader {
     ) -> Result<Option<(PromptId, Event)>> {
         let (beyond, order) = if backward { ("<", "DESC") } else { (">", "ASC") };
         let sql = format!(
-            "SELECT s.id, p.seq FROM (SELECT * FROM prompts WHERE id {beyond} ?2 ORDER BY id {order} LIMIT ?3) AS p
+            "SELECT s.id, p.seq FROM (SELECT * FROM prompts WHERE id {beyond} ?2 AND id > 'p' ORDER BY id {order} LIMIT ?3) AS p
              CROSS JOIN sessions AS s ON s.key = p.session WHERE s.directory = ?1 AND s.hidden = 0 ORDER BY p.id {order} LIMIT 1"
         );
         let row = params![directory, from.map_or("~", |id| &id.0), RECALL_ROWS_MAX];

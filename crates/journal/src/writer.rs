@@ -220,6 +220,10 @@ pub(crate) fn project(db: &Connection, key: i64, record: &Record) -> Result<()> 
         db.prepare_cached("INSERT INTO prompts (id, session, seq) VALUES (?, ?, ?)")?
             .execute(params![prompt.0, key, record.seq])?;
     }
+    if let Event::RevertCommitted { message } = record.event {
+        let sql = "UPDATE messages SET role = 'undone', body = json_set(body, '$.state', 'undone') WHERE session = ? AND no >= ?";
+        db.execute(sql, params![key, message])?;
+    }
     let Some((no, part)) = record.event.target() else { return Ok(()) };
     let mut message = match Message::begin(record) {
         Some(message) => message,
@@ -242,6 +246,8 @@ pub(crate) fn project(db: &Connection, key: i64, record: &Record) -> Result<()> 
 /// Writes a message's own row, without its parts.
 pub(crate) fn write_message(db: &Connection, key: i64, message: &Message) -> Result<()> {
     let role = match message.role {
+        _ if message.state == proto::MessageState::Undone => "undone",
+        Role::Steer => "steer",
         Role::User => "user",
         Role::Assistant => "assistant",
         Role::Summary => "summary",

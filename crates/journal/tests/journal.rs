@@ -137,9 +137,14 @@ fn perform(author: &mut Author, action: Action) {
         }
         author.end(kind, (part, id));
         if matches!(kind, Kind::Tool) {
-            author.commit(|batch| Event::PermissionAsked { message, part, detail: batch.text("d") });
+            author.commit(|batch| Event::PermissionAsked {
+                message,
+                part,
+                detail: batch.text("d"),
+                always: Vec::new(),
+            });
             author.commit(|_| Event::PermissionReplied { message, part, allowed: true });
-            author.commit(|_| Event::ToolCalled { message, part, incarnation: "i".into() });
+            author.commit(|_| Event::ToolCalled { message, part, incarnation: "i".into(), changes: false });
             author.commit(|batch| match ending {
                 0 => Event::ToolSucceeded { message, part, output: batch.text("out"), diff: None, image: None },
                 1 => Event::ToolProgress { message, part, output: batch.text("o") },
@@ -149,7 +154,7 @@ fn perform(author: &mut Author, action: Action) {
     }
     author.commit(|_| match ending {
         0 => Event::StepEnded { message, finish: Finish::Stop, usage: Usage { input_tokens: 5, ..Usage::default() } },
-        1 => Event::StepFailed { message, error: "e".into() },
+        1 => Event::StepFailed { message, error: "e".into(), may_recover: false },
         2 => Event::StepInterrupted { message, by: Interruption::Crash },
         _ => Event::StepRetried { message, attempt: 1, delay_ms: 0, error: "e".into() },
     });

@@ -71,5 +71,5 @@ pub async fn vitals() -> Vitals {
     }
     let allocations = host::heap::allocations();
     let heap_bytes = allocations.iter().map(|allocation| allocation.bytes).sum();
-    Vitals { heap_bytes, actors, gauges, allocations, commands: Vec::new() }
+    Vitals { heap_bytes, actors, gauges, allocations, ..Vitals::default() }
 }

@@ -48,7 +48,8 @@ fn build(route: &Route, needs_tls: bool) -> Result<Client, String> {
     })
 }
 
-fn client(route: &Route, url: &Url) -> Result<Client, ModelError> {
+/// It follows no redirect.
+pub fn client(route: &Route, url: &Url) -> Result<Client, ModelError> {
     static CLIENTS: Mutex<Vec<(Route, bool, Client)>> = Mutex::new(Vec::new());
     let needs_tls = url.scheme() == "https" || route.proxy.as_ref().is_some_and(|proxy| proxy.0.starts_with("https"));
     let mut clients = CLIENTS.lock().unwrap_or_else(PoisonError::into_inner);
@@ -91,7 +92,7 @@ pub(crate) fn request(model: &Model, method: Method, path: &str) -> Result<Reque
 }
 
 /// Reads a body into `bytes`, as far as `bytes_max`. Returns whether that was all of it.
-pub(crate) async fn read_body(response: &mut Response, bytes: &mut Vec<u8>, bytes_max: usize) -> reqwest::Result<bool> {
+pub async fn read_body(response: &mut Response, bytes: &mut Vec<u8>, bytes_max: usize) -> reqwest::Result<bool> {
     while let Some(more) = response.chunk().await? {
         let room = bytes_max - bytes.len();
         bytes.extend(&more[..more.len().min(room)]);

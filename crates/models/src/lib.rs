@@ -16,8 +16,8 @@ mod sse;
 mod stream;
 mod think;
 
-pub use client::download;
-pub use error::ModelError;
+pub use client::{client, download, read_body};
+pub use error::{ModelError, root_cause};
 pub use probe::{Served, Server, probe};
 pub use request::{Call, Entry, Item, Request, Seal, ToolSpec};
 pub use stream::BATCH_TIME;

@@ -12,7 +12,7 @@ mod terminal;
 mod tls;
 
 pub use model::{Act, Gate, Model};
-pub use platform::{bytes_written, cpu_time, private_bytes};
+pub use platform::{bytes_written, cpu_time, private_bytes, threads};
 pub use request::Request;
 pub use sandbox::{Ran, Running, Sandbox};
 pub use stored::{Event, Message, Part, Session};

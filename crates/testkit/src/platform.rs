@@ -46,3 +46,10 @@ pub fn cpu_time(pid: u32) -> Option<Duration> {
         |thread: std::fs::DirEntry| figure(&format!("{pid}/task/{}/schedstat", thread.file_name().display()), "");
     Some(Duration::from_nanos(threads.flatten().filter_map(used).sum()))
 }
+
+pub fn threads(pid: u32) -> u64 {
+    figure(&format!("{pid}/status"), "Threads:").unwrap_or_else(|| {
+        let listing = std::process::Command::new("ps").args(["-M", &pid.to_string()]).output().unwrap();
+        String::from_utf8_lossy(&listing.stdout).lines().skip(1).count() as u64
+    })
+}

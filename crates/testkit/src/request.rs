@@ -108,7 +108,7 @@ impl Request {
     }
 
     /// Replies since the user last spoke.
-    pub(crate) fn step(&self) -> usize {
+    pub fn step(&self) -> usize {
         self.messages.iter().rev().take_while(|m| m.role != "user").filter(|m| m.role == "assistant").count()
     }
 

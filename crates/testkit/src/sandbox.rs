@@ -136,6 +136,18 @@ impl Sandbox {
         command
     }
 
+    /// Runs a shell command in the project, as the user might, and gives its stdout.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        Running::start(self.program("bash").args(["-ec", script])).finish().ok()
+    }
+
+    /// Commits all of the project, which becomes a repository if it is not one.
+    #[track_caller]
+    pub fn commit(&self) {
+        self.sh("git init -q; git config user.name test; git config user.email test@example.com; git add -A; git commit -qm state --allow-empty");
+    }
+
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = self.program(&self.binary);
         command.args(args);

@@ -16,7 +16,7 @@ use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
-use std::process::{Command, ExitCode, ExitStatus};
+use std::process::{Command, ExitCode, ExitStatus, Stdio};
 use std::time::Duration;
 use tokio::io::AsyncReadExt;
 use tokio::net::UnixStream;
@@ -30,6 +30,9 @@ const KILL_TIME: Duration = Duration::from_secs(2);
 
 /// As a shell reports a program that it could not start.
 const NOT_STARTED: i32 = 127;
+
+/// A program's stdin, stdout and stderr.
+pub type Pipes = (pipe::Sender, pipe::Receiver, pipe::Receiver);
 
 /// The owner's end. Dropping it ends the program.
 pub struct Watched {
@@ -57,16 +60,40 @@ impl Watched {
         directory: &Path,
         env: impl IntoIterator<Item = (OsString, OsString)>,
     ) -> io::Result<(Self, pipe::Receiver)> {
-        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         let (output, input) = io::pipe()?;
+        let watched =
+            Self::spawn(home, words, directory, env, [Stdio::null(), input.try_clone()?.into(), input.into()])?;
+        Ok((watched, pipe::Receiver::from_owned_fd(OwnedFd::from(output))?))
+    }
+
+    /// As [`Self::start`], with a pipe for each standard stream.
+    pub fn start_piped(
+        home: &Home,
+        words: &[String],
+        directory: &Path,
+        env: impl IntoIterator<Item = (OsString, OsString)>,
+    ) -> io::Result<(Self, Pipes)> {
+        let (input, output, errors) = (io::pipe()?, io::pipe()?, io::pipe()?);
+        let watched = Self::spawn(home, words, directory, env, [input.0.into(), output.1.into(), errors.1.into()])?;
+        let receiver = |end: io::PipeReader| pipe::Receiver::from_owned_fd(end.into());
+        Ok((watched, (pipe::Sender::from_owned_fd(input.1.into())?, receiver(output.0)?, receiver(errors.0)?)))
+    }
+
+    fn spawn(
+        home: &Home,
+        words: &[impl AsRef<OsStr>],
+        directory: &Path,
+        env: impl IntoIterator<Item = (OsString, OsString)>,
+        [stdin, stdout, stderr]: [Stdio; 3],
+    ) -> io::Result<Self> {
+        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         let mut command = process::role_command(home, None, "watcher");
         command.arg(home.watchers_lock()).args(words).current_dir(directory).env_clear().envs(env);
-        command.stdout(input.try_clone()?).stderr(input);
+        command.stdin(stdin).stdout(stdout).stderr(stderr);
         process::pass_link(&mut command, theirs.into());
         let watcher = tokio::process::Command::from(command).spawn()?;
         ours.set_nonblocking(true)?;
-        let (leader, link) = (watcher.id().unwrap_or(0), UnixStream::from_std(ours)?);
-        Ok((Self { watcher, link, leader }, pipe::Receiver::from_owned_fd(OwnedFd::from(output))?))
+        Ok(Self { leader: watcher.id().unwrap_or(0), watcher, link: UnixStream::from_std(ours)? })
     }
 
     /// The watcher's pid, which is the id of the program's session.

@@ -6,7 +6,7 @@ use host::process::{self, Signal};
 use host::{Home, Lock, Service};
 use mailbox::{Connection, Inbound, Limits, Sender, queue};
 use proto::link::{FromWorker, ToWorker, Welcome};
-use proto::status::CommandStatus;
+use proto::status::{CommandStatus, WorkerStatus};
 use std::os::fd::OwnedFd;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -54,8 +54,8 @@ impl Reporter {
     }
 
     /// Answers a probe, once every actor in this process has.
-    pub async fn answer_probe(&self, commands: Vec<CommandStatus>) {
-        self.tell(FromWorker::Vitals(proto::status::Vitals { commands, ..mailbox::vitals().await }));
+    pub async fn answer_probe(&self, (commands, servers): (Vec<CommandStatus>, Vec<WorkerStatus>)) {
+        self.tell(FromWorker::Vitals(proto::status::Vitals { commands, servers, ..mailbox::vitals().await }));
     }
 }
 

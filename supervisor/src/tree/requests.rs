@@ -66,6 +66,16 @@ impl Supervisor {
                 }
                 Wish::Ready { with_services: detach }
             }
+            Request::RestartWorker(ref name) if let Some(server) = name.strip_prefix("mcp:") => {
+                let mut running = self.children[&super::TOOLS].process.iter().flat_map(|tools| &tools.vitals.servers);
+                if !running.any(|running| running.name == *name) {
+                    return Err(Reply::Failed(format!(
+                        "{name} is not in `skein ps`; a server starts when a session needs it"
+                    )));
+                }
+                self.order(super::TOOLS, ToWorker::EndServers(server.into()));
+                return Err(Reply::Done);
+            }
             Request::RestartWorker(name) => {
                 self.reload(cx)?;
                 let id = self.find(&name).map_err(Reply::Failed)?;
@@ -146,8 +156,16 @@ impl Supervisor {
             ..WorkerStatus::default()
         };
         let children = self.children.values().filter(|child| child.lifecycle.state != State::Down);
-        let workers =
-            [supervisor.with_vitals(own)].into_iter().chain(children.map(|child| child.status(self.now()))).collect();
+        let servers = self
+            .children
+            .values()
+            .filter_map(|child| child.process.as_ref())
+            .flat_map(|process| process.vitals.servers.clone());
+        let workers = [supervisor.with_vitals(own)]
+            .into_iter()
+            .chain(children.map(|child| child.status(self.now())))
+            .chain(servers)
+            .collect();
         TreeStatus { workers, build: process::build().clone(), memory_budget_bytes: self.settings.budget_bytes }
     }
 

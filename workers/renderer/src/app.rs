@@ -5,6 +5,7 @@ mod answers;
 mod commands;
 mod composer;
 mod feed;
+mod orders;
 mod panel;
 #[cfg(test)]
 mod tests;
@@ -247,6 +248,9 @@ impl App {
                 self.begun_at_question = None;
             }
             Press::PasteTooLong => self.refuse_unless(false),
+            Press::Wheel(notches) if let Some(page) = self.panel.as_mut().and_then(|panel| panel.page.as_mut()) => {
+                page.scroll(3 * notches)
+            }
             Press::Wheel(notches) => match self.menu() {
                 Some(menu) => menu.step(2 * notches),
                 None => self.transcript.scroll_by(notches * self.attachment.interface.scroll_speed as isize),
@@ -268,6 +272,9 @@ impl App {
             }
             // As in a shell, ctrl+d deletes if there is anything to delete.
             (Some(command), _) if is_empty || chord.control() != Some('d') => self.run(command),
+            (_, Some(Key::Up)) if is_empty && let Some(queued) = self.info().queue.last() => {
+                self.ask(Query::Withdraw(queued.prompt.clone()), Pending::Withdraw);
+            }
             (_, Some(key @ (Key::Up | Key::Down))) => {
                 if self.recalled.is_some() || !self.editor.move_by_row(key == Key::Up) {
                     self.recall(key == Key::Up);

@@ -61,7 +61,7 @@ pub(crate) fn can_open(message: &Message, part: &Part) -> bool {
 
 /// One row for a whole message: who wrote it, its first words, and its size.
 pub(crate) fn placeholder(message: &Message, words: Option<&str>, width: usize) -> Row {
-    let (who, ink) = if message.role == Role::User { ("you  ", Ink::Accent) } else { ("skein", Ink::Quiet) };
+    let (who, ink) = if message.is_users() { ("you  ", Ink::Accent) } else { ("skein", Ink::Quiet) };
     let call =
         || message.tools().next().map_or("(no answer)".into(), |(_, tool)| format!("{} {}", tool.name, tool.summary));
     let (mark, words) = words.map_or(("  ▾ ", String::new()), |words| {
@@ -85,7 +85,7 @@ pub(crate) fn blocks(message: &Message, is_open: impl Fn(u32) -> bool) -> Vec<(K
     {
         let own = match &part.kind {
             PartKind::Text if message.role == Role::Summary => summary(message, part, is_open(part.no)),
-            PartKind::Text if message.role == Role::User => vec![(Place::Text, Block::Text(part.text, Look::Prompt))],
+            PartKind::Text if message.is_users() => vec![(Place::Text, Block::Text(part.text, Look::Prompt))],
             PartKind::Text if message.state == MessageState::Superseded => {
                 vec![(Place::Text, Block::Text(part.text, Look::Stale))]
             }
@@ -126,7 +126,7 @@ fn ending(message: &Message) -> Option<Block> {
         (MessageState::Interrupted, _) => note("  ■ ", "interrupted", Ink::Quiet),
         (MessageState::Truncated, _) => note("  ■ ", "cut off by the model's limit on output", Ink::Warning),
         (MessageState::Complete, _) if said_nothing => note("  ■ ", "the model gave no answer", Ink::Quiet),
-        (MessageState::Complete | MessageState::Streaming, _) => None,
+        (MessageState::Complete | MessageState::Streaming | MessageState::Undone, _) => None,
     }
 }
 
@@ -175,8 +175,12 @@ fn call(message: &Message, part: &Part, tool: &Tool, is_open: bool) -> Vec<(Plac
     let mut blocks = vec![(Place::Heading, Block::Line(heading.linked(Link::Toggle(Some(part.no)))))];
 
     let diff = || Look::Diff(tool.summary.clone());
-    if let ToolState::Asking { detail } = tool.state {
-        let look = if matches!(&*tool.name, "edit" | "write") { diff() } else { Look::Command };
+    if let ToolState::Asking { detail, .. } = tool.state {
+        let look = match &*tool.name {
+            "edit" | "write" => diff(),
+            "question" => Look::Answer,
+            _ => Look::Command,
+        };
         blocks.push((Place::Question, Block::Text(detail, look)));
         return blocks;
     }
@@ -187,12 +191,16 @@ fn call(message: &Message, part: &Part, tool: &Tool, is_open: bool) -> Vec<(Plac
     {
         blocks.push((Place::Text, Block::Text(part.text, Look::Output)));
     }
-    let is_for_the_model = matches!(&*tool.name, "read" | "grep" | "glob");
+    let is_for_the_model = matches!(&*tool.name, "read" | "grep" | "glob" | "skill" | "webfetch");
     blocks.extend(match (&tool.state, tool.diff, tool.output.filter(|output| output.bytes > 0)) {
         (ToolState::Running { .. }, ..) => Some((Place::Output, Block::Live(part.no))),
+        // More than that it was edited: its check has failed.
+        (_, Some(_), Some(output)) if output.bytes > tool.summary.len() as u64 + 30 => {
+            Some((Place::Output, Block::Ending(output, part.no)))
+        }
         (_, Some(text), _) if is_open => Some((Place::Diff, Block::Text(text, diff()))),
         (_, Some(text), _) => Some((Place::Diff, Block::Start(text, diff(), part.no))),
-        (_, _, Some(output)) if is_open || message.is_shell() => {
+        (_, _, Some(output)) if is_open || message.is_shell() || tool.name == "todowrite" => {
             Some((Place::Output, Block::Text(output, Look::Output)))
         }
         (ToolState::Succeeded, ..) if is_for_the_model => None,

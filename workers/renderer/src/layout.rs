@@ -115,8 +115,6 @@ impl Layout<'_> {
             None => (Vec::new(), whole),
         };
         rows.truncate(rows.partition_point(|row| row.offset < rest.offset));
-        // The gap before the last block, which is made again.
-        rows.pop_if(|row| row.text().trim().is_empty() && row.runs().count() <= 1);
         rows.extend(text::rows(&rest, look, self.width));
         let (rows, settled) = (Arc::new(rows), rest.settled());
         self.rendered.count += 1;
@@ -169,6 +167,20 @@ impl Layout<'_> {
     }
 
     fn blocks(&mut self, no: u32) -> Result<Vec<(Key, Block)>, Want> {
+        let is_staged = self.window.info.reverted.is_some_and(|from| no >= from);
+        if let Some(undone) =
+            Some(self.window.message(no)?).filter(|message| is_staged || message.state == proto::MessageState::Undone)
+        {
+            let row = Row::of(
+                if is_staged { "  ↶ a turn is undone; /redo brings it back" } else { "  ↶ a turn was undone" },
+                Ink::Quiet,
+            );
+            return Ok(if undone.role == proto::Role::User {
+                vec![(0, Block::Line(Row::default())), (1, Block::Line(row))]
+            } else {
+                Vec::new()
+            });
+        }
         let is_old = no < self.first_in_full;
         if is_old && !self.opened.has(no, None) {
             let (message, words) = self.window.glimpse(no)?;

@@ -57,7 +57,7 @@ async fn serve(home: Home, link: Link) -> Result<Exit> {
         loop {
             match orders.next().await {
                 None | Some(ToWorker::Stop | ToWorker::Retire) => break,
-                Some(ToWorker::Probe) => supervisor.answer_probe(Vec::new()).await,
+                Some(ToWorker::Probe) => supervisor.answer_probe(Default::default()).await,
                 Some(ToWorker::Shed) => drop(renderer.control(Input::Shed)),
                 Some(ToWorker::Resized) => drop(renderer.control(Input::Resized)),
                 Some(ToWorker::TreeMemory(bytes)) => drop(renderer.control(Input::Message(Message::TreeMemory(bytes)))),

@@ -7,6 +7,7 @@ use nucleo_matcher::{Config, Matcher, Utf32Str};
 use proto::SessionId;
 use proto::front::Leave;
 use proto::keys::Command;
+use proto::query::Revert;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Choice {
@@ -17,6 +18,9 @@ pub(crate) enum Choice {
     Copy(String),
     File(String),
     Leave(Leave),
+    Revert(Revert),
+    /// Put this in the editor.
+    Type(String),
 }
 
 #[derive(Clone, Debug)]

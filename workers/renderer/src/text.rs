@@ -85,6 +85,17 @@ pub(crate) fn beside(gutter: &Row, line: &Row, width: usize) -> Vec<Row> {
     line.wrapped(width.saturating_sub(gutter.width())).iter().map(|row| gutter.clone().then(row)).collect()
 }
 
+/// A screenful of a diff of several files, from its line `top`.
+pub(crate) fn diff_window(text: &str, top: usize, width: usize, height: usize) -> Vec<Row> {
+    let offset = |line: usize| lines(text, 0).nth(line).map_or(text.len(), |(at, _)| at as usize);
+    let (start, end) = (offset(top), offset(top + 2 * height));
+    // From the hunk's start, so that the lines have their numbers, unless that is far off.
+    let from = text[..start].rfind("\n@@ ").map(|at| at + 1).filter(|at| start - at < 8 << 10).unwrap_or(start);
+    let name = text[..end].rsplit_once("File ").and_then(|(_, rest)| rest.lines().next()).unwrap_or_default();
+    let rows = diff::rows(proto::text::head(&text[from..end], 32 << 10), from as u64, name, width);
+    rows.into_iter().filter(|row| row.offset >= start as u64).take(height).collect()
+}
+
 pub(crate) fn output_rows(text: &str, offset: u64, width: usize) -> Vec<Row> {
     let gutter = Row::of("  │ ", Ink::Faint);
     lines(text, offset)

@@ -8,7 +8,7 @@ use crate::style::Ink;
 use crate::text::beside;
 use proto::keys::Command;
 use proto::text::{one_line, size};
-use proto::{Api, Approval, PromptKind};
+use proto::{Api, Approval, PromptKind, Tool, ToolState};
 
 const INPUT_ROWS_MAX: usize = 10;
 const MENU_ROWS_MAX: usize = 10;
@@ -80,6 +80,9 @@ fn transcript(app: &mut App, width: usize, height: usize, spinner: &str) -> Vec<
     };
     let is_new = app.connected && app.info().messages == 0 && app.turn().is_none();
     let mut rows = if is_new { greeting(app, width) } else { app.transcript.rows.iter().map(dress).collect() };
+    if let Some(page) = app.panel.as_ref().and_then(|panel| panel.page.as_ref()) {
+        rows = page.rows(width.saturating_sub(1), height);
+    }
     rows.resize(height, Row::default());
     rows
 }
@@ -125,7 +128,12 @@ fn caption(app: &App, is_asking: bool, is_cut: bool) -> (Row, Ink) {
     let asking = app.question().and(app.transcript.window.latest.as_ref()).and_then(|latest| latest.asking());
     match asking {
         Some((part, tool)) if is_asking => {
-            let what = if tool.name == "bash" { "Run this command?" } else { "Make this change?" };
+            let what = match &*tool.name {
+                "question" => return (Row::of("Type your answer, or a number", Ink::Warning.bold()), Ink::Warning),
+                "bash" => "Run this command?",
+                "edit" | "write" => "Make this change?",
+                _ => "Allow this?",
+            };
             let first = app.transcript.rows.first().map(|(at, _)| (at.message, at.block));
             let more = match app.transcript.place.top {
                 _ if first == Some((app.info().messages - 1, blocks::question_key(part.no))) => {
@@ -173,6 +181,26 @@ fn notes(app: &mut App, width: usize) -> Vec<Row> {
 
     rows.extend(waiting(app).map(|text| Row::of(&text, Ink::Quiet)));
 
+    let asking = app.question().and(app.transcript.window.latest.as_ref()).and_then(|latest| latest.asking());
+    if let Some((_, Tool { state: ToolState::Asking { always, .. }, .. })) =
+        asking.filter(|(_, tool)| tool.name != "question")
+    {
+        let rules = always.iter().map(|rule| rule.to_string()).collect::<Vec<_>>().join(", ");
+        let always = if always.is_empty() { String::new() } else { format!("a always allows {rules} · ") };
+        rows.extend(beside(&margin, &Row::of(&format!("{always}n and some words says why not"), Ink::Quiet), width));
+    }
+    rows.extend(info.looping.iter().map(|state| {
+        let wait = proto::text::span(std::time::Duration::from_secs(
+            state.next_at_ms.saturating_sub(app.now_ms).div_ceil(60_000) * 60,
+        ));
+        let doing = match (state.is_paused, &info.turn) {
+            (true, _) => "paused · /loop resume".into(),
+            (false, None) => format!("next round within {wait} · /loop pause"),
+            (false, Some(_)) => "running · /loop pause".into(),
+        };
+        Row::of(&format!("  Loop: {} rounds done, {doing}, /loop stop", state.rounds), Ink::Accent)
+    }));
+
     let (queue, label) = (info.queue.clone(), if info.has_work() { "queued" } else { "held until your next prompt" });
     let mut note = |label: &str, kind: PromptKind, text: &str| {
         let mark = kind.mark();
@@ -184,7 +212,11 @@ fn notes(app: &mut App, width: usize) -> Vec<Row> {
     };
     for queued in queue.iter().take(QUEUED_ROWS_MAX) {
         match app.transcript.window.page(queued.text, 0) {
-            Ok((start, _)) => note(label, queued.kind, &String::from_utf8_lossy(start)),
+            Ok((start, _)) => note(
+                if queued.kind == PromptKind::Steer { "at the next step" } else { label },
+                queued.kind,
+                &String::from_utf8_lossy(start),
+            ),
             Err(want) => app.want(want),
         }
     }
@@ -192,6 +224,9 @@ fn notes(app: &mut App, width: usize) -> Vec<Row> {
         note(label, PromptKind::Say, &format!("{} more", queue.len() - QUEUED_ROWS_MAX));
     }
     app.outbox.iter().for_each(|prompt| note("sending", prompt.kind, &prompt.text));
+    let hint =
+        format!("  up takes the last one back · {} sends a prompt into the running turn", app.hint(Command::Steer));
+    rows.extend((!queue.is_empty()).then(|| Row::of(&hint, Ink::Faint)));
     rows
 }
 
@@ -229,6 +264,7 @@ fn footer(app: &App, width: usize, spinner: &str) -> Row {
         / grant.model.context_tokens(info.context_limit.filter(|_| info.model == Some(grant.model.name()))).max(1);
     let figures = [
         (!app.connected && info.seq > 0).then(|| ("reconnecting".into(), Ink::Warning)),
+        (grant.agent.name != "build").then(|| (grant.agent.name.clone(), Ink::Accent)),
         grant.model.effort.map(|effort| (effort.name().into(), Ink::Quiet)),
         Some((format!("{percent}% context"), if percent >= 80 { Ink::Warning } else { Ink::Quiet })),
         (info.cost_micros > 0).then(|| (proto::text::dollars(info.cost_micros), Ink::Quiet)),

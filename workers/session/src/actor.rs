@@ -1,6 +1,8 @@
 //! One session's actor: it takes clients' requests, and does what [`crate::plan`] says is next.
 
+mod approvals;
 mod calls;
+mod loops;
 mod requests;
 mod steps;
 
@@ -12,11 +14,16 @@ use crate::reply::Reply;
 use crate::retry::Stuck;
 use mailbox::{Actor, Address, Context, Limits, Spec, Task};
 use models::{ModelError, Piece};
-use proto::client::{FromSession, Live, ToSession};
+use proto::client::{FromSession, Live, ToSession, Verdict};
 use proto::link::Incident;
 use proto::query::Answer;
-use proto::{Event, Grant, Interruption, Lease, Outcome, PromptId, PromptKind, SessionStatus, ToolState, Weigh};
-use std::sync::Arc;
+use proto::setup::McpServer;
+use proto::tools::{Errand, FromTools, McpListing, Turn};
+use proto::{
+    Event, Grant, Interruption, Lease, LoopOrder, Outcome, PromptId, PromptKind, QueuedPrompt, SessionInfo,
+    SessionStatus, ToolState, Weigh,
+};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 use tokio::sync::watch;
 
@@ -45,6 +52,15 @@ pub(crate) enum Input {
     Rename(String, Done),
     /// Asked by this client.
     Delete(ClientId, Done),
+    Loop(ClientId, LoopOrder, Done),
+    /// Commits an event that needs an idle session.
+    Commit(Box<Event>, Done),
+    Withdraw(PromptId, tokio::sync::oneshot::Sender<Option<String>>),
+    /// No turn begins for as long as this lives.
+    Hold(Weak<()>, tokio::sync::oneshot::Sender<Result<SessionInfo, String>>),
+    Unanswered(u32, u32),
+    /// `None` if `tools` could not be reached.
+    Errand(Ticket, Option<FromTools>),
     Incident(Incident),
     Advance,
     Model(Ticket, Result<Vec<Piece>, ModelError>),
@@ -78,8 +94,16 @@ struct Activity {
 }
 
 enum Doing {
-    Streaming { reply: Reply, shape: crate::context::Shape },
-    Calling { part: u32, cancel: watch::Sender<bool>, checkpoints: calls::Checkpoints },
+    Streaming {
+        reply: Reply,
+        shape: crate::context::Shape,
+    },
+    Calling {
+        part: u32,
+        cancel: watch::Sender<bool>,
+        verdicts: watch::Sender<Verdict>,
+        checkpoints: calls::Checkpoints,
+    },
     Pausing,
 }
 
@@ -92,10 +116,26 @@ pub(crate) struct Session {
     stuck: Stuck,
     learned: steps::Learned,
     titling: Option<Task>,
+    /// For a loop's next round, or its unanswered question.
+    alarm: Option<Task>,
+    awake: Option<Option<(tree::watched::Watched, tokio::net::unix::pipe::Receiver)>>,
+    hold: Weak<()>,
+    mcp: Served,
     /// An interrupt that could not be written yet.
     unwritten_interrupt: Option<PromptId>,
     trouble: Option<String>,
     lingering: Option<Task>,
+}
+
+/// What the MCP servers offered when they were last asked.
+#[derive(Default)]
+struct Served {
+    servers: Vec<McpServer>,
+    listing: McpListing,
+    /// The turn in which that was.
+    turn: Option<u32>,
+    /// Its problems are yet to be shown.
+    is_news: bool,
 }
 
 type Cx = Context<Input>;
@@ -112,6 +152,10 @@ impl Session {
             stuck: Stuck::default(),
             learned: steps::Learned::new(String::new()),
             titling: None,
+            alarm: None,
+            awake: None,
+            hold: Weak::new(),
+            mcp: Served::default(),
             unwritten_interrupt: None,
             trouble: None,
             lingering: Some(cx.after(LINGER, Input::Lingered)),
@@ -133,10 +177,18 @@ impl Session {
     /// since, that of whoever has opened the session. With neither, the session waits.
     fn grant(&self) -> Option<Arc<Grant>> {
         let info = &self.ledger.info;
-        let prompt = info.turn.as_ref().or(info.queue.first().map(|queued| &queued.prompt))?;
+        let looping = info.looping.as_ref();
+        let prompt =
+            info.turn.as_ref().or(info.queue.first().map(|queued| &queued.prompt)).or(looping.map(|state| &state.id))?;
         let mut leases = self.ledger.shared.leases();
         leases.grant(prompt).or_else(|| {
             let grant = self.ledger.audience.newest_grant()?;
+            // A loop keeps the approval mode that it began with, and a subagent is resumed only by its parent.
+            let (prompt, grant) = match looping.filter(|state| prompt.0.starts_with(&state.id.0)) {
+                Some(state) => (&state.id, Arc::new(Grant { approval: state.approval, ..(*grant).clone() })),
+                None if info.parent.is_some() && grant.parent.is_none() => return None,
+                None => (prompt, grant),
+            };
             leases.hold(Lease { session: info.id.clone(), prompt: prompt.clone(), grant: grant.clone() });
             Some(grant)
         })
@@ -156,12 +208,43 @@ impl Session {
             let (message, seq) = (self.ledger.message_no(), self.ledger.info.seq);
             match plan::next(&self.ledger.info, self.ledger.latest.as_ref()) {
                 Next::Rest => break,
+                Next::Begin(_) | Next::Loop if self.hold.strong_count() > 0 => {
+                    self.pause(Duration::from_millis(50), cx)
+                }
+                Next::Begin(_) if let Some(message) = self.ledger.info.reverted => {
+                    self.ledger.commit_event(|_| Event::RevertCommitted { message })?
+                }
+                Next::Loop if !self.advance_loop(cx)? => break,
+                Next::Loop => {}
+                Next::Step
+                    if self.running_loop().is_some_and(|state| {
+                        crate::looping::over_budget(state, self.ledger.info.cost_micros, host::now_ms()).is_some()
+                    }) =>
+                {
+                    self.ledger.commit_event(|_| Event::TurnCancelled {})?;
+                }
+                Next::Steer(QueuedPrompt { prompt, text, .. }) => {
+                    self.ledger.commit_event(|_| Event::Steered { prompt, message: message + 1, text })?;
+                    self.ledger.release_leases();
+                }
+                Next::End(_) | Next::GiveUp if self.ledger.info.must_checkpoint && grant.parent.is_none() => {
+                    let turn = self.turn(&grant);
+                    self.send_on_errand(grant, Errand::Checkpoint(turn), cx);
+                }
+                Next::Step if self.must_list(&grant) => {
+                    // A slow server holds up only the first turn, and not for long.
+                    let patience = Duration::from_secs(if self.mcp.turn.is_none() { 15 } else { 0 });
+                    (self.mcp.servers, self.mcp.turn) =
+                        (grant.setup.servers.clone(), Some(self.ledger.info.turn_start));
+                    let session = self.turn(&grant).session;
+                    self.send_on_errand(grant, Errand::ListTools { session, patience }, cx);
+                }
                 Next::Step | Next::Call(_) if self.ledger.shared.is_ready_to_retire() => self.pause(TROUBLE_PAUSE, cx),
                 Next::Begin(queued) if queued.kind == PromptKind::Compact => {
                     self.start_step(grant, Some(queued), cx)?
                 }
                 Next::Begin(queued) => {
-                    (self.retries, self.stuck) = (0, Stuck::default());
+                    (self.retries, self.stuck, self.alarm) = (0, Stuck::default(), None);
                     self.ledger.begin_turn(queued, &grant.directory)?;
                     self.ledger.update_rules(&grant)?;
                 }
@@ -194,6 +277,41 @@ impl Session {
         Ok(())
     }
 
+    /// The turn that a call's changes belong to.
+    fn turn(&self, grant: &Grant) -> Turn {
+        grant
+            .parent
+            .clone()
+            .unwrap_or_else(|| Turn { session: self.ledger.info.id.clone(), prompt: self.ledger.info.turn_start })
+    }
+
+    fn must_list(&self, grant: &Grant) -> bool {
+        let is_incomplete = !self.mcp.listing.problems.is_empty() && self.mcp.turn != Some(self.ledger.info.turn_start);
+        self.mcp.servers != grant.setup.servers || is_incomplete
+    }
+
+    fn send_on_errand(&mut self, grant: Arc<Grant>, errand: Errand, cx: &mut Cx) {
+        let (shared, actor) = (self.ledger.shared.clone(), cx.address());
+        let run = |ticket| async move {
+            drop(actor.send(Input::Errand(ticket, crate::dispatch::errand(&shared, grant, errand).await.ok())).await)
+        };
+        self.begin(Doing::Pausing, |ticket| cx.spawn(run(ticket)));
+    }
+
+    fn on_errand(&mut self, answer: Option<FromTools>) -> journal::Result<()> {
+        self.activity = None;
+        match answer {
+            Some(FromTools::Listed(listing)) => {
+                (self.mcp.is_news, self.mcp.listing) = (listing != self.mcp.listing, listing)
+            }
+            Some(FromTools::Checkpointed(files)) => self.ledger.commit_event(|_| Event::Checkpointed { files })?,
+            // With no record of the turn's end, undo treats each of its changes as a conflict.
+            _ if self.ledger.info.must_checkpoint => self.ledger.commit_event(|_| Event::Checkpointed { files: 0 })?,
+            _ => {}
+        }
+        Ok(())
+    }
+
     fn interrupt(&mut self, prompt: PromptId) -> journal::Result<()> {
         let info = &self.ledger.info;
         if info.turn.as_ref() == Some(&prompt) && info.status != SessionStatus::Cancelling {
@@ -202,7 +320,7 @@ impl Session {
             match &self.activity {
                 // A dispatched call is ended by `tools`, whose result says what it had done.
                 Some(Activity { kind: Doing::Calling { part, cancel, .. }, .. })
-                    if matches!(running(*part), Some(ToolState::Running { .. })) =>
+                    if matches!(running(*part), Some(ToolState::Running { .. } | ToolState::Asking { .. })) =>
                 {
                     cancel.send_replace(true);
                 }
@@ -232,7 +350,11 @@ impl Session {
     fn take(&mut self, input: Input, cx: &mut Cx) -> journal::Result<()> {
         let current = self.activity.as_ref().map(|activity| activity.ticket);
         match input {
-            Input::Model(ticket, _) | Input::Tool(ticket, _) | Input::Probed(ticket, _) | Input::PauseOver(ticket)
+            Input::Model(ticket, _)
+            | Input::Tool(ticket, _)
+            | Input::Errand(ticket, _)
+            | Input::Probed(ticket, _)
+            | Input::PauseOver(ticket)
                 if Some(ticket) != current => {}
             Input::Model(_, pieces) => self.on_model(pieces, cx)?,
             Input::Tool(_, news) => self.on_tool(news)?,
@@ -253,6 +375,19 @@ impl Session {
             }
             Input::Rename(title, done) => drop(done.send(self.rename(&title))),
             Input::Delete(client, done) => drop(done.send(self.delete(client))),
+            Input::Errand(_, answer) => self.on_errand(answer)?,
+            Input::Unanswered(message, part) => self.answer(message, part, None)?,
+            Input::Loop(client, order, done) => drop(done.send(self.order_loop(client, order))),
+            Input::Withdraw(prompt, reply) => drop(reply.send(self.withdraw(prompt)?)),
+            Input::Hold(hold, reply) => {
+                drop(reply.send(self.require_idle().inspect(|()| self.hold = hold).map(|()| self.ledger.info.clone())))
+            }
+            Input::Commit(event, done) => {
+                let is_held = matches!(*event, Event::RevertStaged { .. } | Event::RevertCleared { .. });
+                let ready = if is_held { Ok(()) } else { self.require_idle() };
+                let _ = done
+                    .send(ready.and_then(|()| self.ledger.commit_event(|_| *event).map_err(|error| error.to_string())));
+            }
             Input::Incident(incident) => self.ledger.record(&incident)?,
             Input::Advance => self.ledger.release_leases(),
             Input::Lingered if self.is_idle() => cx.stop(),
@@ -271,6 +406,8 @@ impl Actor for Session {
             self.set_trouble(Some(error.to_string()));
             self.pause(TROUBLE_PAUSE, cx);
         }
+        self.time_question(cx);
+        self.keep_awake();
         match (self.is_idle(), &self.lingering) {
             (true, None) => self.lingering = Some(cx.after(LINGER, Input::Lingered)),
             (true, Some(_)) => {}

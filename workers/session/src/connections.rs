@@ -6,6 +6,7 @@ use crate::directory::Order;
 use crate::queries::Asker;
 use crate::{Arc, Shared};
 use mailbox::{Address, Connection, Lane, WireError, queue};
+use proto::Grant;
 use proto::client::{FromSession, Interrupt, ToSession};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -35,9 +36,10 @@ pub(crate) async fn serve(
     };
 
     let id = ClientId(CLIENTS.fetch_add(1, Relaxed));
-    let asker = Asker { shared, directory, client: id, session, project: grant.directory.clone() };
+    let grant: Arc<Grant> = grant.into();
+    let asker = Asker { shared, directory, client: id, session, grant: grant.clone() };
     let read = async {
-        let mut input = Input::Join(Client { id, grant: grant.into(), queue: sender });
+        let mut input = Input::Join(Client { id, grant, queue: sender });
         // The next frame is read only once this one is in the mailbox.
         while actor.send(input).await.is_ok() {
             input = match inbound.recv().await? {

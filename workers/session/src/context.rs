@@ -127,7 +127,9 @@ impl<'a> Context<'a> {
 
     /// The prompt of the turn that `messages` begin in the middle of.
     fn prompt_of(&self, messages: &[Message]) -> Result<Option<Message>> {
-        let first = messages.iter().find(|message| message.role != proto::Role::Summary);
+        let first = messages
+            .iter()
+            .find(|message| message.role != proto::Role::Summary && message.state != proto::MessageState::Undone);
         if first.is_some_and(|first| first.role == proto::Role::User) {
             return Ok(None);
         }

@@ -5,8 +5,9 @@ use crate::actor::{Input, Ticket};
 use host::{Home, Service};
 use mailbox::{Address, Connection, Inbound, Lane, Outbound, WireError};
 use proto::link::FromWorker;
-use proto::tools::{CallKey, FromTools, Inspection, ToTools, ToolControl, ToolResult};
-use proto::{Incarnation, SessionId, Weigh};
+use proto::setup::Rule;
+use proto::tools::{CallKey, Errand, FromTools, Inspection, ToTools, ToolControl, ToolResult};
+use proto::{Grant, Incarnation, SessionId, Weigh};
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::{oneshot, watch};
@@ -29,6 +30,11 @@ pub(crate) enum News {
     },
     /// The actor answers once the result is committed.
     Finished(ToolResult, oneshot::Sender<()>),
+    /// A subagent's question.
+    Asks {
+        detail: String,
+        always: Vec<Rule>,
+    },
     Unreachable(String),
 }
 
@@ -36,7 +42,9 @@ impl News {
     /// All that came from a command or a file.
     pub(crate) fn texts(&mut self) -> Vec<&mut String> {
         match self {
-            Self::Progress { tail: text, .. } | Self::Connected(_, Some(Inspection::Ask(text)), _) => vec![text],
+            Self::Progress { tail: text, .. }
+            | Self::Asks { detail: text, .. }
+            | Self::Connected(_, Some(Inspection::Ask { detail: text, .. }), _) => vec![text],
             Self::Finished(result, _) | Self::Connected(_, Some(Inspection::Refused(result)), _) => {
                 [&mut result.output].into_iter().chain(&mut result.diff).collect()
             }
@@ -48,7 +56,9 @@ impl News {
 impl Weigh for News {
     fn weight(&self) -> usize {
         match self {
-            Self::Progress { tail: text, .. } | Self::Connected(_, Some(Inspection::Ask(text)), _) => text.len(),
+            Self::Progress { tail: text, .. }
+            | Self::Asks { detail: text, .. }
+            | Self::Connected(_, Some(Inspection::Ask { detail: text, .. }), _) => text.len(),
             Self::Finished(result, _) => result.weight(),
             Self::Connected(..) | Self::Unreachable(_) => 0,
         }
@@ -64,18 +74,50 @@ pub(crate) struct Carrier {
 
 type Halves = (Inbound<FromTools>, Outbound<ToTools>);
 
+/// Has the supervisor start `tools`, and waits for it.
+struct Summons {
+    patience: Patience,
+    remind_at: Duration,
+}
+
+impl Summons {
+    fn new() -> Self {
+        Self { patience: Patience::new(TOOLS_TIME), remind_at: Duration::ZERO }
+    }
+
+    /// False once it is not worth trying again.
+    async fn wait(&mut self, shared: &Shared) -> bool {
+        if self.patience.waited() >= self.remind_at {
+            shared.supervisor.tell(FromWorker::NeedTools);
+            self.remind_at = 2 * self.patience.waited() + REMIND_EVERY;
+        }
+        self.patience.wait().await
+    }
+}
+
+pub(crate) async fn errand(shared: &Shared, grant: Arc<Grant>, errand: Errand) -> Result<FromTools, WireError> {
+    let mut summons = Summons::new();
+    loop {
+        let attempt = async {
+            let (mut inbound, mut outbound): Halves =
+                Connection::connect(&shared.home.socket(Service::Tools)?, Lane::Data).await?.split();
+            inbound.recv().await?;
+            outbound.send(ToTools::Errand(grant.clone(), errand.clone())).await?;
+            inbound.recv().await
+        };
+        match attempt.await {
+            Err(_) if summons.wait(shared).await => {}
+            answer => return answer,
+        }
+    }
+}
+
 impl Carrier {
     pub(crate) async fn run(mut self) {
-        let (mut patience, mut remind_at) = (Patience::new(TOOLS_TIME), Duration::ZERO);
-        loop {
-            let Err(error) = self.attempt().await else { return };
-            if patience.waited() >= remind_at {
-                self.shared.supervisor.tell(FromWorker::NeedTools);
-                remind_at = 2 * patience.waited() + REMIND_EVERY;
-            }
-            if !patience.wait().await {
-                let _ = self.actor.send(Input::Tool(self.ticket, News::Unreachable(error.to_string()))).await;
-                return;
+        let mut summons = Summons::new();
+        while let Err(error) = self.attempt().await {
+            if !summons.wait(&self.shared).await {
+                return drop(self.actor.send(Input::Tool(self.ticket, News::Unreachable(error.to_string()))).await);
             }
         }
     }
@@ -115,7 +157,12 @@ impl Carrier {
                 }
             };
             match message {
-                FromTools::Hello(_) | FromTools::Inspected(_) | FromTools::Accepted => can_cancel = true,
+                FromTools::Accepted => can_cancel = true,
+                FromTools::Hello(_)
+                | FromTools::Inspected(_)
+                | FromTools::Listed(_)
+                | FromTools::Checkpointed(_)
+                | FromTools::Report(_) => {}
                 FromTools::Progress { tail, bytes } => {
                     let _ = self.actor.send(Input::Tool(ticket, News::Progress { tail, bytes })).await;
                 }

@@ -41,8 +41,12 @@ impl Leases {
         self.held.iter().any(|lease| lease.session == *session)
     }
 
+    /// A loop's prompts run under the loop's lease.
     pub(crate) fn grant(&self, prompt: &PromptId) -> Option<Arc<Grant>> {
-        self.held.iter().find(|lease| lease.prompt == *prompt).map(|lease| lease.grant.clone())
+        let is_own = |held: &PromptId| {
+            prompt.0.strip_prefix(&held.0).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))
+        };
+        self.held.iter().find(|lease| is_own(&lease.prompt)).map(|lease| lease.grant.clone())
     }
 
     /// Replaces any lease for the same prompt. False if there is no room.

@@ -8,8 +8,8 @@ use proto::link::Incident;
 use proto::text::one_line;
 use proto::tools::ToolResult;
 use proto::{
-    CompactionReason, Event, Grant, Interruption, Message, MessageState, Outcome, Part, PartKind, PromptKind,
-    QueuedPrompt, SessionId, SessionInfo, SessionStatus, TextRef, ToolCall, ToolFailure, ToolState,
+    CompactionReason, Event, Grant, Interruption, Loop, Message, MessageState, Outcome, Part, PartKind, PromptId,
+    PromptKind, QueuedPrompt, SessionId, SessionInfo, SessionStatus, TextRef, ToolCall, ToolFailure, ToolState,
 };
 use serde_json::json;
 use std::path::Path;
@@ -183,27 +183,73 @@ impl Ledger {
     }
 
     pub(crate) fn release_leases(&self) {
-        let SessionInfo { id, turn, queue, .. } = &self.info;
+        let SessionInfo { id, turn, queue, looping, .. } = &self.info;
         let waits = |prompt: &_| turn.as_ref() == Some(prompt) || queue.iter().any(|queued| queued.prompt == *prompt);
-        self.shared.leases().retain(id, |prompt| self.info.has_work() && waits(prompt));
+        let loops = |prompt: &PromptId| {
+            looping.as_ref().is_some_and(|state| state.id == *prompt)
+                || turn.as_ref().is_some_and(|turn| turn.0.starts_with(&prompt.0))
+        };
+        self.shared.leases().retain(id, |prompt| self.info.has_work() && (waits(prompt) || loops(prompt)));
     }
 
-    pub(crate) fn finish_call(&mut self, part: u32, result: ToolResult) -> Result<()> {
-        let (message, ToolResult { failure, mut output, diff, image }) = (self.message_no(), result);
+    pub(crate) fn finish_call(&mut self, part: u32, mut result: ToolResult) -> Result<()> {
         let checkpoint = self.part(part).and_then(|part| part.tool()?.output);
-        if let (Some(ToolFailure::Unknown), Some(checkpoint)) = (failure, checkpoint) {
-            output = format!("{output}\nIts last known output:\n{}", self.shared.journal().text(checkpoint)?);
+        if let (Some(ToolFailure::Unknown), Some(checkpoint)) = (result.failure, checkpoint) {
+            result.output += &format!("\nIts last known output:\n{}", self.shared.journal().text(checkpoint)?);
         }
-        self.commit_event(|batch| match (failure, batch.text(output)) {
-            (None, output) => Event::ToolSucceeded {
+        self.commit(|batch, ledger| {
+            ledger.push_result(batch, part, result);
+            Ok(())
+        })
+    }
+
+    pub(crate) fn push_result(
+        &self,
+        batch: &mut Batch<'_>,
+        part: u32,
+        ToolResult { failure, output, diff, image }: ToolResult,
+    ) {
+        let (message, output) = (self.message_no(), batch.text(output));
+        let event = match failure {
+            None => Event::ToolSucceeded {
                 message,
                 part,
                 output,
                 diff: diff.map(|diff| batch.text(diff)),
                 image: image.map(|image| batch.text(image)),
             },
-            (Some(cause), output) => Event::ToolFailed { message, part, cause, output },
-        })
+            Some(cause) => Event::ToolFailed { message, part, cause, output },
+        };
+        batch.push(event);
+    }
+
+    pub(crate) fn end_loop(&mut self, why: &str) -> Result<()> {
+        self.info.looping.clone().map_or(Ok(()), |state| self.end_loop_as(&state, why))
+    }
+
+    /// Leaves an account of what it did, and why it ended.
+    pub(crate) fn end_loop_as(&mut self, state: &Loop, why: &str) -> Result<()> {
+        let time =
+            proto::text::span(std::time::Duration::from_secs(host::now_ms().saturating_sub(state.started_ms) / 1000));
+        let (cost, calls) =
+            (proto::text::dollars(self.info.cost_micros - state.before.0), self.info.calls - state.before.1);
+        let account = format!(
+            "The loop ended, since {}. Rounds: {}, calls: {calls}, time: {time}, cost: {cost}.",
+            why.trim_end_matches('.'),
+            state.rounds
+        );
+        self.commit(|batch, ledger| {
+            let own = ledger.info.queue.iter().filter(|queued| queued.prompt.0.starts_with(&state.id.0));
+            own.for_each(|queued| batch.push(Event::Withdrawn { prompt: queued.prompt.clone() }));
+            if ledger.latest.is_some() {
+                let text = batch.text(&account);
+                batch.push(Event::Noted { message: ledger.message_no(), part: ledger.next_part_no(), text });
+            }
+            batch.push(Event::LoopEnded { account });
+            Ok(())
+        })?;
+        self.release_leases();
+        Ok(())
     }
 
     pub(crate) fn skip_call(&mut self, part: u32) -> Result<()> {
@@ -212,6 +258,7 @@ impl Ledger {
 
     /// Ends all unfinished work for good, from whatever state it was left in.
     fn stop(&mut self) -> Result<()> {
+        self.end_loop("skein was stopped, or the session set aside")?;
         if let (None, true, Some(queued)) = (&self.info.turn, self.info.has_work(), self.info.queue.first()) {
             self.begin_turn(queued.clone(), &self.info.directory.clone())?;
         }

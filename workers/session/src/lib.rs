@@ -13,6 +13,7 @@ mod instructions;
 mod lanes;
 mod leases;
 mod ledger;
+mod looping;
 mod mentions;
 mod network;
 mod pages;
@@ -20,7 +21,9 @@ mod plan;
 mod queries;
 mod reply;
 mod retry;
+mod revert;
 mod rules;
+mod subagent;
 mod title;
 
 use anyhow::{Context, Result, bail};
@@ -159,7 +162,7 @@ async fn obey(
             Some(ToWorker::Stop) => return End::Ordered,
             Some(ToWorker::Probe) => {
                 let _ = directory.control(Order::Measure);
-                shared.supervisor.answer_probe(Vec::new()).await;
+                shared.supervisor.answer_probe(Default::default()).await;
             }
             Some(ToWorker::Shed) => {
                 shared.journal().shed();
@@ -171,7 +174,7 @@ async fn obey(
             Some(ToWorker::Adopt(lease)) => drop(directory.send(Order::Adopt(lease)).await),
             Some(ToWorker::Incident(incident)) => drop(directory.send(Order::Incident(incident)).await),
             Some(ToWorker::RestartActor(session)) => drop(directory.send(Order::Restart(session)).await),
-            Some(ToWorker::Limits(_) | ToWorker::Resized | ToWorker::TreeMemory(_)) => {}
+            Some(ToWorker::EndServers(_) | ToWorker::Limits(_) | ToWorker::Resized | ToWorker::TreeMemory(_)) => {}
         }
     }
 }

@@ -13,6 +13,10 @@ pub(crate) enum Next {
     Rest,
     Begin(QueuedPrompt),
     Step,
+    /// Give the model these words before its next step.
+    Steer(QueuedPrompt),
+    /// The session is idle, and has a loop.
+    Loop,
     /// A step is open and nothing is streaming into it.
     Abandon(Interruption),
     /// Check the call in this part, get it approved, and dispatch it.
@@ -30,7 +34,7 @@ pub(crate) enum Next {
 pub(crate) fn next(session: &SessionInfo, latest: Option<&Message>) -> Next {
     let (Some(_), Some(latest)) = (&session.turn, latest) else {
         let queued = session.queue.first().filter(|_| session.status == SessionStatus::Idle);
-        return queued.cloned().map_or(Next::Rest, Next::Begin);
+        return queued.cloned().map_or(if session.has_work() { Next::Loop } else { Next::Rest }, Next::Begin);
     };
     let cancelling = session.status == SessionStatus::Cancelling;
     if latest.state == MessageState::Streaming {
@@ -40,6 +44,8 @@ pub(crate) fn next(session: &SessionInfo, latest: Option<&Message>) -> Next {
         let whole = matches!(latest.state, MessageState::Complete | MessageState::Truncated);
         return match tool.state {
             ToolState::Running { .. } => Next::Join(part.no),
+            // The question is a subagent's, which is still there.
+            ToolState::Asking { .. } if tool.name == "task" && session.must_checkpoint => Next::Join(part.no),
             _ if cancelling || !whole => Next::Skip(part.no),
             ToolState::Asking { .. } => Next::Rest,
             _ => Next::Call(part.no),
@@ -47,15 +53,21 @@ pub(crate) fn next(session: &SessionInfo, latest: Option<&Message>) -> Next {
     }
     // Whether or not it worked, the turn that needed it goes on.
     let was_auto_compaction = latest.role == Role::Summary && session.turn_kind != PromptKind::Compact;
+    let steer = session
+        .queue
+        .iter()
+        .find(|queued| queued.kind == PromptKind::Steer)
+        .filter(|_| session.turn_kind != PromptKind::Compact);
+    let step = steer.cloned().map_or(Next::Step, Next::Steer);
     match latest.state {
-        MessageState::Complete | MessageState::Failed if was_auto_compaction && !cancelling => Next::Step,
+        MessageState::Complete | MessageState::Failed if was_auto_compaction && !cancelling => step,
         MessageState::Failed => Next::End(Outcome::Failed),
         MessageState::Interrupted => Next::End(Outcome::Interrupted),
         _ if cancelling => Next::End(Outcome::Interrupted),
         MessageState::Superseded => Next::Step,
         _ if latest.is_shell() => Next::End(Outcome::Completed),
         _ if session.unfinished_steps > CONTINUATIONS_MAX => Next::GiveUp,
-        _ if session.unfinished_steps > 0 || latest.role == Role::User || latest.tools().next().is_some() => Next::Step,
+        _ if session.unfinished_steps > 0 || latest.is_users() || latest.tools().next().is_some() => step,
         _ => Next::End(Outcome::Completed),
     }
 }
@@ -114,7 +126,7 @@ mod tests {
         check(Running, Complete, &[ToolState::Pending], Next::Call(0));
         check(Running, Superseded, &[ToolState::Pending], Next::Skip(0));
         check(Cancelling, Complete, &[ToolState::Allowed], Next::Skip(0));
-        check(Running, Complete, &[ToolState::Asking { detail: TEXT }], Next::Rest);
+        check(Running, Complete, &[ToolState::Asking { detail: TEXT, always: Vec::new() }], Next::Rest);
     }
 
     #[test]

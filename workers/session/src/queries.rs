@@ -7,7 +7,8 @@ use crate::directory::Order;
 use anyhow::{Context, Result, anyhow, ensure};
 use mailbox::Address;
 use proto::query::{Answer, Query, TEXT_BYTES_MAX};
-use proto::{Event, PartKind, Role, SessionId, SessionInfo, TextRef};
+use proto::tools::{Errand, FromTools};
+use proto::{Event, Grant, PartKind, Role, SessionId, SessionInfo, TextRef};
 use std::sync::Arc;
 use tokio::sync::oneshot;
 use tokio::task::yield_now;
@@ -24,7 +25,7 @@ pub(crate) struct Asker {
     pub(crate) directory: Address<Order>,
     pub(crate) client: ClientId,
     pub(crate) session: SessionId,
-    pub(crate) project: String,
+    pub(crate) grant: Arc<Grant>,
 }
 
 impl Asker {
@@ -46,7 +47,7 @@ impl Asker {
                 Answer::Found(journal().find(&info, &words, from, backward)?)
             }
             Query::Recall { mut from, backward } => loop {
-                let found = journal().recall(&self.project, from.as_ref(), backward)?;
+                let found = journal().recall(&self.grant.directory, from.as_ref(), backward)?;
                 match found {
                     Some((id, Event::PromptAdmitted { text, kind, .. })) if text.bytes <= TEXT_BYTES_MAX.into() => {
                         let mark = kind.mark();
@@ -66,6 +67,36 @@ impl Asker {
             Query::Sessions(words) => Answer::Sessions(self.sessions(&words).await?),
             Query::Rename { session, title } => self.order(session, |reply| Input::Rename(title, reply)).await?,
             Query::Fork { session, messages } => Answer::Forked(self.fork(&session, messages).await?),
+            Query::Revert(how) => self.revert(how).await?,
+            Query::Diff => self.diff(&self.info(&self.session)?).await?,
+            Query::Loop(order) => {
+                self.order(self.session.clone(), |reply| Input::Loop(self.client, order, reply)).await?
+            }
+            Query::Withdraw(prompt) => {
+                let text = self.actor(self.session.clone()).await?.ask(|reply| Input::Withdraw(prompt, reply)).await?;
+                Answer::Text { text: text.context("that prompt has just been sent")?, whole: true }
+            }
+            Query::Move(to) => {
+                let home =
+                    to.strip_prefix('~').zip(self.grant.variable("HOME")).map(|(rest, home)| format!("{home}{rest}"));
+                let real =
+                    std::path::Path::new(&self.grant.directory).join(home.as_ref().unwrap_or(&to)).canonicalize().ok();
+                let directory =
+                    real.filter(|real| real.is_dir()).and_then(|real| real.into_os_string().into_string().ok());
+                let event = Event::Moved { directory: directory.with_context(|| format!("{to} is not a directory"))? };
+                self.order(self.session.clone(), |reply| Input::Commit(event.into(), reply)).await?
+            }
+            Query::Tools => {
+                let errand =
+                    Errand::ListTools { session: self.session.clone(), patience: std::time::Duration::from_secs(60) };
+                let FromTools::Listed(mut listing) =
+                    crate::dispatch::errand(&self.shared, self.grant.clone(), errand).await?
+                else {
+                    return Ok(Answer::Done);
+                };
+                listing.tools.iter_mut().for_each(|tool| (tool.description, tool.parameters) = Default::default());
+                Answer::Tools(listing)
+            }
             Query::Delete(session) => {
                 let done = self.order(session, |reply| Input::Delete(self.client, reply)).await?;
                 let _ = self.directory.control(Order::Sweep);
@@ -74,15 +105,18 @@ impl Asker {
         })
     }
 
+    pub(crate) async fn actor(&self, session: SessionId) -> Result<Address<Input>> {
+        let actor = self.directory.ask(|reply| Order::Find(session, reply)).await?;
+        actor.context("that session is restarting; try again")?.map_err(|why| anyhow!(why))
+    }
+
     /// A change to a session goes through its actor, which is its only writer.
     async fn order(
         &self,
         session: SessionId,
         input: impl FnOnce(oneshot::Sender<Result<(), String>>) -> Input,
     ) -> Result<Answer> {
-        let actor = self.directory.ask(|reply| Order::Find(session, reply)).await?;
-        let actor = actor.context("that session is restarting; try again")?.map_err(|why| anyhow!(why))?;
-        actor.ask(input).await?.map(|()| Answer::Done).map_err(|why| anyhow!(why))
+        self.actor(session).await?.ask(input).await?.map(|()| Answer::Done).map_err(|why| anyhow!(why))
     }
 
     /// A message's own words, or failing that what its calls gave.
@@ -116,7 +150,7 @@ impl Asker {
             let page = self.shared.journal().sessions(last.as_ref())?;
             last = page.last().cloned();
             for info in page.into_iter().filter(|info| info.parent.is_none() && has_words(info)) {
-                if info.directory == self.project { &mut here } else { &mut elsewhere }.push(info);
+                if info.directory == self.grant.directory { &mut here } else { &mut elsewhere }.push(info);
             }
             elsewhere.truncate(SESSIONS_MAX);
             if last.is_none() {
@@ -129,7 +163,7 @@ impl Asker {
 
     async fn fork(&self, session: &SessionId, messages: Option<u32>) -> Result<SessionId> {
         let info = self.info(session)?;
-        let finished = info.messages.saturating_sub(info.turn.is_some().into());
+        let finished = info.reverted.unwrap_or(info.messages.saturating_sub(info.turn.is_some().into()));
         let messages = messages.unwrap_or(finished).min(finished);
         ensure!(messages > 0, "there is nothing to fork yet");
         let mut fork = self.shared.journal().begin_fork(&info, messages)?;

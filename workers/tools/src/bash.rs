@@ -22,6 +22,9 @@ const TIMEOUT: Duration = Duration::from_secs(120);
 /// A job for longer than a day belongs in the background, or in a service.
 const TIMEOUT_MAX: Duration = Duration::from_secs(24 * 3600);
 
+/// A background command that fails at once has its error returned.
+const SETTLE_TIME: Duration = Duration::from_millis(500);
+
 /// The live feed: about a screenful, as often as an eye can follow.
 const PROGRESS_BYTES: usize = 2 << 10;
 const PROGRESS_EVERY: Duration = Duration::from_millis(100);
@@ -51,11 +54,15 @@ pub(crate) struct Shell {
     watched: Watched,
     pipe: pipe::Receiver,
     timeout: Duration,
+    home: Home,
+    is_background: bool,
 }
 
 enum Ending {
     Exited(Option<ExitStatus>),
     TimedOut,
+    /// It is left running, with its output going where this says.
+    Background(String),
     Halted(Halt),
 }
 
@@ -71,10 +78,11 @@ impl Shell {
     pub(crate) fn start(home: &Home, command: &str, timeout_ms: Option<u64>, job: &Job) -> Result<Self, String> {
         let fixed = UNATTENDED
             .into_iter()
-            .chain([("PWD", job.directory.as_str())])
+            .chain([("PWD", job.grant.directory.as_str())])
             .map(|(name, value)| (name.into(), value.into()));
-        let words = [shell(&job.env).into_os_string(), "-c".into(), command.into()];
-        let started = Watched::start(home, &words, Path::new(&job.directory), job.env.iter().cloned().chain(fixed));
+        let words = [shell(&job.grant.env).into_os_string(), "-c".into(), command.into()];
+        let started =
+            Watched::start(home, &words, Path::new(&job.grant.directory), job.grant.env.iter().cloned().chain(fixed));
         let (watched, pipe) = started.map_err(|error| match error.kind() {
             std::io::ErrorKind::ArgumentListTooLong => {
                 "the command is too long; write it to a file and run that".into()
@@ -82,7 +90,14 @@ impl Shell {
             _ => format!("the shell could not be started ({error})"),
         })?;
         let timeout = timeout_ms.filter(|ms| *ms > 0).map_or(TIMEOUT, Duration::from_millis).min(TIMEOUT_MAX);
-        Ok(Self { watched, pipe, timeout })
+        let is_background = matches!(job.call, proto::ToolCall::Bash { background: true, .. });
+        Ok(Self {
+            watched,
+            pipe,
+            timeout: if is_background { SETTLE_TIME } else { timeout },
+            home: home.clone(),
+            is_background,
+        })
     }
 
     pub(crate) fn leader(&self) -> u32 {
@@ -91,12 +106,22 @@ impl Shell {
 
     /// Reports the result when the shell exits, then stays with whatever it left running.
     pub(crate) async fn follow(mut self, key: CallKey, mut signal: HaltSignal, calls: Address<Input>) {
-        let (mut output, mut buffer) = (Output::default(), vec![0; READ_BYTES]);
+        let (mut output, mut buffer) = (Output::new(self.home.clone()), vec![0; READ_BYTES]);
         let ending = self
             .wait(&mut output, &mut buffer, &mut signal, |progress| Input::Progress(key.clone(), progress), &calls)
             .await;
-        let Self { watched, mut pipe, timeout } = self;
-        let left = if matches!(ending, Ending::Exited(Some(_))) {
+        let Self { watched, mut pipe, timeout, is_background, .. } = self;
+        let ending = match ending {
+            Ending::TimedOut if is_background => {
+                let pid = host::process::members(&[watched.leader()])[0].first().copied().unwrap_or_default();
+                let place = output.capture().map_or("nowhere".into(), |capture| capture.path.display().to_string());
+                Ending::Background(format!(
+                    "[Still running; `kill -- -{pid}` ends it. Its output goes to {place}, for read or grep.]"
+                ))
+            }
+            ending => ending,
+        };
+        let left = if matches!(ending, Ending::Exited(Some(_)) | Ending::Background(_)) {
             Some(watched)
         } else {
             watched.end(if matches!(ending, Ending::Halted(Halt::Memory(_))) { Duration::ZERO } else { GRACE }).await;
@@ -108,12 +133,14 @@ impl Shell {
             output.push(&buffer[..bytes]);
         }
         let _ = calls.send(Input::Finished(key.clone(), result(output.text(), ending, timeout))).await;
-        drop((output, buffer));
+        let mut capture = output.into_capture();
 
         if let Some(mut watched) = left {
             // Unread, the pipe would fill and stop a background server.
             let discard = async {
-                let _ = tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await;
+                while let Ok(bytes @ 1..) = pipe.read(&mut buffer).await {
+                    capture.iter_mut().for_each(|capture| capture.push(&buffer[..bytes]));
+                }
                 std::future::pending().await
             };
             let halt = tokio::select! {
@@ -168,13 +195,14 @@ fn result(mut output: String, ending: Ending, timeout: Duration) -> ToolResult {
             ToolFailure::Error,
             format!("The command {}.", host::process::describe_exit(status).replace("killed", "was killed")),
         ),
+        Ending::Background(note) => return ToolResult::success(output + &note),
         Ending::Exited(None) => {
             (ToolFailure::Unknown, ToolResult::unknown("the process that watched it was killed").output)
         }
         Ending::TimedOut => (
             ToolFailure::Error,
             format!(
-                "Timed out after {} and was ended. Give a longer `timeout`, in milliseconds, or run it in the background.",
+                "Timed out after {} and was ended. Give a longer `timeout`, in milliseconds, or set `background`.",
                 span(timeout)
             ),
         ),

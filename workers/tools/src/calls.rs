@@ -1,12 +1,14 @@
 //! The actor that knows every call of this incarnation, and every command that is still running.
 
+use crate::mcp::Servers;
 use crate::memory::{self, Sample};
-use crate::{Halt, HaltSignal, Place, bash, connections, halted};
+use crate::seen::Seen;
+use crate::{Halt, HaltSignal, bash, connections};
 use host::Home;
 use host::process::{self, RunState, Signal};
 use mailbox::{Actor, Address, Context, Gauge, Limits, Listener, Sender, Spec, Task};
 use proto::link::CommandLimits;
-use proto::status::CommandStatus;
+use proto::status::{CommandStatus, WorkerStatus};
 use proto::tools::{CallKey, FromTools, Job, ToolControl, ToolResult};
 use proto::{Incarnation, ToolCall, ToolFailure, Weigh};
 use std::collections::{HashMap, VecDeque};
@@ -42,7 +44,10 @@ pub(crate) enum Input {
     /// Nothing of this command is left.
     Emptied(CallKey),
     Limits(CommandLimits),
-    Status(oneshot::Sender<Vec<CommandStatus>>),
+    Status(oneshot::Sender<(Vec<CommandStatus>, Vec<WorkerStatus>)>),
+    /// A file has been changed, and this job checks it.
+    Edited(Box<Job>, ToolResult, Option<Seen>),
+    EndServers(String),
     Retire,
     Sample,
     Sweep,
@@ -53,7 +58,7 @@ impl Weigh for Input {
         match self {
             Self::Run(job, _) => job.weight(),
             Self::Progress(_, progress) => progress.weight(),
-            Self::Finished(_, result) => result.weight(),
+            Self::Finished(_, result) | Self::Edited(_, result, _) => result.weight(),
             _ => 0,
         }
     }
@@ -62,6 +67,8 @@ impl Weigh for Input {
 struct Call {
     halt: watch::Sender<Option<Halt>>,
     listener: Sender<FromTools>,
+    /// The edit's own result, while its checks run. What they do to a file is not the user's doing.
+    edited: Option<(ToolResult, Option<Seen>)>,
     result: Option<(ToolResult, Instant)>,
 }
 
@@ -74,6 +81,7 @@ struct Command {
 
 pub(crate) struct Calls {
     home: Home,
+    servers: Servers,
     incarnation: Incarnation,
     limits: CommandLimits,
     calls: HashMap<CallKey, Call>,
@@ -96,11 +104,16 @@ impl Calls {
         limits: CommandLimits,
     ) -> (Address<Input>, impl Future<Output = bool>) {
         mailbox::start(Spec { name: "calls", session: None, limits: LIMITS }, move |cx| {
-            let address = cx.address();
-            cx.spawn(listener.serve(move |connection| connections::serve(connection, address.clone()))).detach();
+            let (address, servers) = (cx.address(), Servers::default());
+            let theirs = (home.clone(), servers.clone());
+            cx.spawn(listener.serve(move |connection| {
+                connections::serve(connection, address.clone(), theirs.0.clone(), theirs.1.clone())
+            }))
+            .detach();
             cx.after(IDLE_TIME, Input::Sweep).detach();
             Self {
                 home,
+                servers,
                 incarnation: Incarnation(host::new_id("tools")),
                 limits,
                 calls: HashMap::new(),
@@ -143,7 +156,7 @@ impl Calls {
             self.launch(job, &halt, signal, cx)
                 .map_err(|why| ToolResult::failed(ToolFailure::Error, format!("Nothing was run: {why}.")))
         };
-        self.calls.insert(key.clone(), Call { halt, listener, result: None });
+        self.calls.insert(key.clone(), Call { halt, listener, edited: None, result: None });
         if let Err(result) = started {
             self.finish(&key, result);
         }
@@ -156,11 +169,11 @@ impl Calls {
         signal: HaltSignal,
         cx: &mut Cx,
     ) -> Result<(), String> {
-        if !Path::new(&job.directory).is_dir() {
-            return Err(format!("the session's directory, {}, no longer exists", job.directory));
+        if !Path::new(&job.grant.directory).is_dir() {
+            return Err(format!("the session's directory, {}, no longer exists", job.grant.directory));
         }
-        let ToolCall::Bash { command, timeout_ms } = &job.call else {
-            cx.spawn(file_tool(job, signal, cx.address())).detach();
+        let ToolCall::Bash { command, timeout_ms, .. } = &job.call else {
+            cx.spawn(crate::others::run(self.home.clone(), self.servers.clone(), job, signal, cx.address())).detach();
             return Ok(());
         };
         if self.commands.len() == COMMANDS_MAX {
@@ -181,10 +194,27 @@ impl Calls {
         Ok(())
     }
 
-    fn finish(&mut self, key: &CallKey, result: ToolResult) {
+    fn check(&mut self, job: Job, edited: (ToolResult, Option<Seen>), cx: &mut Cx) {
+        let (key, Some(call)) = (job.key.clone(), self.calls.get_mut(&job.key)) else { return };
+        let halt = call.halt.clone();
+        call.edited = Some(edited);
+        if let Err(why) = self.launch(job, &halt, halt.subscribe(), cx) {
+            self.finish(&key, ToolResult::failed(ToolFailure::Error, why));
+        }
+    }
+
+    fn finish(&mut self, key: &CallKey, mut result: ToolResult) {
         host::fault::point("tools.before_result");
         self.commands.iter_mut().filter(|command| command.key == *key).for_each(|command| command.background = true);
         if let Some(call) = self.calls.get_mut(key) {
+            if let Some((mut edited, seen)) = call.edited.take() {
+                seen.iter().for_each(Seen::note);
+                edited.output += &result
+                    .failure
+                    .map(|_| format!("\nThe check after it failed:\n{}", result.output))
+                    .unwrap_or_default();
+                result = edited;
+            }
             let _ = call.listener.try_send(FromTools::Finished(result.clone()));
             call.result = Some((result, Instant::now()));
         }
@@ -200,6 +230,9 @@ impl Calls {
     }
 
     fn control(&mut self, order: ToolControl) {
+        if let ToolControl::Release(session) = &order {
+            self.servers.release(session);
+        }
         let concerns = |key: &CallKey| match &order {
             ToolControl::Cancel(cancelled) => key == cancelled,
             ToolControl::Release(session) => key.session == *session,
@@ -259,7 +292,10 @@ impl Calls {
         let is_stale = |call: &Call| call.result.as_ref().is_some_and(|(_, at)| at.elapsed() > UNCLAIMED_TIME);
         let stale: Vec<_> = self.calls.iter().filter(|(_, call)| is_stale(call)).map(|(key, _)| key.clone()).collect();
         stale.iter().for_each(|key| self.forget(key));
-        let idle = self.calls.is_empty() && self.commands.is_empty() && Arc::strong_count(&self.connected) == 1;
+        let idle = self.calls.is_empty()
+            && self.commands.is_empty()
+            && self.servers.is_empty()
+            && Arc::strong_count(&self.connected) == 1;
         if idle && (self.retiring || self.last_used.elapsed() >= IDLE_TIME) {
             cx.stop();
         }
@@ -283,9 +319,11 @@ impl Actor for Calls {
             Input::Control(order) => self.control(order),
             Input::Progress(key, progress) => drop(self.calls.get(&key).map(|call| call.listener.coalesce(progress))),
             Input::Finished(key, result) => self.finish(&key, result),
+            Input::Edited(job, result, seen) => self.check(*job, (result, seen), cx),
             Input::Emptied(key) => self.commands.retain(|command| command.key != key),
             Input::Limits(limits) => self.limits = limits,
-            Input::Status(reply) => drop(reply.send(self.measure(process::memory_bytes))),
+            Input::Status(reply) => drop(reply.send((self.measure(process::memory_bytes), self.servers.status()))),
+            Input::EndServers(name) => self.servers.end(&name),
             Input::Retire => self.retiring = true,
             Input::Sample => self.sample(cx),
             Input::Sweep => self.sweep(cx),
@@ -294,19 +332,4 @@ impl Actor for Calls {
             gauge.set(used);
         }
     }
-}
-
-async fn file_tool(job: Job, mut signal: HaltSignal, calls: Address<Input>) {
-    // A change is waited for, since its result must say whether it was made.
-    let (key, only_reads, seen) = (job.key.clone(), job.call.is_read_only(), signal.clone());
-    let work = tokio::task::spawn_blocking(move || {
-        let is_halted = || seen.borrow().is_some();
-        host::heap::Owner::new("file tools", None).run(|| crate::run_file_tool(&job.call, &Place::of(&job, &is_halted)))
-    });
-    let result = tokio::select! {
-        biased;
-        _ = halted(&mut signal), if only_reads => ToolResult::failed(ToolFailure::Interrupted, "Interrupted."),
-        done = work => done.unwrap_or_else(|_| ToolResult::unknown("the tool panicked")),
-    };
-    let _ = calls.send(Input::Finished(key, result)).await;
 }

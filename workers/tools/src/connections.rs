@@ -1,14 +1,24 @@
-//! The session server's connections: one for each call, and one for each cancel.
+//! The session server's connections: one for each call or errand, and one for each cancel.
 
 use crate::calls::Input;
+use crate::checkpoint::{self, Store};
+use crate::mcp::Servers;
+use host::Home;
 use mailbox::{Address, Connection, Lane, Limits, WireError, queue};
-use proto::ToolFailure;
-use proto::tools::{FromTools, Inspection, ToTools, ToolControl, ToolResult};
+use proto::tools::{Errand, FromTools, Inspection, Job, ToTools, ToolControl, ToolResult};
+use proto::{Grant, ToolCall, ToolFailure};
+use std::sync::Arc;
+use tokio::task::spawn_blocking;
 
 /// Progress coalesces, so a call has at most an acceptance, one progress report and its result waiting.
 const LIMITS: Limits = Limits { count: 4, bytes: 2 * mailbox::FRAME_BYTES_MAX as u32 };
 
-pub(crate) async fn serve(connection: Connection, calls: Address<Input>) -> Result<(), WireError> {
+pub(crate) async fn serve(
+    connection: Connection,
+    calls: Address<Input>,
+    home: Home,
+    servers: Servers,
+) -> Result<(), WireError> {
     if connection.lane() == Lane::Control {
         let order = connection.split::<ToolControl, ()>().0.recv().await?;
         let _ = calls.control(Input::Control(order));
@@ -19,19 +29,25 @@ pub(crate) async fn serve(connection: Connection, calls: Address<Input>) -> Resu
     let Ok((incarnation, _connected)) = calls.ask(Input::Connect).await else { return Ok(()) };
     outbound.send(FromTools::Hello(incarnation)).await?;
     let job = loop {
+        let home = home.clone();
         match inbound.recv().await? {
+            ToTools::Run(job) if job.call.may_change_files() => {
+                break spawn_blocking(move || prepare(&home, job)).await.map_err(|_| WireError::HungUp)?;
+            }
             ToTools::Run(job) => break job,
             ToTools::Inspect(job) => {
-                let found = tokio::task::spawn_blocking(move || crate::inspect::inspect(&job)).await;
+                let found = spawn_blocking(move || crate::inspect::inspect(&home, &job)).await;
                 let panicked = |_| {
                     Inspection::Refused(ToolResult::failed(ToolFailure::Error, "Nothing was run: the tool panicked."))
                 };
                 outbound.send(FromTools::Inspected(found.unwrap_or_else(panicked))).await?;
             }
+            ToTools::Errand(grant, errand) => {
+                return outbound.send(run_errand(home, &servers, grant, errand).await.ok_or(WireError::HungUp)?).await;
+            }
             ToTools::Ack => return Err(WireError::Garbled("expected a job".into())),
         }
     };
-
     let (key, (sender, receiver)) = (job.key.clone(), queue(format!("call of {}", job.key.session), LIMITS));
     let _ = calls.send(Input::Run(job, sender)).await;
     tokio::select! {
@@ -40,4 +56,31 @@ pub(crate) async fn serve(connection: Connection, calls: Address<Input>) -> Resu
         written = outbound.drain(receiver) => written?,
     }
     Ok(())
+}
+
+fn prepare(home: &Home, job: Box<Job>) -> Box<Job> {
+    let file = match &job.call {
+        ToolCall::Write { path, .. } | ToolCall::Edit { path, .. } => {
+            Some(crate::permission::real(&crate::Place::of(home, &job, &|| false).resolve(path)))
+        }
+        _ => None,
+    };
+    checkpoint::prepare(&mut Store::open(home, &job.grant), &job.turn, file.as_deref());
+    job
+}
+
+async fn run_errand(home: Home, servers: &Servers, grant: Arc<Grant>, errand: Errand) -> Option<FromTools> {
+    if let Errand::ListTools { session, patience } = errand {
+        return Some(FromTools::Listed(servers.list(&home, &session, &grant, patience).await));
+    }
+    let work = move || {
+        let store = &mut Store::open(&home, &grant);
+        match errand {
+            Errand::Checkpoint(turn) => Some(FromTools::Checkpointed(checkpoint::finish(store, &turn))),
+            Errand::Revert(turns, how) => Some(FromTools::Report(checkpoint::revert(store, &turns, how))),
+            Errand::Diff(turns) => Some(FromTools::Report(checkpoint::diff(store, &turns))),
+            Errand::ListTools { .. } => None,
+        }
+    };
+    spawn_blocking(work).await.ok()?
 }

@@ -32,9 +32,12 @@ fn replace(content: &[u8], old: &str, new: &str, all: bool) -> Result<(Vec<u8>, 
     let plain: Vec<u8> = (0..content.len()).filter(|at| !is_cr_of_crlf(*at)).map(|at| content[at]).collect();
     let count = match memmem::find_iter(&plain, &old).count() {
         0 => {
-            return Err(
-                "oldString was not found. Read the file again and copy the text exactly, without line numbers.".into(),
-            );
+            let text = String::from_utf8_lossy(&plain);
+            let (old, new) = crate::loose::fit(text.trim_start_matches('\u{feff}'), &old, &new)?;
+            return match memmem::find(&plain, old.as_bytes()) {
+                Some(_) => replace(content, &old, &new, false),
+                None => Err("those lines hold bytes that are not UTF-8. Edit around them.".into()),
+            };
         }
         count if count > 1 && !all => {
             let line = |at: usize| (memchr::memchr_iter(b'\n', &plain[..at]).count() + 1).to_string();
@@ -92,6 +95,21 @@ mod tests {
         check(b"\xef\xbb\xbfa\r\nb\r\nc\xe9", "a\nb", "x\ny\nz", b"\xef\xbb\xbfx\r\ny\r\nz\r\nc\xe9");
         check(b"a\r\na\nb\r\na", "a", "1\n2", b"1\r\n2\r\n1\n2\nb\r\n1\r\n2");
         check(b"a\r\nb\nc\r\n", "\nb\nc", "", b"a\r\n");
+    }
+
+    #[test]
+    fn t3_white_space_may_be_off_if_the_place_is_unique() {
+        let file = b"fn a() {\n\tif x {\n\t\tgo();\n\t}\n}\n";
+        let wanted = b"fn a() {\n\tif x {\n\t\tif y {\n\t\t\tgo();\n\t\t}\n\t}\n}\n";
+        check(
+            file,
+            "    if x {\n        go();\n    }",
+            "    if x {\n        if y {\n            go();\n        }\n    }",
+            wanted,
+        );
+        check(file, "if x {\n\tgo();\n}", "if x {\n\tif y {\n\t\tgo();\n\t}\n}", wanted);
+        let twice = replace(b"\ta\n\tb\n\t\ta\n\t\tb\n", "  a\n  b", "c", false).unwrap_err();
+        assert!(twice.contains("At line 1:\n\ta") && twice.contains("At line 3:"), "{twice}");
     }
 
     #[test]

@@ -17,6 +17,12 @@ const SIDE_PIXELS_MAX: usize = 8000;
 pub(crate) fn read(place: &Place<'_>, name: &str) -> Option<Result<ToolResult, String>> {
     let (mut file, mut bytes) = (host::files::open_regular(&place.resolve(name)).ok()?, Vec::new());
     file.by_ref().take(64).read_to_end(&mut bytes).ok()?;
+    imagesize::image_type(&bytes).ok()?;
+    file.take(BYTES_MAX).read_to_end(&mut bytes).ok()?;
+    checked(name, bytes)
+}
+
+fn checked(name: &str, bytes: Vec<u8>) -> Option<Result<ToolResult, String>> {
     let kind = match imagesize::image_type(&bytes).ok()? {
         ImageType::Png => "png",
         ImageType::Jpeg => "jpeg",
@@ -24,7 +30,6 @@ pub(crate) fn read(place: &Place<'_>, name: &str) -> Option<Result<ToolResult, S
         ImageType::Webp => "webp",
         _ => return None,
     };
-    file.take(BYTES_MAX).read_to_end(&mut bytes).ok()?;
     Some(match imagesize::blob_size(&bytes) {
         Ok(found) if bytes.len() as u64 > BYTES_MAX || found.width.max(found.height) > SIDE_PIXELS_MAX => Err(format!(
             "{name} is over {} or {SIDE_PIXELS_MAX} pixels a side. Make a smaller copy, and read that.",
@@ -39,4 +44,9 @@ pub(crate) fn read(place: &Place<'_>, name: &str) -> Option<Result<ToolResult, S
         }),
         _ => Err(format!("{name} begins as an image does, but is damaged.")),
     })
+}
+
+/// A `data:` URL, if an MCP server's image is one that can be sent.
+pub(crate) fn from_base64(data: &str) -> Option<String> {
+    checked("It", base64::engine::general_purpose::STANDARD.decode(data).ok()?)?.ok()?.image
 }

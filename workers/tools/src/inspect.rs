@@ -1,21 +1,43 @@
-//! Whether a call needs approval, and exactly what there is to approve. Nothing here changes anything.
+//! Whether a call may run, and exactly what there is to approve. Nothing here changes anything.
 
+use crate::permission::{self, Ruling};
 use crate::{Place, edit, write};
+use host::Home;
 use proto::tools::{Inspection, Job, ToolResult};
-use proto::{ToolCall, ToolFailure};
+use proto::{Approval, ToolCall, ToolFailure};
 
 /// It blocks.
-pub(crate) fn inspect(job: &Job) -> Inspection {
-    let place = Place::of(job, &|| false);
-    let change = match &job.call {
-        ToolCall::Bash { command, .. } => return Inspection::Ask(command.clone()),
-        ToolCall::Write { path, content } => write::plan(&place, path, content),
-        ToolCall::Edit { path, old, new, all } => edit::plan(&place, path, old, new, *all),
-        ToolCall::Read { .. } | ToolCall::Grep { .. } | ToolCall::Glob { .. } => return Inspection::Clear,
-    };
-    let detail = change.and_then(|change| {
+pub(crate) fn inspect(home: &Home, job: &Job) -> Inspection {
+    let (place, grant) = (Place::of(home, job, &|| false), &job.grant);
+    let skills = grant.setup.skills.iter().filter_map(|skill| skill.path.parent().map(Into::into));
+    let readable: Vec<_> = skills.chain([home.output()]).collect();
+    let (rules, saved) =
+        ([&grant.setup.rules[..], &grant.agent.rules].concat(), host::approvals::read(home, &grant.directory));
+    let (remarks, always) =
+        match permission::judge(&job.call, &place, &readable, (&rules, &saved), grant.agent.is_read_only) {
+            Ruling::Deny(why) => return Inspection::Refused(ToolResult::failed(ToolFailure::Denied, why)),
+            Ruling::Ask { remarks, always }
+                if grant.approval != Approval::Allow && !matches!(job.call, ToolCall::Question { .. }) =>
+            {
+                (remarks, always)
+            }
+            Ruling::Allow | Ruling::Ask { .. } => return Inspection::Clear,
+        };
+    let diff = |change: Result<write::Change, String>| {
+        let change = change?;
         let diff = change.diff.ok_or("This change is too large to show for approval. Make it in smaller pieces.")?;
         Ok(format!("File {}\n{diff}", change.name.replace('\n', "␊")))
-    });
-    detail.map_or_else(|error| Inspection::Refused(ToolResult::failed(ToolFailure::Error, error)), Inspection::Ask)
+    };
+    let detail: Result<String, String> = match &job.call {
+        ToolCall::Write { path, content } => diff(write::plan(&place, path, content)),
+        ToolCall::Edit { path, old, new, all } => diff(edit::plan(&place, path, old, new, *all)),
+        call => Ok(call.subject()),
+    };
+    match detail {
+        Ok(detail) => Inspection::Ask {
+            detail: remarks.iter().fold(detail, |all, remark| format!("{}\n# {remark}", all.trim_end_matches('\n'))),
+            always,
+        },
+        Err(error) => Inspection::Refused(ToolResult::failed(ToolFailure::Error, error)),
+    }
 }

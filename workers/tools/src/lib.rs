@@ -5,18 +5,27 @@
 
 mod bash;
 mod calls;
+mod capture;
+mod checkpoint;
 mod connections;
 mod diff;
 mod edit;
+mod fetch;
 mod image;
 mod inspect;
+mod loose;
+mod mcp;
 mod memory;
+mod others;
 mod output;
+mod permission;
+mod quota;
 mod read;
 mod search;
+mod seen;
+mod shell;
 mod write;
 
-use crate::write::Change;
 use anyhow::{Result, bail};
 use calls::{Calls, Input};
 use host::{Home, Service, process};
@@ -64,6 +73,7 @@ async fn serve(home: Home, link: Link) -> Result<Exit> {
                     supervisor.answer_probe(calls.ask(Input::Status).await.unwrap_or_default()).await
                 }
                 Some(ToWorker::Shed) => host::heap::trim(),
+                Some(ToWorker::EndServers(name)) => drop(calls.control(Input::EndServers(name))),
                 Some(ToWorker::Retire) => drop(calls.control(Input::Retire)),
                 Some(ToWorker::Limits(limits)) => drop(calls.control(Input::Limits(limits))),
                 Some(_) => {}
@@ -78,15 +88,17 @@ async fn serve(home: Home, link: Link) -> Result<Exit> {
 
 /// Where a file tool works, and whether it is still wanted.
 struct Place<'a> {
+    home: &'a Home,
+    session: &'a str,
     directory: &'a Path,
     user_home: Option<&'a Path>,
-    is_halted: &'a dyn Fn() -> bool,
+    is_halted: &'a (dyn Fn() -> bool + Sync),
 }
 
 impl<'a> Place<'a> {
-    fn of(job: &'a Job, is_halted: &'a dyn Fn() -> bool) -> Self {
-        let user_home = job.env.iter().find(|(name, _)| name == "HOME").map(|(_, value)| Path::new(value));
-        Self { directory: Path::new(&job.directory), user_home, is_halted }
+    fn of(home: &'a Home, job: &'a Job, is_halted: &'a (dyn Fn() -> bool + Sync)) -> Self {
+        let (directory, user_home) = (Path::new(&job.grant.directory), job.grant.variable("HOME").map(Path::new));
+        Self { home, session: &job.key.session.0, directory, user_home, is_halted }
     }
 
     fn resolve(&self, path: &str) -> PathBuf {
@@ -102,13 +114,16 @@ fn run_file_tool(call: &ToolCall, place: &Place<'_>) -> ToolResult {
     let done = match call {
         ToolCall::Read { path, offset, limit } => image::read(place, path)
             .unwrap_or_else(|| read::read(place, path, *offset, *limit).map(ToolResult::success)),
-        ToolCall::Write { path, content } => write::plan(place, path, content).and_then(Change::apply),
-        ToolCall::Edit { path, old, new, all } => edit::plan(place, path, old, new, *all).and_then(Change::apply),
+        ToolCall::Write { path, content } => write::plan(place, path, content).and_then(|change| change.apply(place)),
+        ToolCall::Edit { path, old, new, all } => {
+            edit::plan(place, path, old, new, *all).and_then(|change| change.apply(place))
+        }
         ToolCall::Grep { pattern, path, include } => {
             search::grep(place, pattern, path.as_deref(), include.as_deref()).map(ToolResult::success)
         }
         ToolCall::Glob { pattern, path } => search::glob(place, pattern, path.as_deref()).map(ToolResult::success),
-        ToolCall::Bash { .. } => Err("A command is not a file tool.".into()),
+        ToolCall::Todos(steps) => Ok(ToolResult::success(steps)),
+        _ => Err("That is not a file tool.".into()),
     };
     done.unwrap_or_else(|error| ToolResult::failed(ToolFailure::Error, error))
 }
@@ -118,11 +133,16 @@ mod fixture {
     use super::*;
 
     /// A scratch project.
-    pub(crate) struct Project(pub(crate) tempfile::TempDir);
+    pub(crate) struct Project(
+        pub(crate) tempfile::TempDir,
+        Home,
+        #[expect(dead_code, reason = "it holds the home")] tempfile::TempDir,
+    );
 
     impl Project {
         pub(crate) fn with(files: &[(&str, &[u8])]) -> Self {
-            let project = Self(tempfile::tempdir().unwrap());
+            let home = tempfile::tempdir().unwrap();
+            let project = Self(tempfile::tempdir().unwrap(), Home::at(home.path()), home);
             for (name, content) in files {
                 std::fs::create_dir_all(project.path(name).parent().unwrap()).unwrap();
                 std::fs::write(project.path(name), content).unwrap();
@@ -134,8 +154,12 @@ mod fixture {
             self.0.path().join(name)
         }
 
+        pub(crate) fn place(&self) -> Place<'_> {
+            Place { home: &self.1, session: "s", directory: self.0.path(), user_home: None, is_halted: &|| false }
+        }
+
         pub(crate) fn call(&self, tool: &str, arguments: &str) -> Result<String, String> {
-            let place = Place { directory: self.0.path(), user_home: None, is_halted: &|| false };
+            let place = self.place();
             let result = run_file_tool(&ToolCall::parse(tool, arguments).unwrap(), &place);
             if result.failure.is_none() { Ok(result.output) } else { Err(result.output) }
         }

@@ -1,5 +1,7 @@
 //! A command's output: both ends of it, and a count of the middle.
 
+use crate::capture::Capture;
+use host::Home;
 use proto::text::size;
 use std::collections::VecDeque;
 
@@ -9,13 +11,37 @@ const TAIL_BYTES: usize = 20 << 10;
 
 #[derive(Default)]
 pub(crate) struct Output {
+    /// Where to capture it, until that has been begun or tried.
+    home: Option<Home>,
+    capture: Option<Capture>,
     head: Vec<u8>,
     tail: VecDeque<u8>,
     pub(crate) total_bytes: u64,
 }
 
 impl Output {
+    pub(crate) fn new(home: Home) -> Self {
+        Self { home: Some(home), ..Self::default() }
+    }
+
+    /// From here on all of it also goes to a file.
+    pub(crate) fn capture(&mut self) -> Option<&Capture> {
+        if let Some(mut capture) = self.home.take().and_then(|home| Capture::begin(&home)) {
+            capture.push(&self.kept().collect::<Vec<_>>());
+            self.capture = Some(capture);
+        }
+        self.capture.as_ref()
+    }
+
+    pub(crate) fn into_capture(self) -> Option<Capture> {
+        self.capture
+    }
+
     pub(crate) fn push(&mut self, bytes: &[u8]) {
+        if self.total_bytes as usize + bytes.len() > HEAD_BYTES + TAIL_BYTES {
+            self.capture();
+        }
+        self.capture.iter_mut().for_each(|capture| capture.push(bytes));
         self.total_bytes += bytes.len() as u64;
         let (head, rest) = bytes.split_at(bytes.len().min(HEAD_BYTES - self.head.len()));
         self.head.extend(head);
@@ -39,9 +65,10 @@ impl Output {
         match self.total_bytes - (self.head.len() + self.tail.len()) as u64 {
             0 => String::from_utf8_lossy(&self.kept().collect::<Vec<_>>()).into_owned(),
             missing => format!(
-                "{}\n[{} of output left out here. To see it, send it to a file and use grep or read.]\n{}",
+                "{}\n[{} of output left out here. {}]\n{}",
                 whole_characters(&self.head),
                 size(missing),
+                self.capture.as_ref().map(Capture::describe).unwrap_or_default(),
                 self.end(TAIL_BYTES)
             ),
         }

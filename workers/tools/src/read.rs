@@ -1,7 +1,10 @@
 //! The `read` tool. It streams, so its memory does not depend on the file.
 
 use crate::Place;
+use crate::seen::Seen;
+use proto::setup::Skill;
 use proto::text::{head, size};
+use proto::tools::ToolResult;
 use std::collections::BTreeSet;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
@@ -18,8 +21,24 @@ const ENTRIES_MAX: usize = 500;
 pub(crate) fn read(place: &Place<'_>, name: &str, offset: Option<u64>, limit: Option<u64>) -> Result<String, String> {
     let path = place.resolve(name);
     let (first, limit) = (offset.unwrap_or(1).max(1), limit.filter(|limit| *limit > 0).unwrap_or(LINES));
+    Seen::of(place, &path).note();
     let read = if path.is_dir() { list(&path) } else { lines(place, &path, first, limit) };
     read.map_err(|error| cannot("read", name, &error))
+}
+
+/// The `skill` tool.
+pub(crate) fn skill(skills: &[Skill], name: &str) -> Result<ToolResult, String> {
+    let names = || skills.iter().map(|skill| skill.name.as_str()).collect::<Vec<_>>().join(", ");
+    let skill = skills
+        .iter()
+        .find(|skill| skill.name == name)
+        .ok_or_else(|| format!("There is no skill `{name}`. There are: {}.", names()))?;
+    let text = host::files::read_capped(&skill.path, 64 << 10).map_err(|error| cannot("read", name, &error))?;
+    Ok(ToolResult::success(format!(
+        "{}\n\n[Its other files are beside {}.]",
+        host::files::decode(&text).trim(),
+        skill.path.display()
+    )))
 }
 
 pub(crate) fn cannot(verb: &str, name: &str, error: &io::Error) -> String {

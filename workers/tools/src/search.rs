@@ -3,10 +3,11 @@
 use crate::Place;
 use grep_regex::RegexMatcherBuilder;
 use grep_searcher::{BinaryDetection, SearcherBuilder, sinks};
-use ignore::WalkBuilder;
 use ignore::overrides::{Override, OverrideBuilder};
+use ignore::{WalkBuilder, WalkState};
 use proto::text::{head, size};
 use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 /// More than a model can use; it should narrow the search.
@@ -20,45 +21,53 @@ const HEAP_BYTES_MAX: usize = 8 << 20;
 /// A search of a whole disk gives what it has by then.
 const TIME_MAX: Duration = Duration::from_secs(60);
 
+/// Each has a buffer of its own, and more gain little on one disk.
+const THREADS_MAX: usize = 8;
+
 #[derive(Default)]
 struct Results {
-    text: String,
-    count: usize,
+    /// Each with its file's name and its line's number, to sort by.
+    lines: Vec<(String, u64, String)>,
+    bytes: usize,
     full: bool,
     late: bool,
     unread: usize,
 }
 
+fn lock(results: &Mutex<Results>) -> MutexGuard<'_, Results> {
+    results.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 impl Results {
     /// Returns whether the search should go on.
-    fn add(&mut self, line: String) -> bool {
-        self.full = self.count == RESULTS_MAX || self.text.len() > OUTPUT_BYTES_MAX;
+    fn add(&mut self, name: &str, number: u64, rest: String) -> bool {
+        self.full = self.lines.len() == RESULTS_MAX || self.bytes > OUTPUT_BYTES_MAX;
         if !self.full {
-            self.text += &line;
-            self.text.push('\n');
-            self.count += 1;
+            self.bytes += name.len() + rest.len();
+            self.lines.push((name.into(), number, rest));
         }
         !self.full
     }
 
-    fn finish(mut self) -> String {
-        if self.count == 0 {
-            self.text += "No matches.\n";
+    fn finish(&mut self) -> String {
+        self.lines.sort();
+        let mut text: String = self.lines.iter().flat_map(|(name, _, rest)| [name, rest, "\n"]).collect();
+        if self.lines.is_empty() {
+            text += "No matches.\n";
         }
         if self.full || self.late {
             let why = if self.full {
-                format!("at {} results", self.count)
+                format!("at {} results", self.lines.len())
             } else {
                 format!("after {}", proto::text::span(TIME_MAX))
             };
-            self.text += &format!("[Stopped {why}. Narrow the pattern or the path.]\n");
+            text += &format!("[Stopped {why}. Narrow the pattern or the path.]\n");
         }
         if self.unread > 0 {
             let limit = size(HEAP_BYTES_MAX as u64);
-            self.text +=
-                &format!("[{} could not be searched: unreadable, or with a line over {limit}.]\n", self.unread);
+            text += &format!("[{} could not be searched: unreadable, or with a line over {limit}.]\n", self.unread);
         }
-        self.text
+        text
     }
 }
 
@@ -67,7 +76,7 @@ fn walk(
     place: &Place<'_>,
     root: &Path,
     glob: Option<&str>,
-    mut visit: impl FnMut(&Path, String, &mut Results),
+    visit: impl FnMut(&Path, &str, &Mutex<Results>) + Clone + Send,
 ) -> Result<String, String> {
     root.metadata().map_err(|error| crate::read::cannot("search", &root.to_string_lossy(), &error))?;
     let glob = glob
@@ -81,32 +90,35 @@ fn walk(
     let anchored = glob.filter(|glob| glob.contains('/') && !glob.contains("**") && !glob.starts_with('!'));
     let mut walker = WalkBuilder::new(root);
     walker.hidden(false).require_git(false).filter_entry(|entry| entry.file_name() != ".git");
-    walker.max_depth(anchored.map(|glob| glob.trim_start_matches('/').split('/').count())).sort_by_file_name(Ord::cmp);
+    walker.max_depth(anchored.map(|glob| glob.trim_start_matches('/').split('/').count()));
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(THREADS_MAX);
 
-    let (mut results, started) = (Results::default(), Instant::now());
-    for entry in walker.build() {
-        results.late = started.elapsed() > TIME_MAX;
-        if results.full || results.late || (place.is_halted)() {
-            break;
-        }
-        match entry {
-            Ok(entry)
-                if entry.file_type().is_some_and(|kind| kind.is_file())
-                    && !wanted.matched(entry.path(), false).is_ignore() =>
-            {
-                let name = entry.path().strip_prefix(place.directory).unwrap_or(entry.path());
-                visit(entry.path(), name.to_string_lossy().into_owned(), &mut results);
+    let (results, started, wanted) = (&Mutex::new(Results::default()), Instant::now(), &wanted);
+    walker.threads(threads).build_parallel().run(|| {
+        let mut visit = visit.clone();
+        Box::new(move |entry| {
+            match entry {
+                Ok(entry)
+                    if entry.file_type().is_some_and(|kind| kind.is_file())
+                        && !wanted.matched(entry.path(), false).is_ignore() =>
+                {
+                    let name = entry.path().strip_prefix(place.directory).unwrap_or(entry.path());
+                    visit(entry.path(), &name.to_string_lossy(), results);
+                }
+                Ok(_) => {}
+                Err(_) => lock(results).unread += 1,
             }
-            Ok(_) => {}
-            Err(_) => results.unread += 1,
-        }
-    }
-    Ok(results.finish())
+            let mut results = lock(results);
+            results.late = started.elapsed() > TIME_MAX;
+            if results.full || results.late || (place.is_halted)() { WalkState::Quit } else { WalkState::Continue }
+        })
+    });
+    Ok(lock(results).finish())
 }
 
 pub(crate) fn glob(place: &Place<'_>, pattern: &str, path: Option<&str>) -> Result<String, String> {
     let root = path.map_or(place.directory.into(), |path| place.resolve(path));
-    walk(place, &root, Some(pattern), |_, name, results| _ = results.add(name))
+    walk(place, &root, Some(pattern), |_, name, results| _ = lock(results).add(name, 0, String::new()))
 }
 
 pub(crate) fn grep(
@@ -129,14 +141,18 @@ pub(crate) fn grep(
         .binary_detection(BinaryDetection::quit(0))
         .build();
     let root = path.map_or(place.directory.into(), |path| place.resolve(path));
-    walk(place, &root, include, |path, name, results| {
+    let (root, matcher) = (&root, &matcher);
+    walk(place, root, include, move |path, name, results| {
+        if path != root && crate::permission::is_env_file(path) {
+            return;
+        }
         let sink = sinks::Lossy(|number, line| {
             let line = line.trim_end();
             let cut = if line.len() > LINE_BYTES_MAX { "…" } else { "" };
-            Ok(results.add(format!("{name}:{number}: {}{cut}", head(line, LINE_BYTES_MAX))))
+            Ok(lock(results).add(name, number, format!(":{number}: {}{cut}", head(line, LINE_BYTES_MAX))))
         });
-        let searched = host::files::open_regular(path).and_then(|file| searcher.search_file(&matcher, &file, sink));
-        results.unread += usize::from(searched.is_err());
+        let searched = host::files::open_regular(path).and_then(|file| searcher.search_file(matcher, &file, sink));
+        lock(results).unread += usize::from(searched.is_err());
     })
 }
 

@@ -2,6 +2,7 @@
 
 use crate::Place;
 use crate::read::cannot;
+use crate::seen::Seen;
 use proto::text::size;
 use proto::tools::ToolResult;
 use std::fs::{self, File};
@@ -26,9 +27,13 @@ pub(crate) struct Change {
 }
 
 impl Change {
-    pub(crate) fn apply(self) -> Result<ToolResult, String> {
+    pub(crate) fn apply(self, place: &Place<'_>) -> Result<ToolResult, String> {
+        let was_stale = Seen::of(place, &self.path).is_stale();
         let made = self.path.parent().map_or(Ok(()), fs::create_dir_all);
         made.and_then(|()| replace(&self.path, &self.content)).map_err(|error| cannot("write", &self.name, &error))?;
+        if !was_stale {
+            Seen::of(place, &self.path).note();
+        }
         let diff =
             self.diff.filter(|diff| !diff.is_empty()).map(|diff| match proto::text::head(&diff, DIFF_BYTES_KEPT) {
                 kept if kept.len() < diff.len() => {
@@ -42,6 +47,9 @@ impl Change {
 
 pub(crate) fn plan(place: &Place<'_>, name: &str, content: &str) -> Result<Change, String> {
     let path = place.resolve(name);
+    if Seen::of(place, &path).is_stale() {
+        return Err(format!("{name} has changed since you read it, so it was not overwritten. Read it again first."));
+    }
     let verb = if path.exists() { "Replaced" } else { "Created" };
     let before = host::files::read_capped(&path, crate::edit::FILE_BYTES_MAX as u64).ok();
     let whole = || {
@@ -54,7 +62,7 @@ pub(crate) fn plan(place: &Place<'_>, name: &str, content: &str) -> Result<Chang
 }
 
 /// The file that `path` leads to, which need not exist yet.
-fn target(path: &Path) -> PathBuf {
+pub(crate) fn target(path: &Path) -> PathBuf {
     let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
     std::iter::successors(Some(path.to_owned()), follow).take(LINKS_MAX).last().unwrap_or_default()
 }

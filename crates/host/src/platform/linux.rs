@@ -143,3 +143,7 @@ mod malloc {
 }
 
 pub(crate) use malloc::*;
+
+/// Keeps the machine from sleeping for as long as it runs.
+pub const KEEP_AWAKE: &[&str] =
+    &["systemd-inhibit", "--what=sleep:idle", "--who=skein", "--why=A loop is running", "sleep", "infinity"];

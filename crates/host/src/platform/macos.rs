@@ -103,3 +103,6 @@ pub(crate) fn malloc_bytes() -> u64 {
         statistics.assume_init().size_in_use as u64
     }
 }
+
+/// Keeps the machine from sleeping for as long as it runs.
+pub const KEEP_AWAKE: &[&str] = &["caffeinate", "-i"];

@@ -7,7 +7,7 @@ use crate::text::code_blocks;
 use proto::client::ToSession;
 use proto::front::Leave;
 use proto::keys::{Chord, Key};
-use proto::query::{Answer, Found, Query, TEXT_BYTES_MAX};
+use proto::query::{Answer, Found, Query, Revert, TEXT_BYTES_MAX};
 use proto::text::{one_line, size};
 
 /// Why a query was made.
@@ -27,6 +27,10 @@ pub(super) enum Pending {
     CopyFirstBlock,
     ChooseBlock,
     Sessions,
+    Withdraw,
+    Loop,
+    Move,
+    Report(Option<Revert>),
     SessionsThenOpen,
     Changed {
         then_list: bool,
@@ -62,6 +66,10 @@ impl App {
             (Pending::Recall { backward, at_ms }, Answer::Recalled(found)) if at_ms == self.last_key_ms => {
                 self.show_recalled(found, backward)
             }
+            (Pending::Report(how), Answer::Report(report)) => self.show_report(report, how),
+            (Pending::Withdraw, Answer::Text { text, .. }) => drop(self.editor.replace(0..0, &text)),
+            (Pending::Loop, _) if self.editor.text().starts_with("/loop") => self.editor.set(""),
+            (Pending::Move, _) => self.leave(Leave::Switch(Some(self.attachment.session.clone()))),
             (_, Answer::Text { text, whole }) => self.copy(pending, text, whole),
             (_, Answer::Sessions(sessions)) => {
                 self.list_sessions(&sessions);

@@ -3,11 +3,11 @@
 use super::{App, Effect, Panel, Pending, Purpose};
 use crate::layout::Position;
 use crate::menu::{Choice, Item};
-use proto::client::ToSession;
+use proto::client::Verdict;
 use proto::front::Leave;
-use proto::keys::Key;
-use proto::keys::{Chord, Command};
-use proto::query::Query;
+use proto::keys::{Chord, Command, Key};
+use proto::query::{Query, Revert};
+use proto::setup::Template;
 use proto::{Effort, PromptKind};
 
 /// What the help lists besides the commands: a key, and what it does.
@@ -15,7 +15,7 @@ const OTHER_KEYS: [(&str, &str); 13] = [
     ("@name", "Attach a file; tab completes its name"),
     ("!command", "Run a command yourself; the model sees its output"),
     ("/name", "Run one of the commands below"),
-    ("up, down", "Earlier prompts of this directory"),
+    ("up, down", "Take back a queued prompt, or go through earlier ones"),
     ("ctrl+c", "Clear the prompt, or interrupt, or leave"),
     ("ctrl+a, ctrl+e", "Start and end of the line"),
     ("alt+b, alt+f", "Back and forward a word"),
@@ -35,14 +35,18 @@ impl App {
             aside: self.attachment.interface.keys.keys(*command).next().map(|key| key.to_string()).unwrap_or_default(),
             choice: Choice::Run(*command),
         };
-        Command::ALL.iter().map(item).collect()
+        let own = |template: &Template| Item {
+            detail: template.description.clone(),
+            ..Item::new(format!("/{}", template.name), Choice::Type(format!("/{} ", template.name)))
+        };
+        Command::ALL.iter().map(item).chain(self.attachment.templates.iter().map(own)).collect()
     }
 
     pub(super) fn run(&mut self, command: Command) {
         let (session, selected, origin) =
             (self.attachment.session.clone(), self.transcript.place.selected, self.transcript.origin());
         match command {
-            Command::Send => self.submit(),
+            Command::Send => self.submit(PromptKind::Say),
             Command::Newline => self.edit(|editor| editor.insert("\n")),
             Command::Palette => self.open(Panel::listing(Purpose::Choose("Commands".into()), self.command_items())),
             Command::Help => {
@@ -107,7 +111,26 @@ impl App {
             Command::Top => self.transcript.go_to(Some(Position::default())),
             Command::PageUp => self.transcript.scroll_pages(-1),
             Command::PageDown => self.transcript.scroll_pages(1),
-            Command::Allow | Command::Deny => self.answer(command == Command::Allow),
+            Command::Allow => self.answer(Verdict::Allow),
+            Command::Deny => self.answer(Verdict::Deny),
+            Command::Undo | Command::Redo => {
+                let how = Revert { redo: command == Command::Redo, ..Revert::default() };
+                self.ask(Query::Revert(how), Pending::Report(Some(how)));
+            }
+            Command::Diff => self.ask(Query::Diff, Pending::Report(None)),
+            Command::Agent => {
+                let grant = &self.attachment.grant;
+                let primary =
+                    || grant.setup.agents.iter().filter(|agent| agent.is_primary).map(|agent| agent.name.clone());
+                let next = primary().skip_while(|name| *name != grant.agent.name).nth(1).or(primary().next());
+                next.into_iter().for_each(|name| self.leave(Leave::Agent(name)));
+            }
+            Command::Loop | Command::Move => {
+                self.editor.replace(0..0, &format!("/{} ", command.name()));
+                let usage = "[--until \"COMMAND\"] [--every 10m] [--rounds N] [--for 8h] [--cost 5] PROMPT; or pause, resume, stop";
+                self.tell(if command == Command::Loop { usage } else { "Name the directory." });
+            }
+            Command::Steer => self.submit(PromptKind::Steer),
             Command::Theme => self.light = Some(!self.palette().light),
             Command::Repaint => self.effects.push(Effect::Repaint),
         }
@@ -116,6 +139,22 @@ impl App {
     /// `/rename A title`: the words go where they would have been typed.
     pub(super) fn run_with(&mut self, command: Command, words: &str) {
         use Command::{Effort, Help, Model, Rename, Search, Sessions};
+        let is_agent = self.attachment.grant.setup.agents.iter().any(|agent| agent.is_primary && agent.name == words);
+        match command {
+            Command::Loop => return self.order_loop(words),
+            Command::Agent if !is_agent => {
+                return self.warn(format!("There is no agent {words}; {} goes through them.", self.hint(command)));
+            }
+            Command::Agent => {
+                self.editor.take();
+                return self.leave(Leave::Agent(words.into()));
+            }
+            Command::Move => {
+                self.editor.take();
+                return self.ask(Query::Move(words.into()), Pending::Move);
+            }
+            _ => {}
+        }
         if !matches!(command, Effort | Help | Model | Rename | Search | Sessions) {
             return self
                 .warn(format!("/{} takes no words. To send this as a prompt, begin it with a space.", command.name()));
@@ -130,18 +169,6 @@ impl App {
 
     pub(super) fn leave(&mut self, leave: Leave) {
         self.effects.push(Effect::Leave(leave));
-    }
-
-    /// Only a question that is on screen can be answered. One that is not is brought there.
-    pub(super) fn answer(&mut self, allow: bool) {
-        match self.question() {
-            Some((message, part)) if self.shown.question == Some((message, part)) => {
-                self.effects.push(Effect::Send(ToSession::Answer { message, part, allow }));
-                self.transcript.go_to(None);
-            }
-            Some(_) => self.transcript.go_to(None),
-            None => {}
-        }
     }
 
     /// Called again when the turn begins and after a reconnection, since an interrupt may have come before either.

@@ -6,6 +6,7 @@ use crate::menu::{Choice, Item, Menu};
 use proto::client::{Prompt, ToSession};
 use proto::keys::{Chord, Command, Key};
 use proto::query::Query;
+use proto::setup::Template;
 use proto::{PROMPT_BYTES_MAX, PromptId, PromptKind};
 
 /// Prompts that wait for a session server which is restarting. Together they fit one connection's queue.
@@ -68,6 +69,11 @@ impl App {
             (Some(Key::Tab), Choice::Run(command)) => {
                 self.edit(|e| e.replace(0..e.text().len(), &format!("/{}", command.name())))
             }
+            (Some(Key::Tab | Key::Enter), Choice::Type(text))
+                if chord.key == Key::Tab || text.trim_end() != self.editor.text() =>
+            {
+                self.edit(|editor| editor.replace(0..editor.text().len(), &text));
+            }
             (Some(Key::Enter), Choice::Run(command)) => {
                 (_, self.completion) = (self.editor.take(), None);
                 self.run(command);
@@ -105,21 +111,22 @@ impl App {
         }
     }
 
-    pub(super) fn submit(&mut self) {
+    pub(super) fn submit(&mut self, manner: PromptKind) {
         let text = self.editor.text().trim_end();
-        let answer = match text {
-            "y" | "Y" | "yes" => Some(true),
-            "n" | "N" | "no" => Some(false),
-            _ => None,
-        };
-        if let (Some(allow), Some(question)) = (answer, self.question()) {
+        if let Some((verdict, question)) = self.verdict(text).zip(self.question()) {
             if self.begun_at_question == Some(question) {
-                self.answer(allow);
+                self.answer(verdict);
                 return drop(self.editor.take());
             }
             self.editor.set("");
             self.transcript.go_to(None);
             return self.warn("That was begun before the question was on screen. Read it, then answer again.");
+        }
+        if let Some(prompt) = Template::expand(&self.attachment.templates, text) {
+            if self.send(manner, prompt) {
+                (_, self.completion) = (self.editor.take(), None);
+            }
+            return;
         }
         if let Some(name) = slash_command(text) {
             let Some(command) = Command::named(name) else {
@@ -131,7 +138,7 @@ impl App {
             (_, self.completion) = (self.editor.take(), None);
             return self.run(command);
         }
-        let with_words = text.split_once(' ').filter(|_| text.len() < NAME_BYTES_MAX);
+        let with_words = text.split_once(' ').filter(|_| text.len() < NAME_BYTES_MAX || text.starts_with("/loop "));
         if let Some((command, words)) = with_words
             .and_then(|(first, words)| Some((Command::named(slash_command(first)?)?, words.trim().to_owned())))
             && command != Command::Compact
@@ -140,7 +147,7 @@ impl App {
         }
         let marked = |kind: PromptKind| Some((kind, self.editor.text().strip_prefix(kind.mark())?));
         let (kind, text) =
-            marked(PromptKind::Shell).or(marked(PromptKind::Compact)).unwrap_or((PromptKind::Say, self.editor.text()));
+            marked(PromptKind::Shell).or(marked(PromptKind::Compact)).unwrap_or((manner, self.editor.text()));
         if !text.trim().is_empty() && self.send(kind, text.into()) {
             self.effects.push(Effect::Complete(None));
             self.completion = None;

@@ -102,6 +102,9 @@ impl App {
                 self.send_interrupt()
             }
             Event::TurnCancelled {} | Event::TurnEnded { .. } if self.quitting => self.leave(Leave::Quit),
+            Event::RevertCommitted { .. } => self.transcript.window.shed(),
+            Event::LoopEnded { .. } => self.notify("has ended its loop"),
+            Event::TurnEnded { .. } if self.info().looping.is_some() => {}
             Event::PermissionAsked { .. } => self.notify("needs your approval"),
             Event::TurnEnded { outcome: Outcome::Failed, .. } => self.notify("failed"),
             Event::TurnEnded { outcome: Outcome::Completed, .. } if self.turn().is_none() => self.notify("is done"),

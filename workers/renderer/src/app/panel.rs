@@ -3,6 +3,7 @@
 use super::{App, Pending};
 use crate::editor::Editor;
 use crate::menu::{Choice, Item, Menu};
+use crate::row::Row;
 use proto::front::Leave;
 use proto::keys::{Chord, Command, Key};
 use proto::query::{Query, Spot};
@@ -30,14 +31,37 @@ pub(crate) struct Panel {
     pub(crate) purpose: Purpose,
     pub(crate) input: Editor,
     pub(crate) menu: Menu,
+    /// Shown in place of the transcript.
+    pub(crate) page: Option<Page>,
     all: Vec<Item>,
     /// It was opened from the list of sessions, and goes back there.
     from_sessions: bool,
 }
 
+/// A diff to read.
+pub(crate) struct Page {
+    text: String,
+    /// Its first line on screen.
+    top: usize,
+}
+
+impl Page {
+    pub(super) fn scroll(&mut self, lines: isize) {
+        self.top = self.top.saturating_add_signed(lines).min(self.text.lines().count().saturating_sub(1));
+    }
+
+    pub(crate) fn rows(&self, width: usize, height: usize) -> Vec<Row> {
+        crate::text::diff_window(&self.text, self.top, width, height)
+    }
+}
+
 impl Panel {
+    pub(super) fn paged(purpose: Purpose, text: String, all: Vec<Item>) -> Self {
+        Self { page: Some(Page { text, top: 0 }), ..Self::listing(purpose, all) }
+    }
+
     pub(super) fn listing(purpose: Purpose, all: Vec<Item>) -> Self {
-        Self { purpose, input: Editor::default(), menu: Menu::new(all.clone()), all, from_sessions: false }
+        Self { purpose, input: Editor::default(), menu: Menu::new(all.clone()), page: None, all, from_sessions: false }
     }
 
     pub(super) fn asking(purpose: Purpose, text: &str) -> Self {
@@ -60,6 +84,9 @@ impl Panel {
     /// Its title, and its keys.
     pub(crate) fn captions(&self) -> (String, &'static str) {
         match &self.purpose {
+            Purpose::Choose(title) if self.page.is_some() => {
+                (title.clone(), "pgup, pgdn scroll · enter choose · esc close")
+            }
             Purpose::Choose(title) => (title.clone(), "enter choose · esc close"),
             Purpose::Models => ("Model".into(), "enter choose · or type provider/model · esc close"),
             Purpose::Help => ("Keys".into(), "type to filter · esc close"),
@@ -173,6 +200,9 @@ impl App {
         match (chord.plain(), chord.control(), item) {
             (Some(Key::Escape), ..) | (_, Some('c'), _) => self.close_panel(),
             (Some(key @ (Key::Enter | Key::Up | Key::Down)), ..) if is_search => self.search(key != Key::Down, None),
+            (Some(key @ (Key::PageUp | Key::PageDown)), ..) if let Some(page) = &mut panel.page => {
+                page.scroll(if key == Key::PageUp { -12 } else { 12 })
+            }
             (Some(Key::Up), ..) | (_, Some('p'), _) => panel.menu.step(-1),
             (Some(Key::Down | Key::Tab), ..) | (_, Some('n'), _) => panel.menu.step(1),
             (Some(key @ (Key::PageUp | Key::PageDown)), _, Some(_)) => {
@@ -226,6 +256,8 @@ impl App {
                     if session == self.attachment.session { Pending::Switch } else { Pending::Changed { then_list } };
                 self.ask(Query::Delete(session), pending);
             }
+            (Some(Choice::Revert(how)), _) => self.ask(Query::Revert(how), Pending::Report(Some(how))),
+            (Some(Choice::Type(text)), _) => drop(self.editor.replace(0..0, &text)),
             (Some(Choice::Leave(leave)), _) => self.leave(leave),
             (Some(Choice::Copy(text)), _) => self.effects.push(super::Effect::Copy(text)),
             _ if then_list => self.open_sessions(),

@@ -26,14 +26,8 @@ impl Rig {
     fn new() -> Self {
         let facts = Facts { context: Some(32_000), ..Facts::default() };
         let model = Model { provider: "local".into(), id: "qwen3".into(), facts, ..Model::default() };
-        let grant = Grant {
-            directory: "/project".into(),
-            env: Vec::new(),
-            approval: Approval::Ask,
-            model,
-            small_model: None,
-            secrets: Vec::new(),
-        };
+        let agent = setup::Agent { name: "build".into(), ..Default::default() };
+        let grant = Grant { directory: "/project".into(), model, agent, ..Grant::default() };
         let interface = Interface {
             transcript_window: 40,
             theme: Theme::Dark,
@@ -42,8 +36,15 @@ impl Rig {
             notify: true,
             keys: Keymap::new(&[]),
         };
-        let attachment =
-            Attachment { session: "s".into(), grant, view: "".into(), interface, notice: None, greeting: Vec::new() };
+        let attachment = Attachment {
+            session: "s".into(),
+            grant,
+            view: "".into(),
+            interface,
+            templates: Vec::new(),
+            notice: None,
+            greeting: Vec::new(),
+        };
         let app = App::new(attachment, Saved::default(), 0);
         let mut rig =
             Self { app, messages: Vec::new(), texts: Vec::new(), size: (80, 24), beat: 0, effects: Vec::new() };
@@ -112,7 +113,7 @@ impl Rig {
 
     fn ask(&mut self, tool: &str, detail: &str) {
         let ((message, part), detail) = (self.call(tool, "src/lib.rs"), self.text(detail));
-        self.event(Event::PermissionAsked { message, part, detail });
+        self.event(Event::PermissionAsked { message, part, detail, always: Vec::new() });
     }
 
     fn end(&mut self) {
@@ -172,8 +173,13 @@ impl Rig {
 
     fn answers(&mut self) -> Vec<bool> {
         self.frame();
-        let answer =
-            |effect| if let Effect::Send(ToSession::Answer { allow, .. }) = effect { Some(allow) } else { None };
+        let answer = |effect| {
+            if let Effect::Send(ToSession::Answer { verdict, .. }) = effect {
+                Some(verdict == client::Verdict::Allow)
+            } else {
+                None
+            }
+        };
         self.effects.drain(..).filter_map(answer).collect()
     }
 

@@ -35,6 +35,8 @@ struct Writer {
     table: Option<Table>,
     /// A block has ended, so a blank row comes before the next.
     gap: bool,
+    /// Where the latest block began. A row with no text of its own is placed there.
+    block_at: u64,
 }
 
 /// The language and the source of each code block.
@@ -69,6 +71,7 @@ pub(super) fn rows(passage: &Passage, width: usize) -> Vec<Row> {
         code: None,
         table: None,
         gap: false,
+        block_at: 0,
     };
     let done = writer.finish_fence(passage);
     let (rest, offset) = (&passage.text[done..], passage.offset + done as u64);
@@ -118,7 +121,7 @@ impl Writer {
     }
 
     fn emit(&mut self, row: &Row) {
-        let margin = Row::of("  ", Ink::Plain);
+        let margin = Row::of("  ", Ink::Plain).at(self.block_at);
         if std::mem::take(&mut self.gap) {
             let begun = self.indents.iter().take(INDENTS_MAX).filter(|indent| indent.first.is_none());
             self.rows.push(begun.fold(margin.clone(), |all, indent| all.then(&indent.rest)));
@@ -174,6 +177,7 @@ impl Writer {
             Event::SoftBreak | Event::HardBreak => self.end_line(),
             Event::TaskListMarker(done) => self.write(if done { "[x] " } else { "[ ] " }, Ink::Accent.into(), at),
             Event::Rule => {
+                self.block_at = at;
                 self.emit(&Row::of(&"─".repeat(self.room()), Ink::Faint).at(at));
                 self.gap = true;
             }
@@ -185,6 +189,7 @@ impl Writer {
         let mut style = self.style();
         if !matches!(tag, Tag::Emphasis | Tag::Strong | Tag::Strikethrough | Tag::Link { .. } | Tag::Image { .. }) {
             self.end_line();
+            self.block_at = if self.table.is_some() { self.block_at } else { at };
         }
         match tag {
             Tag::Paragraph => {

@@ -4,14 +4,20 @@
 
 use super::{Activity, Cx, Doing, Session};
 use crate::dispatch::{Carrier, News};
-use proto::client::{FromSession, Live};
+use crate::subagent::Subagent;
+use proto::client::{FromSession, Live, Verdict};
 use proto::tools::{CallKey, Inspection, Job, ToTools, ToolResult};
-use proto::{Approval, Event, Incarnation, SessionStatus, ToolCall, ToolFailure, ToolState};
+use proto::{Approval, Event, Grant, Incarnation, SessionId, SessionStatus, ToolCall, ToolFailure, ToolState};
 use std::time::{Duration, Instant};
 use tokio::sync::watch;
 
 const HEADLESS: &str = "Denied: this run has nobody to approve commands and edits. The user can allow them by running \
 again with --yes. Do not try another way; say what you would have done.";
+
+const NOBODY: &str = "Nobody is here to answer. Decide for yourself, and say what you assumed.";
+
+/// In place of an incarnation of `tools`.
+pub(super) const SUBAGENT: &str = "subagent";
 
 /// When a running call's output is next written down. The gaps double, so a day-long call has about fifteen.
 pub(super) struct Checkpoints {
@@ -40,12 +46,17 @@ impl Session {
     }
 
     /// The call in a part, or what to tell the model about it.
-    fn parse(&self, part: u32) -> Result<ToolCall, ToolResult> {
+    pub(super) fn parse(&self, part: u32) -> Result<ToolCall, ToolResult> {
         let failed = |error: String| ToolResult::failed(ToolFailure::Error, error);
         let found = self.ledger.part(part).and_then(|part| Some((part.text, part.tool()?)));
         let (input, tool) = found.ok_or_else(|| failed("There is no such call.".into()))?;
         let input = self.ledger.shared.journal().text(input).map_err(|error| failed(error.to_string()))?;
-        ToolCall::parse(&tool.name, &input).map_err(failed)
+        match ToolCall::parse(&tool.name, &input).map_err(failed)? {
+            ToolCall::Mcp { name, .. } if self.grant().is_none_or(|grant| grant.server_of(&name).is_none()) => {
+                Err(failed(ToolCall::unknown(&name)))
+            }
+            call => Ok(call),
+        }
     }
 
     pub(super) fn start_call(&mut self, part: u32, cx: &mut Cx) -> journal::Result<()> {
@@ -58,9 +69,40 @@ impl Session {
 
     pub(super) fn carry(&mut self, part: u32, cx: &mut Cx) {
         let (cancel, cancelled) = watch::channel(self.ledger.info.status == SessionStatus::Cancelling);
-        let (shared, actor) = (self.ledger.shared.clone(), cx.address());
-        let kind = Doing::Calling { part, cancel, checkpoints: Checkpoints::new() };
-        self.begin(kind, |ticket| cx.spawn(Carrier { shared, actor, ticket, cancelled }.run()));
+        let ((sender, verdicts), shared, actor) =
+            (watch::channel(Verdict::Deny), self.ledger.shared.clone(), cx.address());
+        let kind = Doing::Calling { part, cancel, verdicts: sender, checkpoints: Checkpoints::new() };
+        let has_begun = matches!(self.state_of(part), Some(ToolState::Running { .. } | ToolState::Asking { .. }));
+        match self.parse(part).ok().filter(|_| has_begun).and_then(|call| self.helper(&call)?.ok()) {
+            Some((grant, prompt)) => {
+                let session = SessionId(format!("{}-{}-{part}", self.ledger.info.id, self.ledger.message_no()));
+                self.begin(kind, |ticket| {
+                    cx.spawn(Subagent { shared, actor, ticket, session, grant, prompt, cancelled, verdicts }.run())
+                });
+                // It only waits for another session, whose own steps say when the process may retire.
+                self.activity.iter_mut().for_each(|activity| activity._in_flight = None);
+            }
+            None => self.begin(kind, |ticket| cx.spawn(Carrier { shared, actor, ticket, cancelled }.run())),
+        }
+    }
+
+    /// For a `task`: the subagent's grant and prompt. It can do nothing that its parent cannot.
+    fn helper(&self, call: &ToolCall) -> Option<Result<(Grant, String), String>> {
+        let (ToolCall::Task { agent, prompt }, grant) = (call, self.grant()?) else { return None };
+        let helpers = || grant.setup.agents.iter().filter(|helper| helper.is_helper && grant.parent.is_none());
+        let Some(mut agent) = helpers().find(|helper| helper.name == *agent).cloned() else {
+            return Some(Err(format!(
+                "There is no subagent `{agent}`. There are: {}.",
+                helpers().map(|helper| &*helper.name).collect::<Vec<_>>().join(", ")
+            )));
+        };
+        agent.is_read_only |= grant.agent.is_read_only;
+        agent.rules.extend(grant.agent.rules.iter().filter(|rule| rule.action != proto::setup::Action::Allow).cloned());
+        let model = agent.model.clone().unwrap_or_else(|| grant.model.clone());
+        Some(Ok((
+            Grant { agent, model, small_model: None, parent: Some(self.turn(&grant)), ..(*grant).clone() },
+            prompt.clone(),
+        )))
     }
 
     pub(super) fn on_tool(&mut self, mut news: News) -> journal::Result<()> {
@@ -75,6 +117,15 @@ impl Session {
                 Ok(None) => self.activity = None,
                 Err(result) => self.finish(part, result)?,
             },
+            News::Asks { .. } if self.ledger.info.status == SessionStatus::Cancelling => {}
+            News::Asks { detail, always } => {
+                self.ledger.commit_event(|batch| Event::PermissionAsked {
+                    message,
+                    part,
+                    detail: batch.text(detail),
+                    always,
+                })?;
+            }
             News::Progress { tail, bytes } => {
                 if checkpoints.is_due() {
                     self.ledger.commit_event(|batch| Event::ToolProgress {
@@ -114,30 +165,55 @@ impl Session {
         };
         let key = CallKey { session: self.ledger.info.id.clone(), message, part };
         let job = match self.parse(part) {
-            Ok(call) => Box::new(Job { key, call, directory: grant.directory.clone(), env: grant.env.clone() }),
+            Ok(call) => Box::new(Job { key, call, turn: self.turn(&grant), grant: grant.clone() }),
             Err(result) => return Ok(Err(result)),
+        };
+        let inspection = match (&job.call, inspection) {
+            (ToolCall::Question { .. }, Some(Inspection::Clear)) if grant.is_attended && grant.parent.is_none() => {
+                Some(Inspection::Ask { detail: job.call.subject(), always: Vec::new() })
+            }
+            (ToolCall::Question { .. }, Some(Inspection::Clear)) => {
+                Some(Inspection::Refused(ToolResult::failed(ToolFailure::Error, NOBODY)))
+            }
+            (_, inspection) => inspection,
         };
         match (self.state_of(part), inspection) {
             (Some(ToolState::Running { incarnation: given }), _) if *given == incarnation => {}
             (Some(ToolState::Running { .. }), _) if !host::fault::point("session.run_again") => {
                 return Ok(Err(ToolResult::unknown("the process that ran it ended before giving a result")));
             }
-            (Some(ToolState::Pending), None) if grant.approval != Approval::Allow => {
-                return Ok(Ok(Some(ToTools::Inspect(job))));
-            }
+            (Some(ToolState::Pending), None) => return Ok(Ok(Some(ToTools::Inspect(job)))),
             (_, Some(Inspection::Refused(result))) => return Ok(Err(result)),
-            (_, Some(Inspection::Ask(_))) if grant.approval == Approval::Deny => {
+            (_, Some(Inspection::Ask { .. })) if grant.approval == Approval::Deny => {
                 return Ok(Err(ToolResult::failed(ToolFailure::Denied, HEADLESS)));
             }
-            (_, Some(Inspection::Ask(detail))) => {
+            (_, Some(Inspection::Ask { detail, always })) => {
                 self.ledger.commit_event(|batch| Event::PermissionAsked {
                     message,
                     part,
                     detail: batch.text(detail),
+                    always,
                 })?;
                 return Ok(Ok(None));
             }
-            _ => self.ledger.commit_event(|_| Event::ToolCalled { message, part, incarnation })?,
+            _ => match self.helper(&job.call) {
+                Some(Err(why)) => return Ok(Err(ToolResult::failed(ToolFailure::Error, why))),
+                Some(Ok(_)) => {
+                    self.ledger.commit_event(|_| Event::ToolCalled {
+                        message,
+                        part,
+                        incarnation: SUBAGENT.into(),
+                        changes: true,
+                    })?;
+                    return Ok(Ok(None));
+                }
+                None => self.ledger.commit_event(|_| Event::ToolCalled {
+                    message,
+                    part,
+                    incarnation,
+                    changes: job.call.may_change_files(),
+                })?,
+            },
         }
         Ok(Ok(Some(ToTools::Run(job))))
     }

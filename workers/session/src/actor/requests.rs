@@ -4,14 +4,12 @@ use super::Session;
 use crate::audience::{Client, ClientId};
 use proto::client::{FromSession, Live, Prompt, ToSession};
 use proto::text::{one_line, size};
-use proto::{Event, Lease, PROMPT_BYTES_MAX, PromptId, PromptKind, SessionInfo, SessionStatus, ToolFailure};
+use proto::{Event, Lease, PROMPT_BYTES_MAX, PromptId, PromptKind, QueuedPrompt, SessionInfo, SessionStatus};
 
 /// More than anyone types ahead of one turn.
 const QUEUE_MAX: usize = 32;
 
 const TITLE_BYTES_MAX: usize = 60;
-
-const DENIED: &str = "The user denied this call. Do not try it another way; ask what they would like instead.";
 
 impl Session {
     pub(super) fn join(&mut self, client: Client) {
@@ -31,7 +29,7 @@ impl Session {
             ToSession::Open { .. } | ToSession::Query(..) => {
                 Ok(FromSession::Failed { reason: "this connection has a session already".into() })
             }
-            ToSession::Answer { message, part, allow } => return self.answer(message, part, allow),
+            ToSession::Answer { message, part, verdict } => return self.answer(message, part, Some(verdict)),
             ToSession::Prompt(Prompt { id: prompt, text, kind }) => Ok(match self.admit(client, &prompt, text, kind) {
                 Ok(()) => FromSession::Accepted { prompt },
                 Err(reason) => FromSession::Refused { prompt, reason },
@@ -81,7 +79,11 @@ impl Session {
         let committed = self.ledger.commit(|batch, ledger| {
             if ledger.info.seq == 0 {
                 let (directory, title) = (grant.directory.clone(), one_line(&text, TITLE_BYTES_MAX));
-                batch.push(Event::SessionCreated { directory, title, parent: None });
+                batch.push(Event::SessionCreated {
+                    directory,
+                    title,
+                    parent: grant.parent.as_ref().map(|turn| turn.session.clone()),
+                });
             }
             let text = batch.text(text);
             batch.push(Event::PromptAdmitted { prompt: prompt.clone(), text, kind });
@@ -112,19 +114,24 @@ impl Session {
         Ok(())
     }
 
-    /// An answer that is late, or comes second from another terminal, is ignored.
-    fn answer(&mut self, message: u32, part: u32, allowed: bool) -> journal::Result<()> {
-        let asked = self.ledger.latest.as_ref().and_then(|latest| Some((latest.no, latest.asking()?.0.no)));
-        if asked != Some((message, part)) || self.ledger.info.status != SessionStatus::Waiting {
-            return Ok(());
-        }
-        self.ledger.commit(|batch, _| {
-            batch.push(Event::PermissionReplied { message, part, allowed });
-            if !allowed {
-                let output = batch.text(DENIED);
-                batch.push(Event::ToolFailed { message, part, cause: ToolFailure::Denied, output });
+    /// Gives the text of a prompt that was still in the queue.
+    pub(super) fn withdraw(&mut self, prompt: PromptId) -> journal::Result<Option<String>> {
+        let is_wanted = |queued: &&QueuedPrompt| queued.prompt == prompt;
+        let Some(queued) = self.ledger.info.queue.iter().find(is_wanted).cloned() else { return Ok(None) };
+        let fits = queued.text.bytes <= proto::query::TEXT_BYTES_MAX.into();
+        let text = if fits { self.ledger.shared.journal().text(queued.text)? } else { String::new() };
+        self.ledger.commit_event(|_| Event::Withdrawn { prompt })?;
+        self.ledger.release_leases();
+        Ok(Some(format!("{}{text}", queued.kind.mark())))
+    }
+
+    pub(super) fn require_idle(&self) -> Result<(), String> {
+        match &self.ledger.info {
+            info if info.seq == 0 => Err("this session has no messages yet".into()),
+            info if info.has_work() || self.hold.strong_count() > 0 => {
+                Err("the session is busy; interrupt its turn, or pause its loop, first".into())
             }
-            Ok(())
-        })
+            _ => Ok(()),
+        }
     }
 }

@@ -66,6 +66,9 @@ impl Session {
         if self.ledger.info.model.as_ref() != Some(&name) {
             self.ledger.commit_event(|_| Event::ModelSwitched { model: name.clone() })?;
         }
+        if self.ledger.info.agent.as_deref().unwrap_or("build") != grant.agent.name {
+            self.ledger.commit_event(|_| Event::AgentSwitched { agent: grant.agent.name.clone() })?;
+        }
         if self.learned.name != name {
             self.learned = Learned::new(name.clone());
         }
@@ -101,6 +104,17 @@ impl Session {
             None => Event::StepStarted { message, model: name },
         })?;
         self.learned.warning.take().map_or(Ok(()), |warning| self.ledger.note(warning))?;
+        if std::mem::take(&mut self.mcp.is_news) {
+            let (tools, mut problems) = (&self.mcp.listing.tools, self.mcp.listing.problems.clone());
+            let budget =
+                context::budget_bytes(&grant.model, self.ledger.info.context_limit, self.learned.bytes_per_token);
+            let left_out = tools.len() - instructions::fitting(tools, budget).len();
+            problems.extend(
+                (left_out > 0)
+                    .then(|| format!("{left_out} MCP tools are left out, since the context has no room for them.")),
+            );
+            problems.into_iter().try_for_each(|problem| self.ledger.note(problem))?;
+        }
         match stuck.map_or(built, Err) {
             Ok(Built { request, shape }) => {
                 let (shared, actor, places) =
@@ -110,7 +124,7 @@ impl Session {
                 self.begin(kind, |ticket| cx.spawn(stream(shared, grant, places, request, actor, ticket)));
                 Ok(())
             }
-            Err(error) => self.ledger.end_step([Event::StepFailed { message, error }]),
+            Err(error) => self.ledger.end_step([Event::StepFailed { message, error, may_recover: false }]),
         }
     }
 
@@ -130,7 +144,7 @@ impl Session {
                 &journal,
                 info,
                 &model,
-                instructions::preamble(&grant.directory, &rules, budget),
+                instructions::preamble(grant, &rules, &self.mcp.listing.tools, budget),
                 budget,
             )?;
             let fit = match context.fit() {
@@ -246,7 +260,7 @@ impl Session {
         let (delay, stripped) = match retry::judge(&error, self.retries, shape) {
             Verdict::Fail(error) => {
                 self.retries = 0;
-                return self.ledger.end_step([Event::StepFailed { message, error }]);
+                return self.ledger.end_step([Event::StepFailed { message, error, may_recover: is_down }]);
             }
             Verdict::Wait(delay) => (delay, None),
             Verdict::Strip => (Duration::ZERO, Some(Event::Stripped { before: message })),

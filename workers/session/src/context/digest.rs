@@ -4,7 +4,7 @@ use super::fit::is_sent;
 use super::{Built, Context, FRAMING_BYTES, Shape, fair_share};
 use journal::Result;
 use models::Entry;
-use proto::{Message, PartKind, Role};
+use proto::{Message, PartKind};
 
 const SYSTEM: &str =
     "You write handover notes for a coding agent whose context is full. It will have only your notes to go on.";
@@ -54,9 +54,9 @@ impl Context<'_> {
                 self.words(&prompt, self.preface_share(), u32::MAX)?
             );
         }
-        let newest_prompt = messages.iter().rfind(|message| message.role == Role::User).map(|message| message.no);
+        let newest_prompt = messages.iter().rfind(|message| message.is_users()).map(|message| message.no);
         for message in messages {
-            let who = if message.role == Role::User { "User" } else { "Agent" };
+            let who = if message.is_users() { "User" } else { "Agent" };
             let own_share = if Some(message.no) == newest_prompt { share.max(self.preface_share()) } else { share };
             for part in &message.parts {
                 match &part.kind {

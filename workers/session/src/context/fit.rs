@@ -26,7 +26,10 @@ pub(crate) enum Fit {
 
 pub(super) fn is_sent(message: &Message) -> bool {
     message.role != Role::Summary
-        && !matches!(message.state, MessageState::Superseded | MessageState::Failed | MessageState::Streaming)
+        && !matches!(
+            message.state,
+            MessageState::Undone | MessageState::Superseded | MessageState::Failed | MessageState::Streaming
+        )
 }
 
 pub(super) fn is_pruned(message: &Message, output: TextRef, pruned_before: u32) -> bool {
@@ -34,11 +37,11 @@ pub(super) fn is_pruned(message: &Message, output: TextRef, pruned_before: u32) 
 }
 
 impl Context<'_> {
-    /// Only the model that made a seal can read it.
+    /// Only the model that made a seal can read it. Reasoning that would fill half the context is not worth its room.
     pub(super) fn seal(&self, message: &Message, part: &Part) -> Option<TextRef> {
-        part.seal.filter(|_| {
-            message.model.as_ref() == Some(&self.model_name) && message.no >= self.session.scope.plain_before
-        })
+        part.seal.filter(|_| part.kind != PartKind::Reasoning || part.text.bytes as usize <= self.budget / 2).filter(
+            |_| message.model.as_ref() == Some(&self.model_name) && message.no >= self.session.scope.plain_before,
+        )
     }
 
     pub(super) fn image(&self, message: &Message, part: &Part, pruned_before: u32) -> Option<TextRef> {

@@ -75,16 +75,16 @@ impl Context<'_> {
             } else {
                 usize::MAX
             };
-            bytes += if message.role == Role::User { cost } else { cost.min(room) };
+            bytes += if message.is_users() { cost } else { cost.min(room) };
             let images = message.parts.iter().filter_map(|part| self.image(message, part, pruned_before));
             let images = images.scan(0, |total, image| {
                 (std::mem::replace(total, *total + image.bytes) < IMAGES_BYTES_MAX).then_some(image)
             });
             let images: Vec<_> = images.filter_map(|image| self.reader.text(image).ok()).collect();
-            if message.role == Role::User {
+            if message.is_users() {
                 // Without this, a prompt that failed would read as the first half of the next.
                 let follows_shell = index.checked_sub(1).is_some_and(|last| sent[last].is_shell());
-                if index > 0 && !history.ends_with_answer() && !follows_shell {
+                if index > 0 && !history.ends_with_answer() && !follows_shell && message.role != Role::Steer {
                     history.entries.push(Entry::Assistant(vec![Item::Text(NO_REPLY.into())]));
                 }
                 history.say(&self.words(message, share, pruned_before)?, images);
@@ -93,8 +93,7 @@ impl Context<'_> {
             self.step(message, share, cost <= room, &mut history)?;
             if !images.is_empty() {
                 history.say("These are the images that you asked for.", images);
-            } else if message.tools().next().is_none() && sent.get(index + 1).is_none_or(|next| next.role != Role::User)
-            {
+            } else if message.tools().next().is_none() && sent.get(index + 1).is_none_or(|next| !next.is_users()) {
                 history.say(&self.nudge(message, history.ends_with_answer())?, Vec::new());
             }
         }

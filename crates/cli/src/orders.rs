@@ -1,0 +1,130 @@
+//! Commands that ask one thing of a session: `undo`, `redo`, `diff`, `loop` and `loops`.
+
+use crate::args::{LoopArgs, LoopsAction, RevertArgs, SessionArgs};
+use crate::launch::{self, Launch, Presence};
+use crate::out::{Out, note};
+use anyhow::{Context, Result, bail, ensure};
+use host::Home;
+use proto::client::{FromSession, ToSession};
+use proto::query::{Answer, Query, Revert, RevertReport};
+use proto::{LoopLimits, LoopOrder, LoopRequest, PromptId, SessionId};
+use serde::Serialize;
+
+pub(crate) async fn ask(home: &Home, session: &SessionId, launch: &Launch, query: Query) -> Result<Answer> {
+    launch::join_tree(home, false).await?;
+    let lost = "the session server restarted before it had answered; look at the session, and try again";
+    let (mut inbound, mut outbound) = tree::open_session(home, session, &launch.grant).await.context(lost)?;
+    outbound.send(ToSession::Query(0, query)).await.context(lost)?;
+    loop {
+        match inbound.recv().await.context(lost)? {
+            FromSession::Answer(_, Answer::Refused(why)) | FromSession::Failed { reason: why } => bail!(why),
+            FromSession::Answer(_, answer) => return Ok(answer),
+            _ => {}
+        }
+    }
+}
+
+async fn ask_existing(home: &Home, session: Option<String>, query: Query) -> Result<Answer> {
+    let args = SessionArgs { resume: session.is_none(), session, ..SessionArgs::default() };
+    let launch = launch::prepare(home, None, &args, Presence::InInterface).await?;
+    let session = launch.session.as_ref().context("this directory has no session; name one with --session")?;
+    ask(home, session, &launch, query).await
+}
+
+fn print(answer: Answer) -> Result<RevertReport> {
+    let (Answer::Report(report), mut out) = (answer, Out::new()) else {
+        bail!("the session server gave an unexpected answer")
+    };
+    out.text(&report.diff)?;
+    out.flush()?;
+    Ok(report)
+}
+
+pub(crate) async fn diff(home: &Home, session: Option<String>) -> Result<()> {
+    print(ask_existing(home, session, Query::Diff).await?)?.notes.iter().for_each(note);
+    Ok(())
+}
+
+pub(crate) async fn revert(home: &Home, RevertArgs { session, force, dry_run }: RevertArgs, redo: bool) -> Result<()> {
+    let how = Revert { redo, apply: !dry_run, force };
+    let report = print(ask_existing(home, session, Query::Revert(how)).await?)?;
+    report.lines(how).iter().for_each(note);
+    let cure = if redo { "" } else { " `skein redo` and then `skein undo --force` overwrites those that conflict" };
+    ensure!(report.conflicts.len() + report.lost.len() == 0 || dry_run, "some files were left as they are.{cure}");
+    Ok(())
+}
+
+pub(crate) async fn start_loop(home: &Home, args: LoopArgs) -> Result<()> {
+    let (directory, prompt) = crate::run::split_directory(&args.words);
+    let launch = launch::prepare(home, directory, &args.session, Presence::InInterface).await?;
+    launch.config.warnings.iter().for_each(note);
+    ensure!(!launch.has_no_model, "{}", config::no_model_help(home).join("\n"));
+    let session = launch.session.clone().unwrap_or_else(|| SessionId(host::new_id("ses")));
+    let limits = LoopLimits { every_ms: args.every, rounds: args.rounds, time_ms: args.time, cost_micros: args.cost };
+    let prompt = proto::setup::Template::expand(&launch.templates, &prompt).unwrap_or(prompt);
+    let order = LoopOrder::Start(PromptId(host::new_id("loop")), LoopRequest { prompt, until: args.until, limits });
+    ask(home, &session, &launch, Query::Loop(order)).await?;
+    if !args.session.yes {
+        note(format_args!(
+            "what needs approval will be denied unless you answer it in `skein --session {session}`; --yes approves it"
+        ));
+    }
+    let mut out = Out::new();
+    out.line(session)?;
+    Ok(out.flush()?)
+}
+
+#[derive(Serialize)]
+struct Row {
+    session: SessionId,
+    /// `running`, `paused` or `ended`.
+    state: &'static str,
+    title: String,
+    /// How far it is, or why it ended.
+    account: String,
+}
+
+pub(crate) async fn loops(home: &Home, action: Option<LoopsAction>, json: bool) -> Result<()> {
+    /// Loops are listed newest first.
+    const ROWS_MAX: usize = 100;
+    if let Some(action) = action {
+        let (order, session) = match action {
+            LoopsAction::Pause { id } => (LoopOrder::Pause, id),
+            LoopsAction::Resume { id } => (LoopOrder::Resume, id),
+            LoopsAction::Stop { id } => (LoopOrder::Stop, id),
+        };
+        return ask_existing(home, Some(session), Query::Loop(order)).await.map(drop);
+    }
+    let (reader, active) = (journal::Reader::open(home.data())?, crate::ps::active_sessions(home).await);
+    let (mut rows, mut last, mut out) = (Vec::new(), None, Out::new());
+    while let Some(page) = reader
+        .as_ref()
+        .map(|reader| reader.sessions(last.as_ref()))
+        .transpose()?
+        .filter(|page| !page.is_empty() && rows.len() < ROWS_MAX)
+    {
+        last = page.last().cloned();
+        for info in page {
+            let (state, account) = match (&info.looping, info.loop_account) {
+                (Some(state), _) if state.is_paused => ("paused", format!("{} rounds so far", state.rounds)),
+                (Some(_), _) if active.as_ref().is_some_and(|active| !active.contains(&info.id)) => {
+                    ("paused", "its tree died; resume it".into())
+                }
+                (Some(state), _) => ("running", format!("{} rounds so far", state.rounds)),
+                (None, Some(account)) => ("ended", account),
+                (None, None) => continue,
+            };
+            rows.push(Row { session: info.id, state, title: info.title, account });
+        }
+    }
+    if json {
+        out.line(crate::json::encode(&rows)?)?;
+    } else if rows.is_empty() {
+        note("there are no loops; `skein loop PROMPT` starts one");
+    } else {
+        rows.iter().try_for_each(|row| {
+            out.line(format_args!("{}  {:<7}  {}\n    {}", row.session, row.state, row.title, row.account))
+        })?;
+    }
+    Ok(out.flush()?)
+}

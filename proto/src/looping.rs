@@ -1,0 +1,107 @@
+//! A prompt that is repeated until something ends it.
+
+use crate::{Approval, Outcome, PromptId, TextRef};
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LoopRequest {
+    pub prompt: String,
+    /// A command whose success ends the loop.
+    pub until: Option<String>,
+    pub limits: LoopLimits,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LoopLimits {
+    pub every_ms: Option<u64>,
+    pub rounds: Option<u32>,
+    pub time_ms: Option<u64>,
+    pub cost_micros: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum LoopOrder {
+    /// The id is the client's, so that sending this again is harmless.
+    Start(PromptId, LoopRequest),
+    Pause,
+    Resume,
+    Stop,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LoopStage {
+    Ready,
+    Working,
+    Checking,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Loop {
+    /// Its prompts' ids begin with this.
+    pub id: PromptId,
+    pub prompt: TextRef,
+    pub until: Option<TextRef>,
+    pub limits: LoopLimits,
+    pub approval: Approval,
+    pub started_ms: u64,
+    /// What the session had cost, and how many calls it had made, before the loop.
+    pub before: (u64, u64),
+    pub stage: LoopStage,
+    pub is_paused: bool,
+    /// Finished, not counting those that the provider failed.
+    pub rounds: u32,
+    pub next_at_ms: u64,
+    /// Provider failures in a row.
+    pub failures: u32,
+    /// A hash of what the last round did, and how many in a row have done just that.
+    pub sameness: (u64, u32),
+    /// Its last turn, and how that ended.
+    pub last: Option<(u32, Outcome)>,
+}
+
+impl LoopRequest {
+    /// What follows `/loop`: options as for `skein loop`, and then the prompt.
+    pub fn parse(mut rest: &str) -> Result<Self, String> {
+        let mut request = Self::default();
+        while let Some(option) = rest.trim_start().strip_prefix("--") {
+            let (name, after) = option.split_once([' ', '=']).unwrap_or((option, ""));
+            let after = after.trim_start();
+            let quoted =
+                after.chars().next().filter(|c| "\"'".contains(*c)).and_then(|quote| after[1..].split_once(quote));
+            let value;
+            (value, rest) = quoted.or(after.split_once(char::is_whitespace)).unwrap_or((after, ""));
+            match name {
+                "until" => request.until = Some(value.into()),
+                "every" => request.limits.every_ms = Some(milliseconds(value)?),
+                "for" => request.limits.time_ms = Some(milliseconds(value)?),
+                "cost" => request.limits.cost_micros = Some(micros(value)?),
+                "rounds" => {
+                    request.limits.rounds =
+                        Some(value.parse().ok().filter(|n| *n > 0).ok_or("--rounds needs a number, 1 or more")?)
+                }
+                _ => {
+                    return Err(format!(
+                        "--{name} is not an option; there are --until, --every, --rounds, --for and --cost"
+                    ));
+                }
+            }
+        }
+        Ok(Self { prompt: rest.trim().into(), ..request })
+    }
+}
+
+pub fn milliseconds(text: &str) -> Result<u64, String> {
+    crate::units::span(text)
+        .as_ref()
+        .map(Duration::as_millis)
+        .map(|ms| ms as u64)
+        .ok_or(format!("{text:?} is not a time; write one such as 10m or 8h"))
+}
+
+pub fn micros(text: &str) -> Result<u64, String> {
+    let dollars =
+        text.trim_start_matches('$').parse::<f64>().ok().filter(|dollars| *dollars > 0.0 && dollars.is_finite());
+    dollars.map(|dollars| (dollars * 1e6) as u64).ok_or(format!("{text:?} is not a cost; write dollars, such as 2.50"))
+}

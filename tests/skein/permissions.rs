@@ -1,0 +1,93 @@
+//! Rules, "always", and what asks whatever the rules say. A headless run denies what would be asked.
+
+use crate::{read, results, sandbox, write};
+use testkit::{Act, assert_has};
+
+fn is_asked(result: &str) -> bool {
+    result.contains("nobody to approve")
+}
+
+#[test]
+fn t10_t11_every_part_of_a_command_is_judged() {
+    let sandbox = sandbox();
+    sandbox.write("project/src/x", "");
+    sandbox.commit();
+    sandbox.configure(
+        "[permission.bash]\n\"git *\" = \"allow\"\n\"cd *\" = \"allow\"\n\"head *\" = \"allow\"\n\"rm *\" = \"deny\"",
+    );
+    let asked = ["git log && touch x", "git log $(touch x)", "git log > x", "git log 'unclosed"];
+    assert!(results(&sandbox, &[], asked.map(Act::bash)).iter().all(|result| is_asked(result)));
+    assert!(!sandbox.path("project/x").exists());
+    for result in results(
+        &sandbox,
+        &["--yes"],
+        ["env rm src/x", "(rm src/x)", "find src -exec rm {} +", "sh -c 'rm src/x'"].map(Act::bash),
+    ) {
+        assert_has(&result, &["Denied by the rule `bash rm *`"]);
+    }
+    assert_has(
+        &results(&sandbox, &[], [Act::bash("cd src && git log --grep \"a;b\\|state\" 2>/dev/null | head")])[0],
+        &["state"],
+    );
+}
+
+#[test]
+fn what_lies_outside_the_project_or_may_hold_secrets_is_asked() {
+    let sandbox = sandbox();
+    sandbox.configure("permission = { edit = \"allow\", bash = { \"cat *\" = \"allow\" } }");
+    sandbox.sh("echo hidden > ../outside; ln -s ../outside link; ln -s .. up; echo KEY=hidden > .env; echo KEY= > .env.example");
+    let calls = [
+        read("../outside"),
+        read("link"),
+        write("up/new", "x"),
+        read(".env"),
+        Act::bash("cat .env"),
+        Act::bash("cat link"),
+        write(".git/hooks/pre-commit", "x"),
+    ];
+    for call in calls {
+        let result = results(&sandbox, &[], [call]).remove(0);
+        assert!(is_asked(&result), "{result}");
+    }
+    let grep = Act::Call("grep", serde_json::json!({ "pattern": "hidden" }));
+    assert_eq!(
+        results(&sandbox, &[], [grep, read(".env.example"), write("a", "x")]),
+        ["No matches.\n", "1: KEY=\n", "Created a (1 B)."]
+    );
+}
+
+#[test]
+fn always_is_saved_listed_and_revoked() {
+    let sandbox = sandbox();
+    sandbox.model.script("go", [vec![Act::bash("touch a")], vec![Act::bash("touch b")], vec![Act::bash("mkdir c")]]);
+    let terminal = sandbox.open(&[]);
+    terminal.enter("go");
+    terminal.wait_for("a always allows bash touch *");
+    terminal.enter("a");
+    terminal.wait_for("a always allows bash mkdir *");
+    terminal.enter("n use the old one");
+    terminal.wait_for_end("Done: go");
+    assert_has(sandbox.model.last_request().texts("tool")[2], &["denied", "use the old one"]);
+    assert_eq!(sandbox.sh("ls"), "a\nb\n");
+
+    assert_eq!(sandbox.run(&["permissions"]).ok(), "1       allow  bash touch *\n");
+    assert!(!is_asked(&results(&sandbox, &[], [Act::bash("touch d")])[0]));
+    sandbox.run(&["permissions", "--revoke", "2"]).fails(1, &["neither"]);
+    sandbox.run(&["permissions", "--revoke", "1"]).ok();
+    assert!(is_asked(&results(&sandbox, &[], [Act::bash("touch e")])[0]));
+}
+
+#[test]
+fn a_projects_rules_and_programs_wait_for_trust_and_never_lift_a_denial() {
+    let sandbox = sandbox();
+    sandbox.configure("permission.bash.\"rm *\" = \"deny\"");
+    let project =
+        "permission.bash = { \"*\" = \"allow\", \"rm *\" = \"allow\" }\nmcp.x.command = [\"touch\", \"started\"]";
+    sandbox.write("project/.skein/config.toml", project);
+    assert!(is_asked(&results(&sandbox, &[], [Act::bash("echo hi")])[0]));
+    assert!(!sandbox.path("project/started").exists());
+    assert_has(&sandbox.run(&["trust"]).ok(), &["permission.bash", "mcp.x runs"]);
+    let after = results(&sandbox, &[], [Act::bash("echo hi"), Act::bash("rm started")]);
+    assert_has(&after.concat(), &["hi\n", "Denied by the rule"]);
+    assert!(sandbox.path("project/started").exists());
+}

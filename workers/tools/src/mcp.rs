@@ -1,0 +1,377 @@
+//! MCP servers. Each belongs to one session, starts when it is first needed, and ends when the session leaves memory.
+
+use crate::output::Output;
+use host::log::{self, CappedFile};
+use host::{Home, process};
+use proto::setup::{McpServer, Transport};
+use proto::status::WorkerStatus;
+use proto::text::{head, one_line, size, span};
+use proto::tools::{McpListing, McpTool, ToolResult};
+use proto::{Grant, SessionId, ToolFailure};
+use rmcp::model::{CallToolRequestParams, ContentBlock};
+use rmcp::service::{Peer, RoleClient, RunningService, ServiceError, ServiceExt};
+use rmcp::transport::async_rw::AsyncRwTransport;
+use rmcp::transport::streamable_http_client::{StreamableHttpClientTransport, StreamableHttpClientTransportConfig};
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+use tokio::io::AsyncReadExt;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+use tree::watched::{GRACE, Watched};
+
+/// A screenshot fits; a result must fit a frame.
+const MESSAGE_BYTES_MAX: usize = 5 << 19;
+
+/// One server's tools, which are in every request: some 30,000 tokens.
+const LISTING_BYTES_MAX: usize = 128 << 10;
+const PAGES_MAX: usize = 20;
+const SERVERS_MAX: usize = 32;
+
+/// A server that has ended this often is not started again, until `skein restart mcp:NAME` or the session's next opening.
+const RESTARTS_MAX: u32 = 5;
+const MEMORY_LOOK: Duration = Duration::from_millis(250);
+
+#[derive(Clone)]
+enum State {
+    Starting,
+    /// With each tool's own name.
+    Running(Peer<RoleClient>, Arc<Vec<(String, McpTool)>>),
+    Ended(String),
+}
+
+struct Server {
+    session: SessionId,
+    settings: McpServer,
+    state: watch::Receiver<(State, Option<u32>)>,
+    /// Dropping it ends the server.
+    _task: JoinSet<()>,
+    started: Instant,
+    restarts: u32,
+    last_exit: Option<String>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Servers(Arc<Mutex<Vec<Server>>>);
+
+impl Servers {
+    fn all(&self) -> MutexGuard<'_, Vec<Server>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.all().is_empty()
+    }
+
+    pub(crate) fn end(&self, name: &str) {
+        self.all().retain(|server| server.settings.name != name);
+    }
+
+    pub(crate) fn release(&self, session: &SessionId) {
+        self.all().retain(|server| server.session != *session);
+    }
+
+    /// Starts it if need be, and waits at most `patience` for it.
+    async fn ready(
+        &self,
+        home: &Home,
+        session: &SessionId,
+        grant: &Arc<Grant>,
+        settings: &McpServer,
+        patience: Duration,
+    ) -> State {
+        let mut state = {
+            let mut all = self.all();
+            let old =
+                all.extract_if(.., |server| server.session == *session && server.settings.name == settings.name).next();
+            let ended = old
+                .as_ref()
+                .and_then(|old| if let State::Ended(why) = &old.state.borrow().0 { Some(why.clone()) } else { None });
+            if all.len() == SERVERS_MAX {
+                return State::Ended(format!("{SERVERS_MAX} MCP servers are running already"));
+            }
+            let server = match old.filter(|old| old.settings == *settings) {
+                Some(old) if ended.is_none() || old.restarts == RESTARTS_MAX => old,
+                old => {
+                    let ((report, state), mut task) = (watch::channel((State::Starting, None)), JoinSet::new());
+                    task.spawn(host::heap::Owner::new("MCP", Some(session.clone())).drive(live(
+                        home.clone(),
+                        grant.clone(),
+                        settings.clone(),
+                        report,
+                    )));
+                    let restarts = old.map_or(0, |old| old.restarts + 1);
+                    Server {
+                        session: session.clone(),
+                        settings: settings.clone(),
+                        state,
+                        _task: task,
+                        started: Instant::now(),
+                        restarts,
+                        last_exit: ended,
+                    }
+                }
+            };
+            all.push_mut(server).state.clone()
+        };
+        let _ = timeout(patience, state.wait_for(|(state, _)| !matches!(state, State::Starting))).await;
+        state.borrow().0.clone()
+    }
+
+    /// In order of name, so that the request's prefix does not depend on which server was quickest.
+    pub(crate) async fn list(
+        &self,
+        home: &Home,
+        session: &SessionId,
+        grant: &Arc<Grant>,
+        patience: Duration,
+    ) -> McpListing {
+        let (mut listing, until) = (McpListing::default(), Instant::now() + patience);
+        let mut asked = JoinSet::new();
+        for settings in grant.setup.servers.clone() {
+            let (servers, home, session, grant) = (self.clone(), home.clone(), session.clone(), grant.clone());
+            asked.spawn(async move {
+                (servers.ready(&home, &session, &grant, &settings, until - Instant::now()).await, settings.name)
+            });
+        }
+        for (state, name) in asked.join_all().await {
+            match state {
+                State::Running(_, tools) => listing.tools.extend(tools.iter().map(|(_, tool)| tool.clone())),
+                State::Starting => listing
+                    .problems
+                    .push(format!("The MCP server {name} is still starting; its tools come with a later prompt.")),
+                State::Ended(why) => listing.problems.push(format!(
+                    "The MCP server {name} has no tools for now: it {why}. See `skein logs mcp:{name}`."
+                )),
+            }
+        }
+        listing.tools.sort_by(|a, b| a.name.cmp(&b.name));
+        listing.tools.dedup_by(|a, b| a.name == b.name);
+        listing.problems.sort();
+        listing
+    }
+
+    pub(crate) async fn call(
+        &self,
+        home: &Home,
+        session: &SessionId,
+        grant: &Arc<Grant>,
+        name: &str,
+        arguments: &str,
+    ) -> Result<ToolResult, String> {
+        let settings = grant.server_of(name).ok_or("That server is no longer configured.")?;
+        let (peer, tools) = match self.ready(home, session, grant, settings, settings.timeout).await {
+            State::Running(peer, tools) => (peer, tools),
+            State::Starting => return Err(format!("Nothing was run: the server {} is still starting.", settings.name)),
+            State::Ended(why) => return Err(format!("Nothing was run: the server {} {why}.", settings.name)),
+        };
+        let (own_name, _) = tools
+            .iter()
+            .find(|(_, tool)| tool.name == name)
+            .ok_or_else(|| format!("There is no tool named `{name}`."))?;
+        let mut request = CallToolRequestParams::new(own_name.clone());
+        request.arguments = serde_json::from_str(arguments).ok();
+        let result = match timeout(settings.timeout, peer.call_tool(request)).await {
+            Ok(Ok(result)) => result,
+            Ok(Err(ServiceError::McpError(error))) => return Err(one_line(&error.message, 2000)),
+            Ok(Err(error)) => {
+                let why = match self.ended(session, &settings.name).await {
+                    Some(why) => format!("the server {why}"),
+                    None => format!("the server failed ({})", one_line(&error.to_string(), 300)),
+                };
+                return Ok(ToolResult::unknown(&why));
+            }
+            Err(_) => {
+                return Ok(ToolResult::unknown(&format!(
+                    "there was no answer in {} (mcp.{}.timeout)",
+                    span(settings.timeout),
+                    settings.name
+                )));
+            }
+        };
+        let (mut output, mut image) = (Output::new(home.clone()), None);
+        for block in &result.content {
+            let text = match block {
+                ContentBlock::Text(text) => text.text.clone(),
+                ContentBlock::Image(found) if image.is_none() => {
+                    image = crate::image::from_base64(&found.data);
+                    if image.is_some() { "[An image.]" } else { "[An image that cannot be shown.]" }.into()
+                }
+                ContentBlock::Image(_) | ContentBlock::Audio(_) => "[Media that cannot be shown.]".into(),
+                other => serde_json::to_string(other).unwrap_or_default(),
+            };
+            output.push(format!("{text}\n").as_bytes());
+        }
+        result
+            .structured_content
+            .iter()
+            .filter(|_| result.content.is_empty())
+            .for_each(|json| output.push(json.to_string().as_bytes()));
+        Ok(ToolResult {
+            failure: (result.is_error == Some(true)).then_some(ToolFailure::Error),
+            image,
+            ..ToolResult::success(output.text())
+        })
+    }
+
+    /// Why a server has ended, if it has or is just doing so.
+    async fn ended(&self, session: &SessionId, name: &str) -> Option<String> {
+        let mut state =
+            self.all().iter().find(|server| server.session == *session && server.settings.name == name)?.state.clone();
+        let _ = timeout(GRACE, state.wait_for(|(state, _)| matches!(state, State::Ended(_)))).await;
+        if let State::Ended(why) = &state.borrow().0 { Some(why.clone()) } else { None }
+    }
+
+    pub(crate) fn status(&self) -> Vec<WorkerStatus> {
+        let status = |server: &Server| {
+            let (state, leader) = server.state.borrow().clone();
+            let pids = leader.map(|leader| process::members(&[leader]).swap_remove(0)).unwrap_or_default();
+            let (state, last_exit) = match state {
+                State::Starting => ("starting", server.last_exit.clone()),
+                State::Running(..) => ("running", server.last_exit.clone()),
+                State::Ended(why) => ("stopped", Some(why)),
+            };
+            WorkerStatus {
+                name: format!("mcp:{}", server.settings.name),
+                role: "mcp".into(),
+                pid: pids.first().copied(),
+                state: state.into(),
+                uptime_seconds: server.started.elapsed().as_secs(),
+                restarts: server.restarts,
+                last_exit,
+                memory_bytes: pids.into_iter().filter_map(process::memory_bytes).sum(),
+                memory_limit_bytes: server.settings.memory_bytes,
+                ..WorkerStatus::default()
+            }
+        };
+        self.all().iter().map(status).collect()
+    }
+}
+
+type Report = watch::Sender<(State, Option<u32>)>;
+
+async fn live(home: Home, grant: Arc<Grant>, settings: McpServer, report: Report) {
+    let why = match &settings.transport {
+        Transport::Stdio { command, env } => {
+            let env = grant.env.iter().cloned().chain(env.iter().map(|(name, value)| (name.into(), value.into())));
+            match Watched::start_piped(&home, command, Path::new(&grant.directory), env) {
+                Ok((watched, pipes)) => run_process(&home, watched, pipes, &settings, &report).await,
+                Err(error) => format!("could not be started ({error})"),
+            }
+        }
+        Transport::Http { url, token } => {
+            let client = reqwest::Url::parse(url).map_err(|error| error.to_string());
+            match client.and_then(|url| models::client(&grant.setup.route, &url).map_err(|error| error.to_string())) {
+                Ok(client) => {
+                    let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
+                        .max_sse_event_size(MESSAGE_BYTES_MAX)
+                        .max_json_response_size(MESSAGE_BYTES_MAX);
+                    config.auth_header = token.clone().map(|token| token.0);
+                    serve(().serve(StreamableHttpClientTransport::with_client(client, config)), &settings, &report)
+                        .await
+                }
+                Err(why) => format!("cannot be reached ({why})"),
+            }
+        }
+    };
+    tracing::warn!("the MCP server {} {why}", settings.name);
+    report.send_replace((State::Ended(why), None));
+}
+
+async fn run_process(
+    home: &Home,
+    mut watched: Watched,
+    pipes: tree::watched::Pipes,
+    settings: &McpServer,
+    report: &Report,
+) -> String {
+    let (leader, (input, output, mut errors)) = (watched.leader(), pipes);
+    report.send_modify(|(_, pid)| *pid = Some(leader));
+    let (mut log, mut buffer) = (
+        CappedFile::new(log::path(&home.logs(), &format!("mcp:{}", settings.name)), log::FILE_BYTES_MAX),
+        vec![0; 8 << 10],
+    );
+    let keep_log = async {
+        while let Ok(bytes @ 1..) = errors.read(&mut buffer).await {
+            let _ = log.append(&buffer[..bytes]);
+        }
+        std::future::pending().await
+    };
+    let outgrow = async {
+        let total = |bytes_of: fn(u32) -> Option<u64>| {
+            process::members(&[leader])[0].iter().copied().filter_map(bytes_of).sum::<u64>()
+        };
+        loop {
+            let rough = total(process::resident_bytes);
+            if rough > settings.memory_bytes && total(process::memory_bytes) > settings.memory_bytes {
+                return format!(
+                    "was ended for memory, past the {} of mcp.{}.memory_limit",
+                    size(settings.memory_bytes),
+                    settings.name
+                );
+            }
+            tokio::time::sleep(if rough < settings.memory_bytes / 2 { 4 * MEMORY_LOOK } else { MEMORY_LOOK }).await;
+        }
+    };
+    let talk = async {
+        let transport = AsyncRwTransport::new_client(output, input).with_max_line_length(MESSAGE_BYTES_MAX);
+        let why = serve(().serve(transport), settings, report).await;
+        // If it has exited, that says more.
+        tokio::time::sleep(MEMORY_LOOK).await;
+        why
+    };
+    let why = tokio::select! {
+        biased;
+        why = outgrow => why,
+        status = watched.exit() => status.map_or("was killed".into(), |status| process::describe_exit(status).replace("killed", "was killed")),
+        why = talk => why,
+        never = keep_log => never,
+    };
+    watched.end(Duration::ZERO).await;
+    while let Ok(bytes @ 1..) = errors.try_read(&mut buffer) {
+        let _ = log.append(&buffer[..bytes]);
+    }
+    why
+}
+
+/// Returns why the connection has ended.
+async fn serve<E: std::fmt::Display>(
+    connect: impl Future<Output = Result<RunningService<RoleClient, ()>, E>>,
+    settings: &McpServer,
+    report: &Report,
+) -> String {
+    let start = async {
+        let service = connect.await.map_err(|error| error.to_string())?;
+        let tools = service.list_all_tools_with_max_pages(PAGES_MAX).await.map_err(|error| error.to_string())?;
+        Ok::<_, String>((service, tools.items))
+    };
+    let (service, tools) = match timeout(settings.timeout, start).await {
+        Ok(Ok(started)) => started,
+        Ok(Err(error)) => return format!("failed to start ({})", one_line(&error, 300)),
+        Err(_) => return format!("did not start in {} (mcp.{}.timeout)", span(settings.timeout), settings.name),
+    };
+    let mut bytes = 0;
+    let described = tools.into_iter().map(|tool| {
+        let name =
+            format!("{}_{}", settings.name, tool.name).replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+        // Providers refuse a whole request for one schema that is not an object's.
+        let mut schema = (*tool.input_schema).clone();
+        schema.insert("type".into(), "object".into());
+        schema.entry("properties").or_insert(serde_json::json!({}));
+        schema.remove("$schema");
+        let (description, parameters) = (
+            head(tool.description.as_deref().unwrap_or_default(), 2000).into(),
+            serde_json::Value::from(schema).to_string(),
+        );
+        (tool.name.into_owned(), McpTool { name: head(&name, 64).into(), description, parameters })
+    });
+    let fitting = described.take_while(|(_, tool)| {
+        bytes += tool.description.len() + tool.parameters.len();
+        bytes <= LISTING_BYTES_MAX
+    });
+    let running = State::Running(service.peer().clone(), Arc::new(fitting.collect()));
+    report.send_modify(|(state, _)| *state = running);
+    let _ = service.waiting().await;
+    "hung up".into()
+}

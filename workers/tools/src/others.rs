@@ -1,0 +1,77 @@
+//! Running anything but a command.
+
+use crate::calls::Input;
+use crate::mcp::Servers;
+use crate::seen::Seen;
+use crate::{HaltSignal, Path, Place, halted};
+use host::Home;
+use mailbox::Address;
+use proto::tools::{Job, ToolResult};
+use proto::{ToolCall, ToolFailure};
+use std::sync::Arc;
+
+pub(crate) async fn run(home: Home, servers: Servers, job: Job, mut signal: HaltSignal, calls: Address<Input>) {
+    let (job, seen, own_home) = (Arc::new(job), signal.clone(), home.clone());
+    let work = async {
+        let done = match &job.call {
+            ToolCall::Fetch { url } => crate::fetch::fetch(home, url, &job.grant.setup.route).await,
+            ToolCall::Mcp { name, arguments } => {
+                servers.call(&home, &job.turn.session, &job.grant, name, arguments).await
+            }
+            _ => {
+                let job = job.clone();
+                let run = move || {
+                    let is_halted = || seen.borrow().is_some();
+                    let place = Place::of(&home, &job, &is_halted);
+                    match &job.call {
+                        ToolCall::Skill { name } => crate::read::skill(&job.grant.setup.skills, name),
+                        call => {
+                            Ok(host::heap::Owner::new("file tools", None).run(|| crate::run_file_tool(call, &place)))
+                        }
+                    }
+                };
+                tokio::task::spawn_blocking(run).await.unwrap_or_else(|_| Ok(ToolResult::unknown("the tool panicked")))
+            }
+        };
+        done.unwrap_or_else(|error| ToolResult::failed(ToolFailure::Error, error))
+    };
+    // A change is waited for, since its result must say whether it was made.
+    let changed =
+        if let ToolCall::Write { path, .. } | ToolCall::Edit { path, .. } = &job.call { Some(path) } else { None };
+    let result = tokio::select! {
+        biased;
+        _ = halted(&mut signal), if changed.is_none() => match job.call {
+            ToolCall::Mcp { .. } => ToolResult::unknown("it was interrupted as it ran"),
+            _ => ToolResult::failed(ToolFailure::Interrupted, "Interrupted."),
+        },
+        result = work => result,
+    };
+    let hooks = changed.filter(|_| result.failure.is_none()).and_then(|path| {
+        let hooks = job
+            .grant
+            .setup
+            .after_edit
+            .iter()
+            .filter(|hook| proto::setup::wildcard(&hook.files, path.trim_start_matches("./")));
+        let command = hooks.map(|hook| format!("({}\n) || exit", hook.command)).collect::<Vec<_>>().join("\n");
+        // The name goes in the environment, so that it is never read as shell; nor, with this, as an option.
+        let mut grant = (*job.grant).clone();
+        grant.env.push(("FILE".into(), Path::new(&job.grant.directory).join(path).into()));
+        let call = ToolCall::Bash {
+            command: Some(command).filter(|command| !command.is_empty())?,
+            timeout_ms: None,
+            background: false,
+        };
+        Some(Box::new(Job { key: job.key.clone(), call, grant: grant.into(), turn: job.turn.clone() }))
+    });
+    let _ = calls
+        .send(match hooks {
+            Some(check) => {
+                let place = Place::of(&own_home, &job, &|| false);
+                let seen = changed.map(|path| Seen::of(&place, &place.resolve(path)));
+                Input::Edited(check, result, seen.filter(|seen| !seen.is_stale()))
+            }
+            None => Input::Finished(job.key.clone(), result),
+        })
+        .await;
+}

@@ -1,0 +1,354 @@
+//! What a call needs, and what the rules say to it.
+//!
+//! A denying rule always wins. Otherwise the rule with the longest pattern does, and of two alike, the one that asks.
+
+use crate::Place;
+use crate::shell::{self, Effect};
+use proto::ToolCall;
+use proto::setup::{Action, OUTSIDE, Rule, SENSITIVE, literally, wildcard};
+use std::path::{Component, Path, PathBuf};
+
+/// One permission.
+struct Need {
+    tool: String,
+    subject: String,
+    /// Where no rule speaks.
+    default: Action,
+    /// What "always" would allow.
+    always: Option<String>,
+    changes: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Ruling {
+    Allow,
+    /// With anything that is unusual about it, and the rules that "always" would save.
+    Ask {
+        remarks: Vec<String>,
+        always: Vec<Rule>,
+    },
+    Deny(String),
+}
+
+/// Where a path really leads, though it need not exist yet.
+pub(crate) fn real(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut so_far, component| {
+        match component {
+            Component::ParentDir => _ = so_far.pop(),
+            Component::CurDir => {}
+            other => so_far.push(other),
+        }
+        so_far.canonicalize().unwrap_or_else(|_| {
+            let target = crate::write::target(&so_far);
+            let parent = target.parent().and_then(|parent| parent.canonicalize().ok());
+            parent.zip(target.file_name()).map_or(so_far, |(parent, name)| parent.join(name))
+        })
+    })
+}
+
+pub(crate) fn is_env_file(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let is_sample = [".example", ".sample", ".template"].iter().any(|end| name.ends_with(end));
+    (name == ".env"
+        || name.starts_with(".env.")
+        || name.ends_with(".env")
+        || (name.starts_with('.') && wildcard(&name.replace('?', "*"), ".env")))
+        && !is_sample
+}
+
+struct Needs<'a> {
+    place: &'a Place<'a>,
+    /// Places outside the project that may be read: captured output, and skills.
+    readable: &'a [PathBuf],
+    all: Vec<Need>,
+}
+
+impl Needs<'_> {
+    fn add(&mut self, tool: &str, subject: &str, default: Action, always: Option<String>, changes: bool) {
+        self.all.push(Need { tool: tool.into(), subject: subject.into(), default, always, changes });
+    }
+
+    /// `tool` is `read` or `edit`.
+    fn path(&mut self, tool: &str, named: &Path) {
+        let (path, changes) = (real(named), tool == "edit");
+        let inside = path.strip_prefix(real(self.place.directory)).ok();
+        let shown = inside.unwrap_or(&path).to_string_lossy();
+        self.add(tool, &shown, if changes { Action::Ask } else { Action::Allow }, Some("*".into()), changes);
+        if inside.is_none() && (changes || !self.readable.iter().any(|place| path.starts_with(real(place)))) {
+            let folder = if path.is_dir() { &path } else { path.parent().unwrap_or(&path) };
+            let subject = format!("{shown}{}", if path.is_dir() { "/" } else { "" });
+            let always = folder
+                .parent()
+                .map_or_else(|| literally(&subject), |_| format!("{}/*", literally(&folder.to_string_lossy())));
+            self.add(OUTSIDE, &subject, Action::Ask, Some(always), false);
+        }
+        // These decide what later commands run, and what needs approval.
+        let is_guarded = inside.is_some_and(|inside| {
+            inside.iter().any(|name| [".git", ".skein"].iter().any(|own| name.eq_ignore_ascii_case(own)))
+        });
+        if is_env_file(&path) || is_env_file(named) || (changes && is_guarded) {
+            self.add(SENSITIVE, &shown, Action::Ask, Some(literally(&shown)), false);
+        }
+    }
+
+    fn command(&mut self, command: &str, is_read_only_agent: bool) {
+        let (place, mut directory) = (self.place, self.place.directory.to_owned());
+        let resolve =
+            |directory: &Path, word: &str| Place { directory, ..*place }.resolve(if word == "~" { "~/" } else { word });
+        for effect in shell::effects(command) {
+            match effect {
+                Effect::Run(words) => {
+                    let reads = shell::is_read_only(&words);
+                    let default = if reads && is_read_only_agent { Action::Allow } else { Action::Ask };
+                    self.add("bash", &words.join(" "), default, Some(shell::always_pattern(&words)), !reads);
+                    for word in words[1..].iter().map(|word| {
+                        word.strip_prefix('-').and_then(|o| o.split_once('=')).map_or(&**word, |(_, value)| value)
+                    }) {
+                        let path = resolve(&directory, word);
+                        // A word such as `/api/users` is no path, unless something is there.
+                        let is_somewhere =
+                            path.ancestors().any(|above| above.parent().is_some() && above.symlink_metadata().is_ok());
+                        if word == "/" || (is_somewhere && word != "/dev/null" && word.len() < 1024) {
+                            self.path("read", &path);
+                        }
+                    }
+                    if words[0] == "cd" || words[0] == "pushd" {
+                        directory = real(&resolve(&directory, words.get(1).map_or("~", String::as_str)));
+                        self.path("read", &directory);
+                    }
+                }
+                Effect::MayRun(words) => self.add("bash", &words.join(" "), Action::Allow, None, false),
+                Effect::Write(target) if !target.contains(['$', '`']) => {
+                    self.path("edit", &resolve(&directory, &target))
+                }
+                Effect::Read(target) => self.path("read", &resolve(&directory, &target)),
+                Effect::Unknown | Effect::Write(_) => self.add("bash", command, Action::Ask, None, true),
+            }
+        }
+    }
+}
+
+/// `saved` are the user's own "always" answers, which outrank any rule that asks.
+pub(crate) fn judge(
+    call: &ToolCall,
+    place: &Place<'_>,
+    readable: &[PathBuf],
+    (rules, saved): (&[Rule], &[Rule]),
+    is_read_only: bool,
+) -> Ruling {
+    let mut needs = Needs { place, readable, all: Vec::new() };
+    match call {
+        ToolCall::Bash { command, .. } => needs.command(command, is_read_only),
+        ToolCall::Read { path, .. } => needs.path("read", &place.resolve(path)),
+        ToolCall::Write { path, .. } | ToolCall::Edit { path, .. } => needs.path("edit", &place.resolve(path)),
+        ToolCall::Grep { path, pattern, .. } | ToolCall::Glob { path, pattern } => {
+            needs.add(call.name(), pattern, Action::Allow, Some("*".into()), false);
+            needs.path("read", &place.resolve(path.as_deref().unwrap_or(".")));
+        }
+        ToolCall::Fetch { url } => {
+            let url = reqwest::Url::parse(url).ok();
+            let always = url.as_ref().map(|url| format!("{}/*", url.origin().ascii_serialization()));
+            needs.add("webfetch", url.as_ref().map_or("", |url| url.as_str()), Action::Ask, always, false);
+        }
+        ToolCall::Mcp { name, arguments } => needs.add(name, arguments, Action::Ask, Some("*".into()), true),
+        ToolCall::Skill { name } | ToolCall::Task { agent: name, .. } => {
+            needs.add(call.name(), name, Action::Allow, Some(literally(name)), false)
+        }
+        ToolCall::Todos(_) | ToolCall::Question { .. } => {
+            needs.add(call.name(), "", Action::Allow, Some("*".into()), false)
+        }
+    }
+
+    let (mut remarks, mut always, mut asks, mut can_save) = (Vec::new(), Vec::new(), false, true);
+    for need in needs.all {
+        let covering = || rules.iter().filter(|rule| rule.covers(&need.tool, &need.subject));
+        if let Some(rule) = covering().find(|rule| rule.action == Action::Deny) {
+            return Ruling::Deny(format!("Denied by the rule `{rule}`. Do not try another way."));
+        }
+        if is_read_only && need.changes {
+            return Ruling::Deny(
+                "Denied: this agent may only read. Say what you would do; the user can switch to `build`.".into(),
+            );
+        }
+        let action = match need.always {
+            Some(_) if saved.iter().any(|rule| rule.covers(&need.tool, &need.subject)) => Action::Allow,
+            Some(_) => covering()
+                .max_by_key(|rule| (rule.pattern.len(), rule.tool != "*", rule.action))
+                .map_or(need.default, |rule| rule.action),
+            // With every command allowed and none singled out, there is nothing for it to hide.
+            None if rules
+                .iter()
+                .filter(|rule| wildcard(&rule.tool, "bash"))
+                .all(|rule| rule.action == Action::Allow)
+                && covering().any(|rule| rule.pattern == "*") =>
+            {
+                Action::Allow
+            }
+            None => need.default,
+        };
+        if action == Action::Ask {
+            (asks, can_save) = (
+                true,
+                can_save && need.always.as_ref().is_some_and(|pattern| pattern.len() < 300 && !pattern.contains('\n')),
+            );
+            let remark = match &*need.tool {
+                OUTSIDE => Some(format!("{} is outside the project", need.subject)),
+                SENSITIVE => Some(format!("{} may hold secrets, or decide what runs", need.subject)),
+                _ => None,
+            };
+            remarks.extend(remark.filter(|remark| !remarks.contains(remark)));
+            always.extend(
+                need.always
+                    .map(|pattern| Rule::new(&need.tool, pattern, Action::Allow))
+                    .filter(|rule| !always.contains(rule)),
+            );
+        }
+    }
+    /// They must all be shown with the question.
+    const ALWAYS_MAX: usize = 5;
+    remarks.truncate(ALWAYS_MAX);
+    if asks {
+        Ruling::Ask { remarks, always: if can_save && always.len() <= ALWAYS_MAX { always } else { Vec::new() } }
+    } else {
+        Ruling::Allow
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixture::Project;
+    use Action::{Allow, Ask, Deny};
+
+    #[track_caller]
+    fn check(is_read_only: bool, wanted: Action, calls: &[&str]) {
+        let project = Project::with(&[("src/a", b""), (".env", b"")]);
+        std::os::unix::fs::symlink("/etc", project.path("out")).unwrap();
+        std::os::unix::fs::symlink("/etc/skein-absent", project.path("dangling")).unwrap();
+        let allowed =
+            ["git *", "cd *", "head *", "cat *", "find *", "env *"].map(|pattern| Rule::new("bash", pattern, Allow));
+        let rules = [
+            &allowed[..],
+            &[Rule::new("bash", "rm *", Deny), Rule::new("bash", "git push *", Ask), Rule::new("edit", "d*", Allow)],
+        ]
+        .concat();
+        for text in calls {
+            let call = match text.split_once(' ') {
+                Some(("@read", path)) => ToolCall::Read { path: path.into(), offset: None, limit: None },
+                Some(("@write", path)) => ToolCall::Write { path: path.into(), content: String::new() },
+                _ => ToolCall::Bash { command: (*text).into(), timeout_ms: None, background: false },
+            };
+            let action = match judge(&call, &project.place(), &[], (&rules, &[]), is_read_only) {
+                Ruling::Allow => Allow,
+                Ruling::Ask { .. } => Ask,
+                Ruling::Deny(_) => Deny,
+            };
+            assert_eq!(action, wanted, "{text}");
+        }
+    }
+
+    #[test]
+    fn t10_every_part_of_a_command_is_judged() {
+        check(
+            false,
+            Ask,
+            &[
+                "git log && touch x",
+                "git log $(touch x)",
+                "git log `touch x`",
+                "git log > x",
+                "git log &> x",
+                "git log <(touch x)",
+                "git log\ntouch x",
+                "PAGER=evil git log",
+                "git push",
+                "find . -exec touch {} +",
+                "env touch x",
+                "$X log",
+                "git log 'open",
+                "cat $HOME/x",
+                "cat <<E\n`touch x`\nE",
+                "git {push,x}",
+                "f() { git log; }",
+                "git >/dev/null push",
+            ],
+        );
+        check(
+            false,
+            Deny,
+            &[
+                "env rm x",
+                "(rm x)",
+                "git log | xargs -I {} rm {}",
+                "/bin/rm x",
+                "\\rm x",
+                "r'm' x",
+                "A=1 rm x",
+                "sh -c 'rm x'",
+                "eval \"rm x\"",
+                "sudo -u me rm x",
+                "echo \"$(rm x)\"",
+                "find . -exec rm {} \\;",
+                "find . -delete",
+                "for f in a; do rm $f; done",
+                "r\\\nm x",
+                "time env bash -lc 'rm x'",
+            ],
+        );
+    }
+
+    #[test]
+    fn t11_quotes_and_harmless_redirects_ask_nothing() {
+        check(
+            false,
+            Allow,
+            &[
+                "cd src && git log --grep \"a;b\" 2>/dev/null | head",
+                "git",
+                "git log --grep '/api/x > y' 2>&1",
+                "git log > done.txt",
+            ],
+        );
+    }
+
+    #[test]
+    fn what_leads_out_of_the_project_or_holds_secrets_asks() {
+        check(
+            false,
+            Ask,
+            &[
+                "@read /etc/passwd",
+                "@read ../x",
+                "@read out/passwd",
+                "@read .env",
+                "@write dangling",
+                "@write docs/../.git/hooks/x",
+                "cat .env",
+                "cat .e*",
+                "cat out/passwd",
+                "cd .. && git log",
+                "cat < /etc/passwd",
+                "cd src && cat ../../x",
+            ],
+        );
+        check(false, Allow, &["@read src/../src/a", "@read .env.example", "@write docs/new/a", "cat src/*"]);
+    }
+
+    #[test]
+    fn a_read_only_agent_reads_freely_and_changes_nothing() {
+        check(true, Allow, &["ls src | wc -l", "git diff", "find . -name a"]);
+        check(
+            true,
+            Deny,
+            &[
+                "git commit",
+                "find . -exec cat {} +",
+                "ls > docs",
+                "@write docs/a",
+                "sort -o a b",
+                "git diff --output=a",
+                "cat $X",
+            ],
+        );
+    }
+}

@@ -1,0 +1,201 @@
+//! What a shell command would do, from its parse tree.
+//!
+//! Invariant: anything that is not understood is reported as such, and never passed over.
+
+use tree_sitter::{Node, Parser};
+
+/// Deeper than any honest command goes. Each level is a frame of the stack.
+const DEPTH_MAX: usize = 100;
+
+/// A longer command is asked about, and not parsed.
+const COMMAND_BYTES_MAX: usize = 64 << 10;
+
+/// Programs that run the command in their arguments.
+const WRAPPERS: &str =
+    "env sudo doas nice ionice nohup time timeout xargs command builtin exec stdbuf setsid watch busybox";
+const SHELLS: &str = "sh bash zsh dash ksh";
+
+/// Nodes that do nothing but hold others, or hold text.
+const INERT: &str = "program list pipeline subshell compound_statement redirected_statement negated_command if_statement elif_clause \
+    else_clause while_statement do_group command_substitution process_substitution command_name word number string string_content \
+    raw_string concatenation comment file_descriptor heredoc_redirect heredoc_start heredoc_body heredoc_content heredoc_end \
+    herestring_redirect";
+
+const READERS: &str = "ls cat head tail wc pwd echo true false cd grep egrep rg find diff cmp stat file du df which basename dirname \
+    realpath cut tr nl sort jq tree";
+const GIT_READERS: &str = "status log diff show blame grep ls-files ls-tree rev-parse describe shortlog merge-base";
+
+/// Options with which one of those writes, or runs another program.
+const WRITING_OPTIONS: &str =
+    "-exec -ok -delete -fprint -fls --pre --hostname-bin --output --ext-diff --open-files -O --compress-program";
+
+fn is_in(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|known| known == word)
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Effect {
+    /// Its words, with quotes removed. An allowing rule must cover them.
+    Run(Vec<String>),
+    /// What a wrapper might be running. Only a denying rule is tried on it.
+    MayRun(Vec<String>),
+    Write(String),
+    Read(String),
+    Unknown,
+}
+
+pub(crate) fn effects(command: &str) -> Vec<Effect> {
+    let mut found = Vec::new();
+    parse(command, 0, &mut found);
+    found
+}
+
+fn parse(source: &str, depth: usize, found: &mut Vec<Effect>) {
+    let mut parser = Parser::new();
+    // The grammar reads a line continuation, or a carriage return, as a space, and bash does not.
+    let may_parse =
+        source.len() <= COMMAND_BYTES_MAX && parser.set_language(&tree_sitter_bash::LANGUAGE.into()).is_ok();
+    let source = source.replace("\\\n", "");
+    let Some(tree) = may_parse.then(|| parser.parse(&source, None)).flatten() else {
+        return found.push(Effect::Unknown);
+    };
+    if tree.root_node().has_error() || source.contains(|c: char| c.is_control() && !"\n\t".contains(c)) {
+        found.push(Effect::Unknown);
+    }
+    visit(tree.root_node(), &source, depth, found);
+}
+
+/// A word as the program gets it. A substitution stays as it was written.
+fn word(node: Node<'_>, source: &str) -> String {
+    let text = &source[node.byte_range()];
+    let inside = || text.get(1..text.len().saturating_sub(1)).unwrap_or_default();
+    match node.kind() {
+        "raw_string" => inside().into(),
+        "string" => inside().replace("\\\"", "\""),
+        "word" => text.split("\\\\").map(|piece| piece.replace('\\', "")).collect::<Vec<_>>().join("\\"),
+        "concatenation" | "command_name" => {
+            node.named_children(&mut node.walk()).map(|child| word(child, source)).collect()
+        }
+        _ => text.into(),
+    }
+}
+
+fn visit(node: Node<'_>, source: &str, depth: usize, found: &mut Vec<Effect>) {
+    let (children, text) = (node.named_children(&mut node.walk()).collect::<Vec<_>>(), &source[node.byte_range()]);
+    match node.kind() {
+        _ if depth > DEPTH_MAX => return found.push(Effect::Unknown),
+        "command" => {
+            let mut words: Vec<_> = children
+                .iter()
+                .filter(|child| !child.kind().ends_with("_redirect"))
+                .map(|child| word(*child, source))
+                .collect();
+            // The grammar gives a redirection the words that follow it.
+            for redirect in node
+                .parent()
+                .iter()
+                .filter(|parent| parent.kind() == "redirected_statement")
+                .flat_map(|p| p.named_children(&mut p.walk()).collect::<Vec<_>>())
+            {
+                words.extend(
+                    redirect
+                        .children_by_field_name("destination", &mut redirect.walk())
+                        .skip(1)
+                        .map(|extra| word(extra, source)),
+                );
+            }
+            run(words, depth, found);
+        }
+        "file_redirect" => {
+            let target = node.child_by_field_name("destination").map(|target| word(target, source)).unwrap_or_default();
+            let operator = text.trim_start_matches(|c: char| c.is_ascii_digit());
+            let is_descriptor =
+                operator[1..].starts_with('&') && target.chars().all(|c| c.is_ascii_digit() || c == '-');
+            if !is_descriptor && !is_in("/dev/null /dev/stdout /dev/stderr", &target) {
+                found.push(if operator.starts_with('<') && !operator.starts_with("<>") {
+                    Effect::Read(target)
+                } else {
+                    Effect::Write(target)
+                });
+            }
+            if children.len() > 2 || (children.len() == 2 && children[0].kind() != "file_descriptor") {
+                found.push(Effect::Unknown);
+            }
+        }
+        // Brace expansion makes words that are not written, and the grammar misses backquotes in a here-document.
+        "word" if text == "{" => found.push(Effect::Unknown),
+        "heredoc_body" if text.contains(['`', '$']) => found.push(Effect::Unknown),
+        kind if !is_in(INERT, kind) => found.push(Effect::Unknown),
+        _ => {}
+    }
+    children.into_iter().for_each(|child| visit(child, source, depth + 1, found));
+}
+
+fn run(words: Vec<String>, depth: usize, found: &mut Vec<Effect>) {
+    /// Each is a command that a denying rule is tried on.
+    const WRAPPED_WORDS_MAX: usize = 32;
+    let Some(start) = words.iter().position(|word| !word.contains('=')).filter(|_| depth <= DEPTH_MAX) else {
+        return found.push(Effect::Unknown);
+    };
+    let (program, arguments) = (words[start].rsplit('/').next().unwrap_or_default(), &words[start + 1..]);
+    found.push(Effect::MayRun([&[program.to_owned()], arguments].concat()));
+    let after =
+        |wanted: &dyn Fn(&str) -> bool| arguments.iter().position(|word| wanted(word)).map(|at| &arguments[at + 1..]);
+    if words[start].contains(['$', '`', '*', '?', '[']) {
+        found.push(Effect::Unknown);
+    } else if is_in(WRAPPERS, program) {
+        for at in 0..arguments.len().min(WRAPPED_WORDS_MAX) {
+            let name = arguments[at].rsplit('/').next().unwrap_or_default().to_owned();
+            found.push(Effect::MayRun([&[name], &arguments[at + 1..]].concat()));
+        }
+        let inner = arguments.iter().position(|word| !word.starts_with(|c: char| c == '-' || c.is_ascii_digit()));
+        inner.into_iter().for_each(|at| run(arguments[at..].to_vec(), depth + 10, found));
+    } else if program == "eval" {
+        parse(&arguments.join(" "), depth + 10, found);
+    } else if let Some([script, ..]) =
+        after(&|word| word.starts_with('-') && word.ends_with('c')).filter(|_| is_in(SHELLS, program))
+    {
+        parse(script, depth + 10, found);
+    } else if program == "find" {
+        let actions = arguments.split(|word| is_in("-exec -execdir -ok -okdir", word)).skip(1);
+        actions.for_each(|action| {
+            run(action.iter().take_while(|word| !is_in("; +", word)).cloned().collect(), depth + 10, found)
+        });
+        found.extend(
+            arguments.iter().any(|word| word == "-delete").then(|| Effect::Run(vec!["rm".into(), "{}".into()])),
+        );
+    }
+    found.push(Effect::Run(words));
+}
+
+pub(crate) fn is_read_only(words: &[String]) -> bool {
+    let writes = |word: &String| WRITING_OPTIONS.split(' ').any(|option| word.starts_with(option));
+    let has_output = |word: &String| {
+        word.starts_with("--o") || (word.starts_with('-') && !word.starts_with("--") && word.contains(['o', 'C']))
+    };
+    let is_reader = match words {
+        [git, action, ..] if git == "git" => is_in(GIT_READERS, action),
+        [program, rest @ ..] if is_in("sort tree file", program) => !rest.iter().any(has_output),
+        [program, ..] => is_in(READERS, program),
+        [] => false,
+    };
+    is_reader && !words.iter().any(writes)
+}
+
+/// What "always" allows: the program and its subcommand with any arguments, or for a dangerous one just this command.
+pub(crate) fn always_pattern(words: &[String]) -> String {
+    const SUBCOMMANDED: &str =
+        "git cargo npm pnpm yarn bun go docker kubectl make just gh pip uv poetry dotnet mvn gradle";
+    const EXACT: &str = "rm mv cp dd chmod chown kill pkill curl wget ssh scp rsync eval source . python python3 node deno ruby perl \
+        npx uvx awk sed find tee";
+    let program = words[0].rsplit('/').next().unwrap_or_default();
+    let kept = match words.get(1) {
+        _ if [EXACT, WRAPPERS, SHELLS].iter().any(|list| is_in(list, program)) || words[0].contains('=') => None,
+        Some(action) if is_in(SUBCOMMANDED, program) => {
+            (!action.starts_with('-') && !is_in("run exec x", action)).then_some(2)
+        }
+        None if is_in(SUBCOMMANDED, program) => None,
+        _ => Some(1),
+    };
+    proto::setup::literally(&words[..kept.unwrap_or(words.len())].join(" ")) + if kept.is_some() { " *" } else { "" }
+}

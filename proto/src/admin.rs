@@ -21,6 +21,8 @@ pub enum Request {
     /// Answered once the workers are gone.
     Stop,
     RestartWorker(String),
+    /// Answered once this on-demand worker is running.
+    Summon(String),
     RestartActor(SessionId),
     /// Hands the tree over to a new supervisor that runs this program.
     Replace {

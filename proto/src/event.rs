@@ -24,6 +24,11 @@ pub enum Event {
     /// It begins with copies of another session's first messages.
     #[serde(rename = "session.forked")]
     Forked { from: SessionId, messages: u32, scope: Scope },
+    /// It begins with messages from elsewhere.
+    #[serde(rename = "session.imported")]
+    Imported { messages: u32 },
+    #[serde(rename = "session.summarized")]
+    Summarized { summary: String, messages: u32 },
     #[serde(rename = "session.moved")]
     Moved { directory: String },
     #[serde(rename = "session.agent_switched")]
@@ -242,6 +247,8 @@ impl Event {
             SessionCreated { .. }
             | Renamed { .. }
             | Forked { .. }
+            | Imported { .. }
+            | Summarized { .. }
             | Moved { .. }
             | AgentSwitched { .. }
             | LoopStarted { .. }

@@ -15,7 +15,10 @@ pub enum Welcome {
         services_starting: bool,
         incidents: Vec<Incident>,
         wedge_timeout: Duration,
+        retention: crate::history::Retention,
     },
+    /// For a role that is told what to do by its clients.
+    Plain,
     Tools {
         limits: CommandLimits,
     },

@@ -1,5 +1,6 @@
 //! What a client can ask about the whole store, beyond following one session. Each query has one answer.
 
+use crate::history::{Freed, ImportStep, Retention, Summary};
 use crate::tools::McpListing;
 use crate::{LoopOrder, PromptId, SessionId, SessionInfo, TextRef, Weigh};
 use serde::{Deserialize, Serialize};
@@ -56,7 +57,7 @@ pub enum Query {
         text: TextRef,
         offset: u64,
     },
-    /// The newest sessions that have all these words in their title, directory or id.
+    /// The newest sessions that have all these words in their title, summary, directory or id, or in a message.
     Sessions(String),
     Rename {
         session: SessionId,
@@ -77,6 +78,17 @@ pub enum Query {
     Diff,
     /// What the MCP servers offer.
     Tools,
+    /// Answered with the sessions that were left as they are, since they are open.
+    Import(Vec<ImportStep>),
+    /// The sessions that a user is looking at, or that have a turn or a loop running.
+    InUse,
+    /// Asks `small_model`, once the user's own requests leave room.
+    Complete {
+        system: String,
+        text: String,
+    },
+    Summarized(SessionId, Summary),
+    Collect(Retention),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -142,6 +154,10 @@ pub enum Answer {
     Forked(SessionId),
     Report(RevertReport),
     Tools(McpListing),
+    Ids(Vec<SessionId>),
+    Freed(Freed),
+    /// For the model's context.
+    TooLong,
     Done,
     Refused(String),
 }
@@ -150,9 +166,15 @@ impl Weigh for Answer {
     fn weight(&self) -> usize {
         match self {
             Self::Recalled(Some((_, text))) | Self::Text { text, .. } | Self::Refused(text) => text.len(),
-            Self::Sessions(sessions) => {
-                sessions.iter().map(|info| size_of_val(info) + info.title.len() + info.directory.len()).sum()
-            }
+            Self::Sessions(sessions) => sessions
+                .iter()
+                .map(|info| {
+                    size_of_val(info)
+                        + info.title.len()
+                        + info.directory.len()
+                        + info.summary.as_ref().map_or(0, |summary| summary.text.len())
+                })
+                .sum(),
             Self::Report(report) => report.diff.len() + report.prompt.len(),
             _ => 0,
         }

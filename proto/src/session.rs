@@ -1,5 +1,6 @@
 //! What is known of a session apart from its messages.
 
+use crate::history::{Imported, Summary};
 use crate::{Event, Finish, Loop, Outcome, PromptId, PromptKind, Record, SessionId, TextRef};
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +27,9 @@ pub struct SessionInfo {
     pub cost_micros: u64,
     /// Its title is more than its first words.
     pub is_titled: bool,
+    pub summary: Option<Summary>,
+    /// Until it is changed here, a later import may replace it.
+    pub imported: Option<Imported>,
     pub status: SessionStatus,
     /// The prompt whose turn is unfinished.
     pub turn: Option<PromptId>,
@@ -116,6 +120,8 @@ impl SessionInfo {
             rules: None,
             cost_micros: 0,
             is_titled: false,
+            summary: None,
+            imported: None,
             turn_start: 0,
             must_checkpoint: false,
             files_changed: 0,
@@ -156,7 +162,10 @@ impl SessionInfo {
 
     pub fn apply(&mut self, record: &Record) {
         use SessionStatus::*;
-        (self.seq, self.updated_ms) = (record.seq, record.time_ms);
+        self.seq = record.seq;
+        if !matches!(record.event, Event::Summarized { .. }) {
+            (self.updated_ms, self.imported) = (record.time_ms, None);
+        }
         match &record.event {
             Event::SessionCreated { directory, title, parent } => {
                 (self.directory, self.title, self.parent) = (directory.clone(), title.clone(), parent.clone());
@@ -188,6 +197,10 @@ impl SessionInfo {
             }
             Event::StepFailed { may_recover, .. } => {
                 (self.may_compact, self.compaction_failed, self.may_recover) = (false, true, *may_recover)
+            }
+            Event::Imported { messages } => (self.messages, self.is_titled) = (*messages, true),
+            Event::Summarized { summary, messages } => {
+                self.summary = Some(Summary { text: summary.clone(), messages: *messages })
             }
             Event::Moved { directory } => self.directory.clone_from(directory),
             Event::AgentSwitched { agent } => self.agent = Some(agent.clone()),

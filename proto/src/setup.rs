@@ -9,6 +9,11 @@ use std::time::Duration;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Setup {
     pub rules: Vec<Rule>,
+    /// opencode's, of which the last that matches counts.
+    pub inherited: Vec<Rule>,
+    /// Files to read besides `AGENTS.md`.
+    pub instructions: Vec<std::path::PathBuf>,
+    pub summary: crate::history::SummarySettings,
     pub agents: Vec<Agent>,
     pub skills: Vec<Skill>,
     pub servers: Vec<McpServer>,
@@ -81,6 +86,8 @@ pub struct Agent {
     /// Added to the system prompt.
     pub prompt: String,
     pub rules: Vec<Rule>,
+    /// They follow [`Setup::inherited`].
+    pub inherited: Vec<Rule>,
     /// It may change nothing, whatever the rules and the approval mode.
     pub is_read_only: bool,
     /// The user can switch to it.
@@ -143,7 +150,7 @@ pub struct McpServer {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Transport {
     Stdio { command: Vec<String>, env: BTreeMap<String, String> },
-    Http { url: String, token: Option<crate::Secret> },
+    Http { url: String, token: Option<crate::Secret>, headers: BTreeMap<String, crate::Secret> },
 }
 
 /// A command that runs after a file that matches has been changed.

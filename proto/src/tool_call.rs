@@ -20,6 +20,12 @@ pub enum ToolCall {
     Skill {
         name: String,
     },
+    /// Searches the history, or with a session and a message reads that.
+    Recall {
+        query: String,
+        message: Option<(String, u32)>,
+        everywhere: bool,
+    },
     /// The list, one step a line.
     Todos(String),
     Question {
@@ -111,6 +117,12 @@ impl ToolCall {
                 Self::Glob { pattern: a.required("pattern")?, path: a.optional("path")? }
             }
             "webfetch" => Self::Fetch { url: arguments()?.required("url")? },
+            "recall" => {
+                let mut a = arguments()?;
+                let message = a.optional("session")?.zip(a.number("message")?.map(|no| no.min(u32::MAX.into()) as u32));
+                let query = if message.is_some() { String::new() } else { a.required("query")? };
+                Self::Recall { query, message, everywhere: a.flag("everywhere")? }
+            }
             "skill" => Self::Skill { name: arguments()?.required("name")? },
             "task" => {
                 let mut a = arguments()?;
@@ -168,6 +180,7 @@ impl ToolCall {
             Self::Glob { .. } => "glob",
             Self::Fetch { .. } => "webfetch",
             Self::Skill { .. } => "skill",
+            Self::Recall { .. } => "recall",
             Self::Todos(_) => "todowrite",
             Self::Question { .. } => "question",
             Self::Task { .. } => "task",
@@ -198,6 +211,10 @@ impl ToolCall {
             Self::Question { question, options } => {
                 (1..).zip(options).fold(question.clone(), |all, (n, option)| format!("{all}\n{n}. {option}"))
             }
+            Self::Recall { message: Some((session, no)), .. } => format!("message {no} of {session}"),
+            Self::Recall { query, everywhere, .. } => {
+                format!("{query}{}", if *everywhere { " in every project" } else { "" })
+            }
             Self::Task { agent, prompt } => format!("{agent}: {prompt}"),
         }
     }
@@ -221,6 +238,7 @@ impl Weigh for ToolCall {
             | Self::Glob { pattern: text, .. } => text.len(),
             Self::Fetch { url: text }
             | Self::Skill { name: text }
+            | Self::Recall { query: text, .. }
             | Self::Todos(text)
             | Self::Question { question: text, .. }
             | Self::Task { prompt: text, .. }

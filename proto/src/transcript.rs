@@ -17,6 +17,8 @@ pub struct Message {
     pub model: Option<String>,
     pub usage: Usage,
     pub error: Option<String>,
+    /// The id that it had where it was imported from.
+    pub origin: Option<String>,
     pub parts: Vec<Part>,
 }
 
@@ -118,6 +120,14 @@ impl Part {
         all.into_iter().filter_map(|(slot, text)| Some((slot, text?)))
     }
 
+    /// What a search of the history looks in.
+    pub fn searchable(&self) -> impl Iterator<Item = TextRef> + use<> {
+        let is_said = self.kind != PartKind::Notice && !self.open;
+        let output =
+            self.tool().filter(|tool| tool.state.is_finished() && tool.name != "recall").and_then(|tool| tool.output);
+        is_said.then_some(self.text).into_iter().chain(output)
+    }
+
     pub fn tool(&self) -> Option<&Tool> {
         match &self.kind {
             PartKind::Tool(tool) => Some(tool),
@@ -146,13 +156,37 @@ impl Message {
             }
             _ => return None,
         };
-        Some(Self { no, role, time_ms: record.time_ms, state, model, usage: Usage::default(), error: None, parts })
+        Some(Self {
+            no,
+            role,
+            time_ms: record.time_ms,
+            state,
+            model,
+            usage: Usage::default(),
+            error: None,
+            origin: None,
+            parts,
+        })
+    }
+
+    pub fn finished(role: Role, time_ms: u64) -> Self {
+        Self { role, time_ms, state: MessageState::Complete, error: None, ..Self::lost(0, "") }
     }
 
     /// Stands in for a message that cannot be read.
     pub fn lost(no: u32, why: &str) -> Self {
         let (role, state, usage) = (Role::Assistant, MessageState::Failed, Usage::default());
-        Self { no, role, time_ms: 0, state, model: None, usage, error: Some(why.into()), parts: Vec::new() }
+        Self {
+            no,
+            role,
+            time_ms: 0,
+            state,
+            model: None,
+            usage,
+            error: Some(why.into()),
+            origin: None,
+            parts: Vec::new(),
+        }
     }
 
     /// Applies an event. One that concerns another message changes nothing.

@@ -7,6 +7,7 @@ use std::time::Duration;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Role {
     Renderer,
+    Summarizer,
     Session,
     Tools,
     Service,
@@ -18,6 +19,7 @@ impl Role {
             Self::Renderer => "renderer",
             Self::Session => "session",
             Self::Tools => "tools",
+            Self::Summarizer => "summarizer",
             Self::Service => "service",
         }
     }
@@ -88,6 +90,10 @@ impl ChildSpec {
         Self { name: "tools".into(), role: Role::Tools, policy, limits: settings.tools, service: None }
     }
 
+    pub(crate) fn summarizer(settings: &TreeSettings) -> Self {
+        Self { name: "summarizer".into(), role: Role::Summarizer, limits: settings.summarizer, ..Self::tools(settings) }
+    }
+
     pub(crate) fn renderer(settings: &TreeSettings, name: String) -> Self {
         // A user is waiting for their shell, and all its state is on disk.
         let policy = Policy { stop_timeout: Duration::from_millis(500), ..WORKER };
@@ -115,6 +121,7 @@ impl ChildSpec {
         Some(match self.role {
             Role::Session => Self::session(settings),
             Role::Tools => Self::tools(settings),
+            Role::Summarizer => Self::summarizer(settings),
             Role::Renderer => Self::renderer(settings, self.name.clone()),
             Role::Service => {
                 let name = self.name.strip_prefix("service:")?;

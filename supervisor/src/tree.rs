@@ -32,6 +32,9 @@ const ASSUMED_MACHINE_BYTES: u64 = 8 << 30;
 
 const SESSION: ChildId = ChildId(0);
 const TOOLS: ChildId = ChildId(1);
+const SUMMARIZER: ChildId = ChildId(2);
+/// Those before this are never removed.
+const FIRST_ADDED: ChildId = ChildId(3);
 
 pub(crate) enum Input {
     Worker(ChildId, FromWorker),
@@ -131,10 +134,14 @@ impl Supervisor {
         });
         let (legacy, ended) = oneshot::channel();
         let (address, _) = mailbox::start(Spec { name: "supervisor", session: None, limits: LIMITS }, |cx| {
-            let specs = [(SESSION, ChildSpec::session(&settings)), (TOOLS, ChildSpec::tools(&settings))];
+            let specs = [
+                (SESSION, ChildSpec::session(&settings)),
+                (TOOLS, ChildSpec::tools(&settings)),
+                (SUMMARIZER, ChildSpec::summarizer(&settings)),
+            ];
             let mut supervisor = Self {
                 children: specs.map(|(id, spec)| (id, Child::new(spec, None))).into(),
-                next_id: 2,
+                next_id: FIRST_ADDED.0,
                 home,
                 lock: Some(lock),
                 settings,
@@ -225,7 +232,7 @@ impl Supervisor {
                 tracing::error!("{reason}");
                 self.dismiss(id, Leave::Failed(reason), cx);
             }
-            Effect::Stopped if id == SESSION || id == TOOLS => {}
+            Effect::Stopped if id < FIRST_ADDED => {}
             Effect::Stopped => {
                 self.children.remove(&id).and_then(|child| child.terminal).into_iter().for_each(terminals::let_go)
             }
@@ -237,11 +244,13 @@ impl Supervisor {
         let welcome = match terminal {
             Some(terminal) => Welcome::Renderer { attachment: terminal.attachment.clone().into() },
             None if id == TOOLS => Welcome::Tools { limits: self.command_limits() },
+            None if id != SESSION => Welcome::Plain,
             None => Welcome::Session {
+                retention: self.settings.retention,
                 leases: self.leases.clone(),
                 detached: self.detached,
                 services_starting: self.services_starting,
-                incidents: if id == SESSION { std::mem::take(&mut self.incidents) } else { Vec::new() },
+                incidents: std::mem::take(&mut self.incidents),
                 wedge_timeout: spec.limits.wedge_timeout,
             },
         };
@@ -292,11 +301,13 @@ impl Supervisor {
             _ => retiring.filter(|_| cause.kind == Kind::Planned).unwrap_or(cause),
         };
         let was_working = matches!(child.lifecycle.state, State::Running | State::Replacing(_));
-        let is_idle_exit = id == TOOLS && child.lifecycle.state == State::Running && cause.kind == Kind::Planned;
+        let is_idle_exit = child.spec.policy.restart == crate::spec::Restart::Transient
+            && child.lifecycle.state == State::Running
+            && cause.kind == Kind::Planned;
         if child.lifecycle.state != State::Stopping && !is_idle_exit {
             tracing::warn!("{} ended: {}", child.spec.name, cause.text);
         }
-        if was_working && !is_idle_exit {
+        if was_working && !is_idle_exit && id != SUMMARIZER {
             let worker =
                 if child.spec.role == Role::Renderer { Role::Renderer.name().into() } else { child.spec.name.clone() };
             for session in self.sessions_served_by(id) {

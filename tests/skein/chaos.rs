@@ -49,7 +49,7 @@ fn pick(random: &mut fastrand::Rng, earlier: &[Fault]) -> Fault {
         2 => Fault::FreezeClient,
         3..9 => {
             let signal = if random.u32(..3) == 0 { Signal::SIGSTOP } else { Signal::SIGKILL };
-            Fault::Signal(random.choice(Service::ALL).unwrap(), signal)
+            Fault::Signal(random.choice([Service::Supervisor, Service::Session, Service::Tools]).unwrap(), signal)
         }
         _ => Fault::Point(random.choice(POINTS).unwrap(), random.choice(actions).unwrap()),
     }

@@ -8,6 +8,8 @@ mod compaction;
 mod composer;
 mod connecting;
 mod history;
+mod import;
+mod inherited;
 mod interface;
 mod loops;
 mod mcp;
@@ -16,10 +18,13 @@ mod permissions;
 mod queue;
 mod real_model;
 mod recovery;
+mod retention;
+mod search;
 mod services;
 mod sessions;
 mod store;
 mod streams;
+mod summaries;
 mod supervision;
 mod terminal;
 mod tools;
@@ -117,4 +122,8 @@ fn results(sandbox: &Sandbox, flags: &[&str], calls: impl IntoIterator<Item = Ac
     let request = sandbox.model.last_request();
     let all = request.texts("tool");
     all[all.len() - steps.len()..].iter().map(|text| (*text).into()).collect()
+}
+
+fn database(sandbox: &Sandbox) -> rusqlite::Connection {
+    rusqlite::Connection::open(sandbox.path("home/data/journal.db")).unwrap()
 }

@@ -1,13 +1,10 @@
 //! The store under torn writes, a full disk, later versions and damage.
 
+use crate::database;
 use crate::{held_reply, sandbox};
 use std::io::Write;
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use testkit::{Act, Running, Sandbox, assert_has, wait_until};
-
-fn database(sandbox: &Sandbox) -> rusqlite::Connection {
-    rusqlite::Connection::open(sandbox.path("home/data/journal.db")).unwrap()
-}
 
 #[test]
 fn s1_a_record_that_was_cut_short_fuses_with_nothing() {

@@ -1,6 +1,7 @@
 //! Measures a release build against its targets: `cargo run -p skein-bench -- target/release/skein [NAME...]`.
 
 mod agent;
+mod history;
 mod interface;
 mod measure;
 mod models;
@@ -33,6 +34,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("call", agent::call),
     ("tree", agent::large_tree),
     ("loop", agent::long_loop),
+    ("history", history::real_size),
+    ("history10", history::ten_times),
 ];
 
 fn main() -> ExitCode {

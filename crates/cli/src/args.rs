@@ -102,6 +102,42 @@ pub(crate) enum Command {
     },
     /// End every turn and every process; nothing resumes afterwards
     Stop,
+    /// Bring in opencode's history, or a file that opencode or skein exported
+    Import(ImportArgs),
+    /// Search all history
+    Search {
+        /// Words that must all be in one passage. Nothing in them is syntax
+        #[arg(value_name = "QUERY", required = true)]
+        words: Vec<String>,
+        #[arg(long)]
+        json: bool,
+        /// Only this directory's sessions
+        #[arg(long)]
+        here: bool,
+        #[arg(long, value_name = "N", default_value_t = 30, value_parser = clap::value_parser!(u16).range(1..=1000))]
+        limit: u16,
+    },
+    /// Have small_model summarise the sessions that need it
+    Summarize {
+        /// Only find them
+        #[arg(long)]
+        dry_run: bool,
+        #[arg(long)]
+        json: bool,
+    },
+    /// Drop old events and files now, and say what that freed
+    Gc {
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show each setting and where it came from
+    Config {
+        #[arg(long)]
+        json: bool,
+        /// Print the JSON schema of config.toml
+        #[arg(long, conflicts_with = "json")]
+        schema: bool,
+    },
     /// List all sessions, newest first
     Sessions {
         #[arg(long)]
@@ -118,8 +154,8 @@ pub(crate) enum Command {
     Events {
         id: String,
         /// Only the events after this one
-        #[arg(long, value_name = "SEQ", default_value_t = 0)]
-        after: u64,
+        #[arg(long, value_name = "SEQ")]
+        after: Option<u64>,
         /// Keep printing new events
         #[arg(long)]
         follow: bool,
@@ -176,6 +212,24 @@ pub(crate) struct Run {
     /// How a run goes on in a newer binary: a prompt's id, and the last event printed
     #[arg(long, hide = true, num_args = 2, requires = "session")]
     pub(crate) rejoin: Vec<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct ImportArgs {
+    /// `opencode`, or a file
+    #[arg(value_name = "opencode|FILE")]
+    pub(crate) source: PathBuf,
+    /// opencode's database or data directory [default: where opencode keeps it]
+    pub(crate) path: Option<PathBuf>,
+    /// Also copy opencode's API keys
+    #[arg(long)]
+    pub(crate) keys: bool,
+    /// Also allow whatever no rule speaks of, as opencode does
+    #[arg(long)]
+    pub(crate) allow_all: bool,
+    /// Print the counts as JSON
+    #[arg(long)]
+    pub(crate) json: bool,
 }
 
 #[derive(Args)]

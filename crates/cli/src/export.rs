@@ -1,10 +1,12 @@
 //! `skein export`: the whole transcript, one message in memory at a time.
 
 use crate::json::Printer;
-use crate::out::{Out, timestamp};
+use crate::out::Out;
 use anyhow::Result;
-use host::Home;
-use proto::{Message, MessageState, Part, PartKind, Role, TextRef, ToolFailure, ToolState, Usage};
+use host::{Home, timestamp};
+use proto::{
+    Message, MessageState, Part, PartKind, Role, SessionId, SessionInfo, TextRef, ToolFailure, ToolState, Usage,
+};
 use serde::Serialize;
 
 pub(crate) fn print(home: &Home, id: &str, json: bool) -> Result<()> {
@@ -13,6 +15,8 @@ pub(crate) fn print(home: &Home, id: &str, json: bool) -> Result<()> {
         let (title, directory, began) = (&session.title, &session.directory, timestamp(session.created_ms));
         out.line(format_args!("# {title}\n\nSession `{id}` in `{directory}`, begun {began}."))?;
     }
+    let SessionInfo { id, title, directory, parent, model, created_ms, updated_ms, scope, .. } = session.clone();
+    let mut about = Some(About { id, title, directory, parent, model, created_ms, updated_ms, scope });
     let mut printer = Printer { out: &mut out, reader: &reader, damage: None };
     for no in 0..session.messages {
         let is_staged = session.reverted.is_some_and(|from| no >= from);
@@ -20,7 +24,7 @@ pub(crate) fn print(home: &Home, id: &str, json: bool) -> Result<()> {
             .message(&session.id, no)
             .map(|message| Message { state: if is_staged { MessageState::Undone } else { message.state }, ..message })
         {
-            Ok(message) if json => print_json(&mut printer, &message)?,
+            Ok(message) if json => print_json(&mut printer, &message, about.take())?,
             Ok(message) => print_markdown(&mut printer, &message)?,
             Err(error @ journal::Error::Damaged(_)) => {
                 crate::out::note(format_args!("message {no} cannot be read, and is left out"));
@@ -32,17 +36,34 @@ pub(crate) fn print(home: &Home, id: &str, json: bool) -> Result<()> {
     printer.finish()
 }
 
+/// Of a call that has finished.
+pub(crate) const STATUSES: [(ToolState, &str); 5] = [
+    (ToolState::Succeeded, "success"),
+    (ToolState::Failed(ToolFailure::Error), "error"),
+    (ToolState::Failed(ToolFailure::Denied), "denied"),
+    (ToolState::Failed(ToolFailure::Interrupted), "interrupted"),
+    (ToolState::Failed(ToolFailure::Unknown), "unknown"),
+];
+
 fn status(state: &ToolState) -> &'static str {
     match state {
-        ToolState::Pending | ToolState::Allowed => "pending",
         ToolState::Asking { .. } => "asking",
         ToolState::Running { .. } => "running",
-        ToolState::Succeeded => "success",
-        ToolState::Failed(ToolFailure::Error) => "error",
-        ToolState::Failed(ToolFailure::Denied) => "denied",
-        ToolState::Failed(ToolFailure::Interrupted) => "interrupted",
-        ToolState::Failed(ToolFailure::Unknown) => "unknown",
+        _ => STATUSES.into_iter().find(|(other, _)| other == state).map_or("pending", |(_, name)| name),
     }
+}
+
+/// On the first line, for an import.
+#[derive(Serialize, serde::Deserialize)]
+pub(crate) struct About {
+    pub(crate) id: SessionId,
+    pub(crate) title: String,
+    pub(crate) directory: String,
+    pub(crate) parent: Option<SessionId>,
+    pub(crate) model: Option<String>,
+    pub(crate) created_ms: u64,
+    pub(crate) updated_ms: u64,
+    pub(crate) scope: proto::Scope,
 }
 
 #[derive(Serialize)]
@@ -54,6 +75,10 @@ struct MessageHead<'a> {
     model: Option<&'a str>,
     usage: Option<Usage>,
     error: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    session: Option<About>,
 }
 
 #[derive(Serialize)]
@@ -65,11 +90,21 @@ enum PartHead<'a> {
     Tool { tool: &'a str, call: &'a str, status: &'static str },
 }
 
-fn print_json(printer: &mut Printer<'_>, message: &Message) -> Result<()> {
+fn print_json(printer: &mut Printer<'_>, message: &Message, session: Option<About>) -> Result<()> {
     let Message { no, role, time_ms, state, .. } = *message;
     let (model, error, usage) =
         (message.model.as_deref(), message.error.as_deref(), (!message.is_users()).then_some(message.usage));
-    printer.open(&MessageHead { role, message: no, time_ms, state, model, usage, error })?;
+    printer.open(&MessageHead {
+        role,
+        message: no,
+        time_ms,
+        state,
+        model,
+        usage,
+        error,
+        id: message.origin.as_deref(),
+        session,
+    })?;
     printer.out.raw(",\"parts\":[")?;
     for (index, part) in message.parts.iter().enumerate() {
         printer.out.raw(if index == 0 { "" } else { "," })?;

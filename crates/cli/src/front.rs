@@ -84,7 +84,12 @@ fn greeting(home: &Home, launch: &Launch) -> Vec<String> {
         "Then /model picks it. Meanwhile, try the offline demo model: it is a fixed script,",
         "but the tree, `skein ps` and `skein restart` are real.",
     ];
-    if launch.has_no_model { [config::no_model_help(home), demo.map(String::from).into()].concat() } else { Vec::new() }
+    let offer = crate::import::offer(home);
+    if launch.has_no_model {
+        [offer, config::no_model_help(home), demo.map(String::from).into()].concat()
+    } else {
+        offer
+    }
 }
 
 /// The arguments that would open what `from` shows, in a new session.

@@ -1,8 +1,9 @@
 //! `skein ps --history`: did it grow overnight?
 
-use crate::out::{Out, note, timestamp};
+use crate::out::{Out, note};
 use anyhow::Result;
 use host::Home;
+use host::timestamp;
 use proto::text::{size, span};
 use std::collections::BTreeMap;
 use std::time::Duration;

@@ -60,7 +60,9 @@ pub(crate) async fn prepare(
     presence: Presence,
 ) -> Result<Launch> {
     let named = args.session.as_deref().map(|id| store::find(home, id)).transpose()?.map(|(_, session)| session);
-    let directory = project_directory(directory.or_else(|| Some(named.as_ref()?.directory.clone().into())))?;
+    let own = named.as_ref().filter(|_| directory.is_none()).map(|session| PathBuf::from(&session.directory));
+    let (own, gone): (Vec<_>, Vec<_>) = own.into_iter().partition(|own| own.is_dir());
+    let directory = project_directory(directory.or(own.into_iter().next()))?;
     let stored = match Reader::open(home.data()) {
         Ok(Some(reader)) if args.resume => reader.latest_session(&directory)?,
         Err(error) => return Err(error.into()),
@@ -69,7 +71,7 @@ pub(crate) async fn prepare(
 
     let mut config = Config::of_project(home, Path::new(&directory))?;
     if let Some(untrusted) = config.untrusted.as_ref().filter(|_| presence == Presence::AtShell)
-        && trust::ask(home, untrusted)?
+        && trust::ask(untrusted)?
     {
         config = Config::of_project(home, Path::new(&directory))?;
     }
@@ -79,6 +81,11 @@ pub(crate) async fn prepare(
             untrusted.path.display()
         ));
     }
+    config.warnings.extend(
+        gone.iter().map(|gone| {
+            format!("the session's directory, {}, is not there, so it goes on in this one", gone.display())
+        }),
+    );
     if args.resume && stored.is_none() {
         config.warnings.push("this directory has no session to continue, so this is a new one".into());
     }
@@ -97,7 +104,9 @@ pub(crate) async fn prepare(
         None => stored
             .as_ref()
             .and_then(|session| primary(session.agent.as_ref()?))
+            .or_else(|| primary(config.agent_name()?))
             .or_else(|| primary("build"))
+            .or_else(|| setup.agents.iter().find(|agent| agent.is_primary).cloned())
             .unwrap_or_default(),
     };
     let resolve = |name: &str| config.model(name);
@@ -108,10 +117,12 @@ pub(crate) async fn prepare(
         .or_else(|| std::env::var("SKEIN_MODEL").ok().filter(|name| !name.trim().is_empty()));
     // A session keeps its model while that can still be reached; but nobody means to go on with the demo.
     let kept = stored.as_ref().and_then(|session| session.model.as_deref()).filter(|name| *name != config::DEMO_MODEL);
-    let name = chosen.as_deref().or(kept.filter(|name| resolve(name).is_ok())).or(config.model_name()).or(kept);
+    let name = chosen.as_deref().or(kept.filter(|name| resolve(name).is_ok())).or(config.model_name());
     let name = match name {
         Some(name) => Some(name.to_owned()),
-        None => find_model(home, &config).await,
+        None => find_model(home, &config)
+            .await
+            .or(kept.filter(|_| stored.as_ref().is_some_and(|session| session.imported.is_none())).map(Into::into)),
     };
     let mut model = resolve(name.as_deref().unwrap_or(config::DEMO_MODEL))?;
     model.effort = args.effort.or(model.effort).map(|wanted| model.nearest_effort(wanted));
@@ -201,4 +212,12 @@ pub(crate) fn become_program(
     next.args(["--agent", &grant.agent.name]);
     let error = next.args((grant.approval == Approval::Allow).then_some("--yes")).exec();
     anyhow::Error::new(error).context(format!("could not go on as {}; run `skein start --continue`", program.display()))
+}
+
+/// A grant for a job that runs no turn, in a tree that is ready. It needs no model, so none can be missing.
+pub(crate) async fn for_errand(home: &Home) -> Result<Launch> {
+    let args = SessionArgs { model: Some(config::DEMO_MODEL.into()), ..SessionArgs::default() };
+    let launch = prepare(home, None, &args, Presence::Absent).await?;
+    join_tree(home, false).await?;
+    Ok(launch)
 }

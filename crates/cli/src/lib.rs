@@ -6,6 +6,7 @@ mod doctor;
 mod export;
 mod front;
 mod history;
+mod import;
 mod json;
 mod launch;
 mod logs;
@@ -14,6 +15,7 @@ mod orders;
 mod out;
 mod ps;
 mod run;
+mod search;
 mod setup;
 mod stats;
 mod store;
@@ -21,6 +23,7 @@ mod terminal;
 mod top;
 mod trust;
 mod turn_printer;
+mod upkeep;
 
 use anyhow::{Result, bail};
 use args::{Cli, Command};
@@ -67,6 +70,7 @@ fn play(role: &str, arguments: &[OsString]) -> Result<ExitCode> {
         "session" => session::run(),
         "renderer" => renderer::run(),
         "tools" => tools::run(),
+        "summarizer" => summarizer::run(),
         "catalogue" => {
             tree::runtime()?.block_on(models::fetch_catalogue(&Home::from_env()?)).map(|_| ExitCode::SUCCESS)
         }
@@ -95,6 +99,11 @@ fn perform(cli: Cli) -> Result<()> {
         Command::Loops { action, json } => runtime.block_on(orders::loops(home, action, json)),
         Command::Permissions { revoke } => runtime.block_on(setup::permissions(home, revoke)),
         Command::Mcp { action } => runtime.block_on(setup::mcp(home, action)),
+        Command::Import(args) => import::import(&runtime, home, args),
+        Command::Search { words, json, here, limit } => search::print(home, &words.join(" "), here, limit.into(), json),
+        Command::Summarize { dry_run, json } => runtime.block_on(upkeep::summarize(home, dry_run, json)),
+        Command::Gc { json } => runtime.block_on(upkeep::collect(home, json)),
+        Command::Config { json, schema } => setup::config(home, json, schema),
         Command::Top => runtime.block_on(top::show(home)),
         Command::Report => runtime.block_on(control::report(home)),
         Command::Restart { name, session } => runtime.block_on(control::restart(home, name, session)),

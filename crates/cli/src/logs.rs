@@ -9,7 +9,7 @@ use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
-const ROLES: [&str; 5] = ["supervisor", "session", "renderer", "tools", "client"];
+const ROLES: [&str; 7] = ["supervisor", "session", "renderer", "tools", "summarizer", "gateway", "client"];
 
 /// The roles, and a log for each service there has been.
 const LOGS_MAX: usize = 256;

@@ -5,23 +5,13 @@ use crate::launch::{self, Launch, Presence};
 use crate::out::{Out, note};
 use anyhow::{Context, Result, bail, ensure};
 use host::Home;
-use proto::client::{FromSession, ToSession};
 use proto::query::{Answer, Query, Revert, RevertReport};
 use proto::{LoopLimits, LoopOrder, LoopRequest, PromptId, SessionId};
 use serde::Serialize;
 
 pub(crate) async fn ask(home: &Home, session: &SessionId, launch: &Launch, query: Query) -> Result<Answer> {
     launch::join_tree(home, false).await?;
-    let lost = "the session server restarted before it had answered; look at the session, and try again";
-    let (mut inbound, mut outbound) = tree::open_session(home, session, &launch.grant).await.context(lost)?;
-    outbound.send(ToSession::Query(0, query)).await.context(lost)?;
-    loop {
-        match inbound.recv().await.context(lost)? {
-            FromSession::Answer(_, Answer::Refused(why)) | FromSession::Failed { reason: why } => bail!(why),
-            FromSession::Answer(_, answer) => return Ok(answer),
-            _ => {}
-        }
-    }
+    tree::Asking::open(home, session, &launch.grant).await?.ask(query).await
 }
 
 async fn ask_existing(home: &Home, session: Option<String>, query: Query) -> Result<Answer> {

@@ -53,8 +53,3 @@ pub(crate) fn is_closed_pipe(error: &anyhow::Error) -> bool {
 pub(crate) fn note(message: impl Display) {
     let _ = writeln!(io::stderr(), "skein: {}", proto::text::printable(&message.to_string()));
 }
-
-/// `2026-01-31T09:30:00Z`.
-pub(crate) fn timestamp(ms: u64) -> String {
-    format!("{:.0}", jiff::Timestamp::from_millisecond(ms as i64).unwrap_or_default())
-}

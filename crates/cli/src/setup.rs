@@ -1,4 +1,4 @@
-//! `skein permissions` and `skein mcp`.
+//! `skein permissions`, `skein mcp` and `skein config`.
 
 use crate::args::{McpAction, SessionArgs};
 use crate::launch::{self, Presence};
@@ -18,6 +18,9 @@ pub(crate) async fn permissions(home: &Home, revoke: Option<String>) -> Result<(
     }
     grant.setup.rules.iter().try_for_each(|rule| {
         out.line(format_args!("config  {:<5}  {rule}", format!("{:?}", rule.action).to_lowercase()))
+    })?;
+    grant.setup.inherited.iter().try_for_each(|rule| {
+        out.line(format_args!("opencode {:<5} {rule}", format!("{:?}", rule.action).to_lowercase()))
     })?;
     (1..).zip(&saved).try_for_each(|(number, rule)| out.line(format_args!("{number:<6}  allow  {rule}")))?;
     if saved.is_empty() {
@@ -57,4 +60,33 @@ pub(crate) async fn mcp(home: &Home, action: Option<McpAction>) -> Result<()> {
     out.flush()?;
     ensure!(listing.problems.is_empty(), "{}", listing.problems.join("\n"));
     Ok(())
+}
+
+pub(crate) fn config(home: &Home, json: bool, schema: bool) -> Result<()> {
+    let mut out = Out::new();
+    if schema {
+        out.raw(config::SCHEMA)?;
+        return Ok(out.flush()?);
+    }
+    let directory = std::path::PathBuf::from(launch::project_directory(None)?);
+    let mut config = config::Config::of_project(home, &directory)?;
+    let _ = (config.setup(&directory), config.templates(&directory));
+    config.warnings.iter().for_each(note);
+    config
+        .untrusted
+        .iter()
+        .for_each(|untrusted| note(format_args!("some of {} waits for `skein trust`", untrusted.path.display())));
+    let listing = config.listing(&directory);
+    if json {
+        out.line(crate::json::encode(&listing)?)?;
+        return Ok(out.flush()?);
+    }
+    for setting in &listing.settings {
+        out.line(format_args!("{:<56}  # {}", format!("{} = {}", setting.key, setting.value), setting.source))?;
+    }
+    if !listing.unsupported.is_empty() {
+        out.line("\nNot supported:")?;
+    }
+    listing.unsupported.iter().try_for_each(|item| out.line(format_args!("{:<56}  # {}", item.key, item.source)))?;
+    Ok(out.flush()?)
 }

@@ -31,6 +31,8 @@ struct Row<'a> {
     /// Why it was set aside.
     reason: Option<&'a str>,
     model: Option<&'a str>,
+    summary: Option<&'a str>,
+    seq: u64,
     created_ms: u64,
     updated_ms: u64,
 }
@@ -67,6 +69,8 @@ pub(crate) async fn print_sessions(home: &Home, json: bool) -> Result<()> {
                     status: status(session),
                     reason,
                     model,
+                    summary: session.summary.as_ref().map(|summary| &*summary.text),
+                    seq: session.seq,
                     created_ms,
                     updated_ms,
                 };
@@ -95,8 +99,9 @@ pub(crate) async fn print_sessions(home: &Home, json: bool) -> Result<()> {
     Ok(out.flush()?)
 }
 
-pub(crate) fn print_events(home: &Home, id: &str, mut after: u64, follow: bool) -> Result<()> {
+pub(crate) fn print_events(home: &Home, id: &str, after: Option<u64>, follow: bool) -> Result<()> {
     let ((reader, session), mut out) = (find(home, id)?, Out::new());
+    let mut after = after.map_or_else(|| reader.dropped(&session.id), Ok)?;
     let mut printer = Printer { out: &mut out, reader: &reader, damage: None };
     let missing = |seq: u64| Some(journal::Error::Damaged(format!("event {seq} is missing")));
     loop {

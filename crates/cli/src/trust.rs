@@ -17,7 +17,7 @@ fn show(out: &mut Out, untrusted: &Untrusted) -> Result<()> {
 }
 
 /// Returns whether the user gave it.
-pub(crate) fn ask(home: &Home, untrusted: &Untrusted) -> Result<bool> {
+pub(crate) fn ask(untrusted: &Untrusted) -> Result<bool> {
     let (mut out, mut answer) = (Out::new(), String::new());
     show(&mut out, untrusted)?;
     out.text("Trust these settings? [y/N] ")?;
@@ -25,21 +25,20 @@ pub(crate) fn ask(home: &Home, untrusted: &Untrusted) -> Result<bool> {
     std::io::stdin().lock().take(256).read_line(&mut answer)?;
     let given = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
     if given {
-        untrusted.trust(home).context("could not record your trust")?;
+        untrusted.trust().context("could not record your trust")?;
     }
     Ok(given)
 }
 
 pub(crate) fn command(home: &Home, directory: Option<PathBuf>, revoke: bool) -> Result<()> {
     let (directory, mut out) = (crate::launch::project_directory(directory)?, Out::new());
-    let path = config::project_file(home, Path::new(&directory))
-        .with_context(|| format!("{directory} has no .skein/config.toml"))?;
+    let path = Path::new(&directory);
     if revoke {
-        let what = if config::revoke_trust(home, &path) { "is no longer" } else { "was not" };
+        let what = if config::revoke_trust(home, path) { "is no longer" } else { "was not" };
         note(format_args!("{} {what} trusted", path.display()));
     } else if let Some(untrusted) = Config::of_project(home, Path::new(&directory))?.untrusted {
         show(&mut out, &untrusted)?;
-        untrusted.trust(home).context("could not record your trust")?;
+        untrusted.trust().context("could not record your trust")?;
         out.line("They are trusted until one of them changes. `skein trust --revoke` takes that back.")?;
     } else {
         note(format_args!("nothing in {} waits for your trust", path.display()));

@@ -6,7 +6,7 @@ use crate::units::{Size, Span};
 use proto::front::Theme;
 use proto::setup::Hook;
 use proto::{Effort, Price};
-use serde::de::{Error as _, IgnoredAny};
+use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
@@ -14,7 +14,7 @@ use std::num::NonZeroU64;
 use std::path::Path;
 
 /// A hundred times the largest config that anyone writes by hand.
-const FILE_BYTES_MAX: u64 = 1 << 20;
+pub(crate) const FILE_BYTES_MAX: u64 = 1 << 20;
 
 /// Each is a process, and a row in every status frame.
 const SERVICES_MAX: usize = 32;
@@ -24,6 +24,7 @@ const SERVICES_MAX: usize = 32;
 pub(crate) struct File {
     pub(crate) model: Option<String>,
     pub(crate) small_model: Option<String>,
+    pub(crate) agent: Option<String>,
     pub(crate) effort: Option<Effort>,
     pub(crate) local_servers: Option<Vec<Address>>,
     pub(crate) catalogue_url: Option<Address>,
@@ -46,8 +47,9 @@ pub(crate) struct File {
     pub(crate) memory: Option<Memory>,
     #[serde(deserialize_with = "named")]
     pub(crate) services: BTreeMap<String, Service>,
-    // Reserved by the contract for features that this version lacks.
-    summary: Option<IgnoredAny>,
+    pub(crate) summary: crate::history::Summary,
+    pub(crate) retention: Option<crate::history::Retention>,
+    pub(crate) opencode: Option<crate::inherited::Manner>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -87,8 +89,8 @@ pub(crate) struct Workers {
     pub(crate) session: Worker,
     pub(crate) renderer: Worker,
     pub(crate) tools: Worker,
-    gateway: Option<Worker>,
-    summarizer: Option<Worker>,
+    pub(crate) gateway: Worker,
+    pub(crate) summarizer: Worker,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
@@ -211,47 +213,58 @@ impl File {
             .map_err(|error| invalid(Some(error.path().to_string()), error.inner()))
     }
 
-    pub(crate) fn unused(&self) -> impl Iterator<Item = &'static str> + use<> {
-        let workers = self.workers.as_ref();
-        present([
-            ("summary", self.summary.is_some()),
-            ("workers.gateway", workers.is_some_and(|workers| workers.gateway.is_some())),
-            ("workers.summarizer", workers.is_some_and(|workers| workers.summarizer.is_some())),
-        ])
+    /// Removes, and names, what no project may set: one tree serves them all, and none chooses which key approves a
+    /// command.
+    pub(crate) fn drop_user_only(&mut self) -> impl Iterator<Item = &'static str> + use<> {
+        let keys = [
+            ("workers", self.workers.take().is_some()),
+            ("commands", self.commands.take().is_some()),
+            ("memory", self.memory.take().is_some()),
+            ("retention", self.retention.take().is_some()),
+            ("opencode", self.opencode.take().is_some()),
+            ("local_servers", self.local_servers.take().is_some()),
+            ("catalogue_url", self.catalogue_url.take().is_some()),
+            ("ca_file", self.ca_file.take().is_some()),
+            ("keys", !std::mem::take(&mut self.keys).is_empty()),
+            ("services", !std::mem::take(&mut self.services).is_empty()),
+        ];
+        keys.into_iter().filter_map(|(key, was_set)| was_set.then_some(key))
     }
 
-    /// One tree serves every project, so no project configures it. Nor does one choose which key approves a command.
-    pub(crate) fn user_only(&self) -> impl Iterator<Item = &'static str> + use<> {
-        present([
-            ("workers", self.workers.is_some()),
-            ("commands", self.commands.is_some()),
-            ("memory", self.memory.is_some()),
-            ("local_servers", self.local_servers.is_some()),
-            ("catalogue_url", self.catalogue_url.is_some()),
-            ("ca_file", self.ca_file.is_some()),
-            ("keys", !self.keys.is_empty()),
-            ("services", !self.services.is_empty()),
-        ])
-    }
-
-    /// Takes over what a project may set.
-    pub(crate) fn overlay(&mut self, project: Self) {
+    /// Takes over all that another file sets.
+    pub(crate) fn overlay(&mut self, over: Self) {
         fn take<T>(ours: &mut Option<T>, theirs: Option<T>) {
             *ours = theirs.or(ours.take());
         }
-        take(&mut self.model, project.model);
-        take(&mut self.transcript_window, project.transcript_window);
-        take(&mut self.small_model, project.small_model);
-        take(&mut self.effort, project.effort);
-        self.mcp.extend(project.mcp);
-        self.after_edit.extend(project.after_edit);
-        take(&mut self.keep_awake, project.keep_awake);
-        take(&mut self.approval_timeout, project.approval_timeout);
-        take(&mut self.theme, project.theme);
-        take(&mut self.scroll_speed, project.scroll_speed);
-        take(&mut self.mouse, project.mouse);
-        take(&mut self.notify, project.notify);
-        for (name, theirs) in project.providers {
+        take(&mut self.workers, over.workers);
+        take(&mut self.commands, over.commands);
+        take(&mut self.memory, over.memory);
+        take(&mut self.retention, over.retention);
+        take(&mut self.opencode, over.opencode);
+        take(&mut self.local_servers, over.local_servers);
+        take(&mut self.catalogue_url, over.catalogue_url);
+        take(&mut self.ca_file, over.ca_file);
+        take(&mut self.agent, over.agent);
+        take(&mut self.model, over.model);
+        take(&mut self.summary.auto, over.summary.auto);
+        take(&mut self.summary.cooldown, over.summary.cooldown);
+        take(&mut self.summary.max_per_sweep, over.summary.max_per_sweep);
+        take(&mut self.summary.page_size, over.summary.page_size);
+        self.keys.extend(over.keys);
+        self.services.extend(over.services);
+        self.permission.extend(over.permission);
+        take(&mut self.transcript_window, over.transcript_window);
+        take(&mut self.small_model, over.small_model);
+        take(&mut self.effort, over.effort);
+        self.mcp.extend(over.mcp);
+        self.after_edit.extend(over.after_edit);
+        take(&mut self.keep_awake, over.keep_awake);
+        take(&mut self.approval_timeout, over.approval_timeout);
+        take(&mut self.theme, over.theme);
+        take(&mut self.scroll_speed, over.scroll_speed);
+        take(&mut self.mouse, over.mouse);
+        take(&mut self.notify, over.notify);
+        for (name, theirs) in over.providers {
             let ours = self.providers.entry(name).or_default();
             take(&mut ours.api, theirs.api);
             take(&mut ours.base_url, theirs.base_url);
@@ -270,10 +283,6 @@ impl File {
             }
         }
     }
-}
-
-fn present<const N: usize>(keys: [(&'static str, bool); N]) -> impl Iterator<Item = &'static str> {
-    keys.into_iter().filter_map(|(key, present)| present.then_some(key))
 }
 
 #[cfg(test)]

@@ -5,8 +5,11 @@
 
 mod catalogue;
 mod file;
+mod history;
+mod inherited;
 mod interface;
 mod keys;
+mod listing;
 mod markdown;
 mod model;
 mod providers;
@@ -17,8 +20,9 @@ mod units;
 
 pub use catalogue::store_catalogue;
 pub use keys::{KEY_BYTES_MAX, remove_key, store_key};
+pub use listing::SCHEMA;
 pub use model::{DEMO_MODEL, is_offline, no_model_help};
-pub use setup::set_server;
+pub use setup::{allow_all, set_server};
 pub use tree::{ServiceSettings, TreeSettings, WorkerLimits};
 pub use trust::Untrusted;
 
@@ -43,6 +47,9 @@ pub struct Config {
     merged: File,
     /// Kept apart, so that a project cannot replace a rule of the user's.
     project_rules: Vec<Rule>,
+    inherited: inherited::Inherited,
+    /// What the project's file has that only the user's may.
+    ignored: Vec<&'static str>,
     /// The project's settings that wait for trust.
     pub untrusted: Option<Untrusted>,
     /// Settings that were read and have no effect.
@@ -50,34 +57,60 @@ pub struct Config {
 }
 
 impl Config {
-    /// The user's config alone.
+    /// The user's own config alone.
     pub fn of_user(home: &Home) -> Result<Self, Error> {
-        let user_path = home.config_file();
-        let merged = File::read(&user_path)?;
-        let warnings = merged.unused().map(|key| format!("{}: this version does not use `{key}`", user_path.display()));
+        let merged = File::read(&home.config_file())?;
+        let inherited = inherited::Inherited::new(merged.opencode.unwrap_or_default());
         Ok(Self {
-            warnings: warnings.collect(),
+            warnings: Vec::new(),
             home: home.clone(),
             merged,
             project_rules: Vec::new(),
+            inherited,
+            ignored: Vec::new(),
             untrusted: None,
         })
     }
 
-    /// What applies in `directory`.
+    /// What applies in `directory`: opencode's config, then the user's, then the project's.
     pub fn of_project(home: &Home, directory: &Path) -> Result<Self, Error> {
         let mut config = Self::of_user(home)?;
-        let Some(path) = project_file(home, directory) else { return Ok(config) };
-        let mut project = File::read(&path)?;
-        let shown = path.display();
-        config.warnings.extend(project.unused().map(|key| format!("{shown}: this version does not use `{key}`")));
-        config.warnings.extend(
-            project.user_only().map(|key| format!("{shown}: `{key}` is ignored; it belongs in your own config")),
-        );
-        config.untrusted = trust::withhold(home, &path, &mut project);
-        config.project_rules = setup::rules(&project.permission);
-        config.merged.overlay(project);
+        let found = if config.reads_opencode() { opencode::layers(directory) } else { Vec::new() };
+        let layers: Vec<_> =
+            found.into_iter().filter_map(|layer| layer.map_err(|why| config.warnings.push(why)).ok()).collect();
+        let path = project_file(home, directory);
+        let mut project = path.as_deref().map(File::read).transpose()?.unwrap_or_default();
+        config.ignored = project.drop_user_only().collect();
+        for (path, key) in path.iter().flat_map(|path| config.ignored.iter().map(move |key| (path.display(), key))) {
+            config.warnings.push(format!("{path}: `{key}` is ignored; it belongs in your own config"));
+        }
+        config.untrusted = trust::withhold(home, directory, (path, &mut project), &layers);
+        config.project_rules = setup::rules(&std::mem::take(&mut project.permission));
+
+        let under = config.inherited.read(&layers, config.untrusted.is_none());
+        let is_theirs = config.merged.model.is_none() && project.model.is_none();
+        let own = std::mem::replace(&mut config.merged, under);
+        [own, project].into_iter().for_each(|file| config.merged.overlay(file));
+        // It may be one that only opencode can reach, which must not keep skein from starting.
+        if let Some(Err(error)) = config.model_name().filter(|_| is_theirs).map(|name| config.model(name)) {
+            config.warnings.push(format!("opencode's model is not used: {error}"));
+            config.merged.model = None;
+        }
         Ok(config)
+    }
+
+    fn reads_opencode(&self) -> bool {
+        self.merged.opencode.is_none_or(|manner| manner.config != Some(false))
+    }
+
+    /// Each provider's key that is written in opencode's config.
+    pub fn opencode_keys(&self) -> &[(String, String)] {
+        &self.inherited.keys
+    }
+
+    /// The `agent` key.
+    pub fn agent_name(&self) -> Option<&str> {
+        self.merged.agent.as_deref()
     }
 
     /// The `model` key.
@@ -95,14 +128,14 @@ impl Config {
 }
 
 /// The nearest `.skein/config.toml` at or above `directory`, within its repository if it is in one.
-pub fn project_file(home: &Home, directory: &Path) -> Option<PathBuf> {
+fn project_file(home: &Home, directory: &Path) -> Option<PathBuf> {
     let root = directory.ancestors().position(|above| above.join(".git").exists()).unwrap_or(0);
     let own = home.config_file().canonicalize().ok();
     let mut candidates = directory.ancestors().take(root + 1).map(|above| above.join(".skein/config.toml"));
     candidates.find(|path| path.canonicalize().is_ok_and(|real| Some(real) != own))
 }
 
-/// Takes back the trust given to a project's config. Returns whether it had any.
-pub fn revoke_trust(home: &Home, project_file: &Path) -> bool {
-    std::fs::remove_file(trust::record(home, project_file)).is_ok()
+/// Takes back the trust given to the project that `directory` is in. Returns whether it had any.
+pub fn revoke_trust(home: &Home, directory: &Path) -> bool {
+    std::fs::remove_file(trust::record(home, directory)).is_ok()
 }

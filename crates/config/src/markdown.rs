@@ -20,6 +20,8 @@ pub(crate) struct Document {
     head: Yaml,
     body: String,
     is_users: bool,
+    /// It is opencode's, so its last matching rule counts.
+    is_ordered: bool,
 }
 
 fn read(path: &Path, name: String, is_users: bool) -> Result<Document, String> {
@@ -47,7 +49,14 @@ fn read(path: &Path, name: String, is_users: bool) -> Result<Document, String> {
     if body.trim().is_empty() || !name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c)) {
         return Err("it is empty, or its name has more than letters, digits, `-` and `_`".into());
     }
-    Ok(Document { name, path: path.into(), head, body: body.trim().into(), is_users })
+    Ok(Document {
+        name,
+        path: path.into(),
+        head,
+        body: body.trim().into(),
+        is_users,
+        is_ordered: path.iter().any(|name| name == "opencode" || name == ".opencode"),
+    })
 }
 
 /// People write `description: Use when: ...` with no quotes, and other agents take it.
@@ -95,14 +104,18 @@ impl Document {
                 .filter(|(_, is_on)| is_on.as_bool() == Some(false))
                 .map(|(tool, _)| deny(tool)),
         );
-        for (tool, value) in entries(&self.head["permission"]) {
+        let permission = &self.head["permission"];
+        for (tool, value) in
+            if permission.as_str().is_some() { vec![("*".into(), permission.clone())] } else { entries(permission) }
+        {
             for (pattern, action) in if value.as_hash().is_some() { entries(&value) } else { vec![("*".into(), value)] }
             {
                 match action.as_str() {
                     Some("deny") => rules.push(Rule::new(&tool, pattern, Action::Deny)),
                     Some("ask") => rules.push(Rule::new(&tool, pattern, Action::Ask)),
                     // A project's file can only take permissions away.
-                    Some("allow") => rules.extend(self.is_users.then(|| Rule::new(&tool, pattern, Action::Allow))),
+                    Some("allow") if self.is_users => rules.push(Rule::new(&tool, pattern, Action::Allow)),
+                    Some("allow") => rules.extend(self.is_ordered.then(|| Rule::new(&tool, pattern, Action::Ask))),
                     _ => return Err(format!("permission.{tool} must be allow, ask or deny")),
                 }
             }
@@ -117,7 +130,23 @@ impl Config {
         let root = project.ancestors().find(|above| above.join(".git").exists()).unwrap_or(project);
         let places = [".claude", ".opencode", ".skein"].map(|name| (root.join(name), false));
         let mut found = std::collections::BTreeMap::new();
-        for (place, is_users) in [(self.home.config_file().with_file_name(""), true)].into_iter().chain(places) {
+        for (definition, path, is_users) in
+            self.inherited.definitions.iter().filter(|(definition, ..)| definition.kind == kind)
+        {
+            let head =
+                YamlLoader::load_from_str(&definition.head).ok().and_then(|mut all| all.pop()).unwrap_or(Yaml::Null);
+            let (name, body) = (definition.name.clone(), definition.body.clone());
+            found.insert(
+                name.clone(),
+                Document { name, path: path.clone(), head, body, is_users: *is_users, is_ordered: true },
+            );
+        }
+        let users = self
+            .reads_opencode()
+            .then(opencode::config_directory)
+            .into_iter()
+            .chain([self.home.config_file().with_file_name("")]);
+        for (place, is_users) in users.map(|place| (place, true)).chain(places) {
             let entries = [format!("{kind}s"), kind.into()]
                 .into_iter()
                 .flat_map(|name| std::fs::read_dir(place.join(name)).into_iter().flatten().flatten());
@@ -163,23 +192,41 @@ impl Config {
                 .as_str()
                 .filter(|name| name.contains('/'))
                 .map(|name| self.model(name).map_err(|error| error.to_string()));
-            match document.rules().and_then(|rules| Ok((rules, model.transpose()?))) {
-                Ok((rules, model)) => {
-                    let (mode, description) = (document.head["mode"].as_str(), document.description());
-                    let is_read_only = agents
-                        .extract_if(.., |agent| agent.name == document.name)
-                        .any(|replaced| replaced.is_read_only);
-                    let (is_primary, is_helper) = (mode != Some("subagent"), mode != Some("primary"));
-                    agents.push(Agent {
-                        name: document.name,
-                        description,
-                        prompt: document.body,
-                        rules,
-                        is_read_only,
-                        is_primary,
-                        is_helper,
-                        model,
-                    });
+            let warn = |why| self.warnings.push(format!("the model of the agent {} is not used: {why}", document.name));
+            let model = model.and_then(|model| model.map_err(warn).ok());
+            match document.rules() {
+                Ok(rules) => {
+                    // What it leaves unsaid is as in the one that it replaces.
+                    let at = agents.iter().position(|agent| agent.name == document.name).unwrap_or(agents.len());
+                    let old = if at < agents.len() {
+                        agents.remove(at)
+                    } else {
+                        Agent { is_primary: true, is_helper: true, ..Agent::default() }
+                    };
+                    let (is_primary, is_helper) = document.head["mode"]
+                        .as_str()
+                        .map_or((old.is_primary, old.is_helper), |mode| (mode != "subagent", mode != "primary"));
+                    let (rules, inherited) =
+                        if document.is_ordered { (Vec::new(), rules) } else { (rules, Vec::new()) };
+                    let [description, prompt] =
+                        [(document.description(), old.description), (document.body, old.prompt)]
+                            .map(|(new, old)| if new.is_empty() { old } else { new });
+                    if document.head["disable"].as_bool() != Some(true) {
+                        agents.insert(
+                            at,
+                            Agent {
+                                name: document.name,
+                                description,
+                                prompt,
+                                rules,
+                                inherited,
+                                is_read_only: old.is_read_only,
+                                is_primary,
+                                is_helper,
+                                model,
+                            },
+                        );
+                    }
                 }
                 Err(why) => self.warnings.push(format!("{} is skipped: {why}", document.path.display())),
             }

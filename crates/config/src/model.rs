@@ -36,7 +36,7 @@ pub fn no_model_help(home: &Home) -> Vec<String> {
     lines.map(str::to_owned).into()
 }
 
-fn variable(name: &str) -> Option<String> {
+pub(crate) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
@@ -118,6 +118,7 @@ impl Config {
             .filter_map(variable)
             .map(Secret)
             .chain(keys::all(&self.home))
+            .chain(self.inherited.keys.iter().map(|(_, key)| Secret(key.clone())))
             .filter(|key| key.0.len() >= SECRET_BYTES_MIN)
             .collect()
     }

@@ -47,6 +47,8 @@ pub(crate) struct Mcp {
     pub(crate) env: BTreeMap<String, String>,
     pub(crate) url: Option<Address>,
     pub(crate) token_env: Option<String>,
+    #[serde(default)]
+    pub(crate) headers: BTreeMap<String, String>,
     memory_limit: Option<Size>,
     timeout: Option<Span>,
     enabled: Option<bool>,
@@ -72,7 +74,11 @@ impl Config {
                 .map(|token| Secret(token.trim().into()));
             let transport = match (&server.command, &server.url) {
                 (Some(command), _) => Transport::Stdio { command: command.0.clone(), env: server.env.clone() },
-                (None, url) => Transport::Http { url: url.as_ref()?.0.clone(), token },
+                (None, url) => Transport::Http {
+                    url: url.as_ref()?.0.clone(),
+                    token,
+                    headers: server.headers.iter().map(|(name, value)| (name.clone(), Secret(value.clone()))).collect(),
+                },
             };
             let (memory_bytes, timeout) = (
                 server.memory_limit.map_or(SERVER_BYTES, |size| size.0),
@@ -80,10 +86,16 @@ impl Config {
             );
             (server.enabled != Some(false)).then(|| McpServer { name: name.clone(), transport, memory_bytes, timeout })
         };
+        let has_own =
+            ["AGENTS.md", "CLAUDE.md"].iter().any(|name| self.home.config_file().with_file_name(name).exists());
+        let theirs = (self.reads_opencode() && !has_own).then(|| opencode::config_directory().join("AGENTS.md"));
         let mut route = self.route("https://elsewhere.example");
         route.no_proxy += ",localhost,127.0.0.0/8,::1";
         Setup {
             rules: [rules(&file.permission), self.project_rules.clone()].concat(),
+            inherited: self.inherited.rules.clone(),
+            instructions: self.inherited.instructions.iter().cloned().chain(theirs).collect(),
+            summary: self.summary(),
             agents,
             skills,
             servers: file.mcp.iter().filter_map(server).collect(),
@@ -95,33 +107,55 @@ impl Config {
     }
 }
 
-/// Adds a server to the user's config, or with no words removes it. The rest of the file stays as it was written.
-pub fn set_server(home: &Home, name: &str, words: &[String]) -> Result<(), Error> {
+/// Changes the user's config. The rest of the file stays as it was written.
+fn edit(
+    home: &Home,
+    table: &str,
+    change: impl FnOnce(&mut toml_edit::Item, &Config) -> Result<(), String>,
+) -> Result<(), Error> {
     let path = home.config_file().canonicalize().unwrap_or(home.config_file());
     let (unusable, existing) = (|error| Error::Unreadable { path: path.clone(), error }, Config::of_user(home)?);
     let text = if path.exists() {
-        host::files::decode(&host::files::read_capped(&path, 1 << 20).map_err(unusable)?)
+        host::files::decode(&host::files::read_capped(&path, crate::file::FILE_BYTES_MAX).map_err(unusable)?)
     } else {
         String::new()
     };
     let mut document: toml_edit::DocumentMut = text.parse().map_err(|error| unusable(std::io::Error::other(error)))?;
     let mut implicit = toml_edit::Table::new();
     implicit.set_implicit(true);
-    let servers = document.entry("mcp").or_insert(implicit.into());
-    match (words, existing.merged.mcp.contains_key(name)) {
-        ([], true) => drop(servers.as_table_like_mut().map(|servers| servers.remove(name))),
-        ([], false) => {
-            return Err(Error::Model(format!("{} has no MCP server {name:?}; `skein mcp` lists them", path.display())));
-        }
-        (_, true) => return Err(Error::Model(format!("there is an MCP server {name:?} already; remove it first"))),
-        (_, false) => {
-            servers[name] = toml_edit::table();
-            match words {
-                [url] if crate::file::is_address(url) => servers[name]["url"] = toml_edit::value(url),
-                _ => servers[name]["command"] = toml_edit::value(toml_edit::Array::from_iter(words)),
-            }
-        }
-    }
+    change(document.entry(table).or_insert(implicit.into()), &existing).map_err(Error::Model)?;
     crate::file::File::parse(&path, &document.to_string())?;
     host::files::replace(&path, document.to_string().as_bytes()).map_err(unusable)
+}
+
+/// Takes over opencode's default of allowing everything.
+pub fn allow_all(home: &Home) -> Result<(), Error> {
+    edit(home, "opencode", |table, _| {
+        table["allow_all"] = toml_edit::value(true);
+        Ok(())
+    })
+}
+
+/// Adds a server to the user's config, or with no words removes it.
+pub fn set_server(home: &Home, name: &str, words: &[String]) -> Result<(), Error> {
+    edit(home, "mcp", |servers, existing| {
+        match (words, existing.merged.mcp.contains_key(name)) {
+            ([], true) => drop(servers.as_table_like_mut().map(|servers| servers.remove(name))),
+            ([], false) => {
+                return Err(format!(
+                    "{} has no MCP server {name:?}; `skein config` says where each comes from",
+                    home.config_file().display()
+                ));
+            }
+            (_, true) => return Err(format!("there is an MCP server {name:?} already; remove it first")),
+            (_, false) => {
+                servers[name] = toml_edit::table();
+                match words {
+                    [url] if crate::file::is_address(url) => servers[name]["url"] = toml_edit::value(url),
+                    _ => servers[name]["command"] = toml_edit::value(toml_edit::Array::from_iter(words)),
+                }
+            }
+        }
+        Ok(())
+    })
 }

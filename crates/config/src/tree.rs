@@ -18,6 +18,9 @@ pub struct TreeSettings {
     pub session: WorkerLimits,
     pub renderer: WorkerLimits,
     pub tools: WorkerLimits,
+    pub summarizer: WorkerLimits,
+    pub gateway: WorkerLimits,
+    pub retention: proto::history::Retention,
     pub commands_bytes: u64,
     /// For workers, services and commands together.
     pub budget_bytes: u64,
@@ -84,6 +87,9 @@ impl TreeSettings {
             session: worker(|workers| workers.session),
             renderer: worker(|workers| workers.renderer),
             tools: worker(|workers| workers.tools),
+            summarizer: worker(|workers| workers.summarizer),
+            gateway: worker(|workers| workers.gateway),
+            retention: file.retention.unwrap_or_default().into(),
             commands_bytes: commands.map_or(machine_bytes / 2, |size| size.0),
             budget_bytes,
             reserve_bytes: memory

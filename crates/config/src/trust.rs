@@ -10,13 +10,20 @@ use std::path::{Path, PathBuf};
 
 /// A project's settings that wait for the user's trust.
 pub struct Untrusted {
+    /// The first file that has some.
     pub path: PathBuf,
+    record: PathBuf,
     /// Each as `key = "value"`, safe to print.
     pub settings: Vec<String>,
 }
 
-pub(crate) fn record(home: &Home, project_file: &Path) -> PathBuf {
-    home.trust().join(format!("{:016x}", host::stable_hash(project_file.as_os_str().as_encoded_bytes())))
+/// One for each directory that has a config, so that it holds in those below it too.
+pub(crate) fn record(home: &Home, directory: &Path) -> PathBuf {
+    let has_config = |above: &&Path| {
+        [".git", ".skein", ".opencode", "opencode.json", "opencode.jsonc"].iter().any(|name| above.join(name).exists())
+    };
+    let project = directory.ancestors().find(has_config).unwrap_or(directory);
+    home.trust().join(format!("{:016x}", host::stable_hash(project.as_os_str().as_encoded_bytes())))
 }
 
 impl Untrusted {
@@ -24,13 +31,18 @@ impl Untrusted {
         format!("{:?}\n{}\n", self.path, self.settings.join("\n"))
     }
 
-    pub fn trust(&self, home: &Home) -> io::Result<()> {
-        files::replace(&record(home, &self.path), self.statement().as_bytes())
+    pub fn trust(&self) -> io::Result<()> {
+        files::replace(&self.record, self.statement().as_bytes())
     }
 }
 
 /// Removes from `project` whatever needs a trust that it lacks, and returns that.
-pub(crate) fn withhold(home: &Home, path: &Path, project: &mut File) -> Option<Untrusted> {
+pub(crate) fn withhold(
+    home: &Home,
+    directory: &Path,
+    (path, project): (Option<PathBuf>, &mut File),
+    layers: &[opencode::Layer],
+) -> Option<Untrusted> {
     let mut settings = Vec::new();
     for (name, provider) in &project.providers {
         for (key, value) in
@@ -51,17 +63,32 @@ pub(crate) fn withhold(home: &Home, path: &Path, project: &mut File) -> Option<U
         settings.extend(
             server.command.iter().map(|command| format!("mcp.{name} runs {:?} with {:?}", command.0, server.env)),
         );
-        settings.extend(
-            server
-                .url
-                .iter()
-                .map(|url| format!("mcp.{name} connects to {:?} with the token in {:?}", url.0, server.token_env)),
-        );
+        settings.extend(server.url.iter().map(|url| {
+            format!(
+                "mcp.{name} connects to {:?} with the token in {:?} and {:?}",
+                url.0, server.token_env, server.headers
+            )
+        }));
     }
-    let untrusted = Untrusted { path: path.into(), settings };
+    let mut path = path.filter(|_| !settings.is_empty());
+    for layer in layers.iter().filter(|layer| layer.project.is_some()) {
+        let mut translated = layer.translate(false);
+        let mut more = crate::inherited::withhold(&mut translated);
+        let is_guarded = |agent: &&opencode::Definition| agent.head.contains("\"allow\"");
+        more.extend(
+            translated
+                .definitions
+                .iter()
+                .filter(is_guarded)
+                .map(|agent| format!("agent.{} = {}", agent.name.escape_debug(), agent.head)),
+        );
+        path = path.or((!more.is_empty()).then(|| layer.path.clone()));
+        settings.extend(more.iter().map(|line| proto::text::printable(line)));
+    }
+    let untrusted = Untrusted { path: path?, record: record(home, directory), settings };
     let statement = untrusted.statement();
-    let recorded = files::read_capped(&record(home, path), statement.len() as u64);
-    if untrusted.settings.is_empty() || recorded.is_ok_and(|recorded| recorded == statement.as_bytes()) {
+    let recorded = files::read_capped(&untrusted.record, statement.len() as u64);
+    if recorded.is_ok_and(|recorded| recorded == statement.as_bytes()) {
         return None;
     }
     project.providers.retain(|_, provider| provider.base_url.is_none() && provider.api_key_env.is_none());

@@ -36,6 +36,21 @@ impl<'de> Deserialize<'de> for Span {
     }
 }
 
+/// A [`Span`] that may be zero.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Pause(pub(crate) Duration);
+
+impl<'de> Deserialize<'de> for Pause {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let is_zero = |text: &str| text.trim_end_matches(char::is_alphabetic).trim() == "0";
+        let parse = |text: &str| span(text).map(|span| span.0).or(is_zero(text).then_some(Duration::ZERO)).map(Self);
+        let text = String::deserialize(from).ok();
+        text.as_deref()
+            .and_then(parse)
+            .ok_or_else(|| D::Error::custom(r#"expected a time with its unit, in quotes, such as "0s" or "5m""#))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -25,16 +25,18 @@ pub enum Service {
     Supervisor,
     Session,
     Tools,
+    Summarizer,
 }
 
 impl Service {
-    pub const ALL: [Self; 3] = [Self::Supervisor, Self::Session, Self::Tools];
+    pub const ALL: [Self; 4] = [Self::Supervisor, Self::Session, Self::Tools, Self::Summarizer];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Supervisor => "supervisor",
             Self::Session => "session",
             Self::Tools => "tools",
+            Self::Summarizer => "summarizer",
         }
     }
 }
@@ -111,6 +113,11 @@ impl Home {
     /// Holds the name of the model that was last picked.
     pub fn last_model(&self) -> PathBuf {
         self.state.join("last-model")
+    }
+
+    /// Holds where the last sweep for summaries stopped, if it stopped early.
+    pub fn summary_cursor(&self) -> PathBuf {
+        self.state.join("summary-cursor")
     }
 
     pub fn views(&self) -> PathBuf {

@@ -38,3 +38,19 @@ pub fn new_id(prefix: &str) -> String {
 pub fn stable_hash(bytes: &[u8]) -> u64 {
     bytes.iter().fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3))
 }
+
+/// Milliseconds since 1970, from a number of them or an ISO date. One with no offset is taken as UTC.
+pub fn moment_ms(text: &str) -> Option<u64> {
+    let text = text.trim();
+    let in_utc =
+        || text.parse::<jiff::civil::DateTime>().and_then(|time| jiff::tz::Offset::UTC.to_timestamp(time)).ok();
+    match text.parse::<f64>() {
+        Ok(ms) => (0.0..1e15).contains(&ms).then_some(ms as u64),
+        Err(_) => text.parse::<jiff::Timestamp>().ok().or_else(in_utc)?.as_millisecond().try_into().ok(),
+    }
+}
+
+/// `2026-01-31T09:30:00Z`.
+pub fn timestamp(ms: u64) -> String {
+    format!("{:.0}", jiff::Timestamp::from_millisecond(ms as i64).unwrap_or_default())
+}

@@ -7,8 +7,10 @@ CREATE TABLE sessions (
     directory  TEXT NOT NULL,
     updated_ms INTEGER NOT NULL,
     has_work   INTEGER NOT NULL,
-    -- 1 while it is being forked, 2 once it has been deleted.
+    -- 1 while it is being forked or imported, 2 once it has been deleted.
     hidden     INTEGER NOT NULL DEFAULT 0,
+    -- Retention has dropped its events up to this one.
+    dropped    INTEGER NOT NULL DEFAULT 0,
     body       TEXT NOT NULL
 ) STRICT;
 CREATE INDEX sessions_by_time ON sessions (updated_ms, id);
@@ -53,8 +55,12 @@ CREATE INDEX prompts_by_session ON prompts (session);
 CREATE TABLE texts (
     id      INTEGER PRIMARY KEY,
     session INTEGER NOT NULL,
-    bytes   INTEGER
+    bytes   INTEGER,
+    -- Set if it is to be searched. Its first `indexed` bytes are in `words`.
+    message INTEGER,
+    indexed INTEGER NOT NULL DEFAULT 0
 ) STRICT;
+CREATE INDEX texts_unindexed ON texts (id) WHERE message IS NOT NULL AND indexed < bytes;
 CREATE INDEX texts_by_session ON texts (session);
 
 -- The texts that a fork refers to and another session owns. When the owner is deleted, a fork inherits them.
@@ -65,10 +71,15 @@ CREATE TABLE shares (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX shares_by_text ON shares (text);
 
--- A text cut every 16 KiB. `checksum` is the CRC-32 of `text`, `no` (8 bytes each, little-endian) and `data`.
+-- Which chunks have which words. A row's id is `text << 16 | no`; or, for a title and a summary, minus the session's key.
+CREATE VIRTUAL TABLE words USING fts5 (tokens, content = '', contentless_delete = 1, detail = none, tokenize = 'ascii');
+
+-- A text cut every 16 KiB. `data` is an LZ4 block if it is shorter than `bytes`. `checksum` is the CRC-32 of `text`, `no`
+-- (8 bytes each, little-endian) and `data`.
 CREATE TABLE chunks (
     text     INTEGER NOT NULL,
     no       INTEGER NOT NULL,
+    bytes    INTEGER NOT NULL,
     checksum INTEGER NOT NULL,
     data     BLOB NOT NULL,
     PRIMARY KEY (text, no)

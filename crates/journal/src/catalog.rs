@@ -10,11 +10,11 @@ use proto::{Event, Record, SessionId, SessionInfo};
 use rusqlite::params;
 
 /// Messages or rows in one step: a few milliseconds of work.
-const STEP_ROWS: u32 = 100;
+pub(crate) const STEP_ROWS: u32 = 100;
 
 /// Values of `sessions.hidden`.
-const FORKING: u32 = 1;
-const DELETED: u32 = 2;
+pub(crate) const FORKING: u32 = 1;
+pub(crate) const DELETED: u32 = 2;
 
 /// A fork in progress.
 pub struct Fork {
@@ -50,6 +50,7 @@ impl Journal {
         let key = write_session(&self.db, &session)?;
         records.iter().try_for_each(|record| write_event(&self.db, key, &StoredEvent::of(record)?))?;
         self.db.execute("UPDATE sessions SET hidden = ? WHERE key = ?", params![FORKING, key])?;
+        crate::index::name(&self.db, key, &session)?;
         transaction.commit()?;
         Ok(Fork { id: session.id, from: from.id.clone(), key, copied: 0, messages })
     }
@@ -84,7 +85,7 @@ impl Journal {
 
     /// Hides a session and its subagents' at once, and frees their ids. [`Self::sweep`] removes the rest.
     pub fn delete(&self, session: &SessionId) -> Result<()> {
-        let sql = "UPDATE sessions SET hidden = ?, id = 'deleted-' || key, has_work = 0, body = '{}' WHERE id = ?2 OR (id > ?2 || '-' AND id < ?2 || '.')";
+        let sql = "UPDATE sessions SET hidden = ?, id = 'deleted-' || key, has_work = 0, body = '{}' WHERE id = ?2 OR body ->> 'parent' = ?2";
         Ok(self.db.execute(sql, params![DELETED, session.0]).map(drop)?)
     }
 
@@ -117,6 +118,7 @@ impl Journal {
             let removed = db.prepare_cached(chunks)?.execute(params![text, STEP_ROWS])?;
             rows += removed;
             if removed < STEP_ROWS as usize {
+                crate::index::forget(db, text)?;
                 db.prepare_cached("DELETE FROM texts WHERE id = ?")?.execute([text])?;
             }
         }
@@ -133,6 +135,7 @@ impl Journal {
             rows += db.execute(&sql, params![key, STEP_ROWS])?;
         }
         if rows == 0 {
+            db.execute("DELETE FROM words WHERE rowid = -?", [key])?;
             db.execute("DELETE FROM sessions WHERE key = ?", [key])?;
         }
         let mut vacuum = db.prepare("PRAGMA incremental_vacuum(1000)")?;

@@ -56,7 +56,7 @@ impl Reader {
     }
 
     fn check_session(&self, session: &SessionInfo) -> Result<()> {
-        let mut seq = 0;
+        let mut seq = self.dropped(&session.id)?;
         while seq < session.seq {
             let (page, before) = (self.events(&session.id, seq)?, seq);
             for (event, _) in page.iter().zip(before + 1..).take_while(|(event, wanted)| event.seq == *wanted) {
@@ -67,7 +67,12 @@ impl Reader {
                 return Err(Error::Damaged(format!("event {} is missing", seq + 1)));
             }
         }
-        (0..session.messages).try_for_each(|no| self.message(&session.id, no).map(drop))
+        // Those of a fork, an import or a dropped event are reached only through their messages.
+        (0..session.messages).try_for_each(|no| {
+            let message = self.message(&session.id, no)?;
+            let mut texts = message.parts.iter().filter(|part| !part.open).flat_map(|part| part.texts());
+            texts.try_for_each(|(_, text)| self.pieces(text, 0).try_for_each(|piece| piece.map(drop)))
+        })
     }
 
     fn check_event(&self, session: &SessionInfo, event: &Event) -> Result<()> {

@@ -9,18 +9,27 @@ mod catalog;
 mod check;
 mod chunks;
 mod database;
+mod find;
+mod import;
+mod index;
 mod reader;
+mod retention;
 mod salvage;
 mod search;
 mod spending;
 mod spool;
+mod survey;
+mod tokens;
 mod writer;
 
 pub use catalog::Fork;
 pub use check::Checked;
+pub use import::Import;
 pub use reader::{Reader, StoredEvent};
 pub use salvage::{Salvaged, salvage};
+pub use search::Hits;
 pub use spending::Spent;
+pub use survey::{MessageTime, SessionMark};
 pub use writer::{Batch, Journal};
 
 use std::path::PathBuf;
@@ -31,6 +40,10 @@ pub enum Error {
     DiskFull,
     #[error("the journal is damaged ({0}); `skein doctor --repair` salvages what it can")]
     Damaged(String),
+    #[error(
+        "the events up to {0} have been dropped by retention; reload the transcript, and go on from the session's present `seq`"
+    )]
+    Dropped(u64),
     #[error("{} was written by a newer skein; upgrade to open it", .0.display())]
     TooNew(PathBuf),
     #[error("another program keeps a read transaction open on {}, so its log cannot be emptied; end or resume that program", .0.display())]

@@ -84,7 +84,7 @@ impl Reader {
         read()
     }
 
-    fn bodies<T: DeserializeOwned>(&self, sql: &str, parameters: impl Params) -> Result<Vec<T>> {
+    pub(crate) fn bodies<T: DeserializeOwned>(&self, sql: &str, parameters: impl Params) -> Result<Vec<T>> {
         self.snapshot(|| {
             let mut select = self.db.prepare_cached(sql)?;
             let rows = select.query_map(parameters, |row| row.get::<_, String>(0))?;
@@ -131,9 +131,17 @@ impl Reader {
         Ok(self.number(&sql, params![session.0, before])?.map(|no| no as u32))
     }
 
+    /// The last event that retention has dropped.
+    pub fn dropped(&self, session: &SessionId) -> Result<u64> {
+        Ok(self.number("SELECT dropped FROM sessions WHERE id = ?", [&session.0])?.unwrap_or(0))
+    }
+
     /// A page of the events that follow `after`.
     pub fn events(&self, session: &SessionId, after: u64) -> Result<Vec<StoredEvent>> {
         self.snapshot(|| {
+            if let Some(dropped) = Some(self.dropped(session)?).filter(|dropped| after < *dropped) {
+                return Err(Error::Dropped(dropped));
+            }
             let sql = format!(
                 "SELECT seq, time_ms, type, body FROM events WHERE session = {KEY} AND seq > ?2 ORDER BY seq LIMIT ?3"
             );

@@ -115,7 +115,9 @@ impl Salvage<'_> {
         let mut replayed = SessionInfo::new(id.unwrap_or_else(|| SessionId(host::new_id("ses"))));
         let key = write_session(self.new, &replayed)?;
 
-        let (mut seq, mut last) = (0, stored.as_ref().map_or(0, |stored| stored.seq));
+        replayed.seq = self.get("SELECT dropped FROM sessions WHERE key = ?", [old_key]).unwrap_or(0);
+        self.new.execute("UPDATE sessions SET dropped = ? WHERE key = ?", params![replayed.seq, key])?;
+        let (mut seq, mut last) = (replayed.seq, stored.as_ref().map_or(0, |stored| stored.seq));
         while seq < last + MISSES_MAX {
             seq += 1;
             let Some(event) = self.event(old_key, seq) else { continue };
@@ -131,7 +133,8 @@ impl Salvage<'_> {
 
         let mut session = SessionInfo { seq: last, ..stored.unwrap_or(replayed) };
         let counted = self.get("SELECT max(no) + 1 FROM messages WHERE session = ?", [old_key]);
-        session.messages = session.messages.max(counted.unwrap_or(0).min(last as u32 + MISSES_MAX as u32));
+        session.messages =
+            session.messages.max(counted.unwrap_or(0).min(session.messages.max(last as u32) + MISSES_MAX as u32));
         (0..session.messages).try_for_each(|no| self.message(old_key, key, no))?;
         session
             .queue
@@ -145,6 +148,7 @@ impl Salvage<'_> {
             session.status = if session.turn.is_some() { SessionStatus::Cancelling } else { SessionStatus::Stopped };
         }
         write_session(self.new, &session)?;
+        crate::index::name(self.new, key, &session)?;
         self.found.sessions += 1;
         Ok(())
     }
@@ -176,9 +180,7 @@ impl Salvage<'_> {
         }
         self.found.messages += 1;
         for part in parts(self.old, old_key as i64, no) {
-            self.new
-                .prepare_cached("INSERT OR REPLACE INTO parts (session, message, no, body) VALUES (?, ?, ?, ?)")?
-                .execute(params![key, no, part.no, serde_json::to_string(&part)?])?;
+            crate::writer::write_part(self.new, key, no, &part)?;
         }
         for part in parts(self.new, key, no) {
             if part.open {
@@ -190,6 +192,7 @@ impl Salvage<'_> {
             let detail = tool
                 .and_then(|tool| if let ToolState::Asking { detail, .. } = tool.state { Some(detail) } else { None });
             part.texts().map(|(_, text)| text).chain(detail).try_for_each(|text| self.text(key, text))?;
+            crate::index::mark(self.new, no, &part)?;
         }
         Ok(())
     }

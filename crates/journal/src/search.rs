@@ -1,107 +1,174 @@
-//! Finding things for the interface: matches in a session, and earlier prompts.
+//! Searching all history. The index says where to look, and the text itself says whether it is a match.
 
-use crate::reader::KEY;
-use crate::{Reader, Result};
-use proto::query::{Found, Slot, Spot};
-use proto::{Event, PromptId, SessionId, SessionInfo, TextRef};
+use crate::chunks::CHUNK_BYTES;
+use crate::index::{CHUNK_BITS, UNINDEXED, heading};
+use crate::{Reader, Result, tokens};
+use proto::SessionInfo;
+use proto::history::Hit;
+use proto::text::{head, matches, one_line, tail};
 use rusqlite::{OptionalExtension, params};
+use std::collections::HashMap;
 
-/// One call reads about this much, which takes a few milliseconds, so that a search never holds up a turn.
-const SEARCH_BYTES: u64 = 1 << 20;
-const PIECE_BYTES: u64 = 64 << 10;
+/// A longer query is a paste, and its start is enough to find it by.
+const QUERY_BYTES_MAX: usize = 500;
+/// So that one long session does not crowd the others out.
+const HITS_PER_SESSION_MAX: usize = 3;
+/// The rows of the index that are looked at, and the chunks that are read, for each hit that is wanted. At the usual
+/// limit either is some 20 ms of work.
+const ROWS_PER_HIT: usize = 200;
+const READS_PER_HIT: usize = 20;
+/// A shorter word is not also tried as the start of longer ones, of which there would be too many.
+const PREFIX_BYTES_MIN: usize = 3;
 
-/// What finding a message or a text costs, in bytes read.
-const ROW_BYTES: u64 = 2 << 10;
+#[derive(Default)]
+pub struct Hits {
+    /// Titles and summaries first, and then messages, newest first.
+    pub hits: Vec<Hit>,
+    /// A limit ended the search.
+    pub has_more: bool,
+}
 
-/// Prompts of other directories that are passed over before a directory's history is taken to have ended.
-const RECALL_ROWS_MAX: u32 = 5000;
+struct Search<'a> {
+    reader: &'a Reader,
+    words: Vec<&'a str>,
+    directory: Option<&'a str>,
+    limit: usize,
+    reads: usize,
+    /// How many more hits each session that has been met may have.
+    room: HashMap<u64, usize>,
+    found: Hits,
+}
 
 impl Reader {
-    /// The oldest of the user's messages after `after`.
-    pub fn prompt_after(&self, session: &SessionId, after: u32) -> Result<Option<u32>> {
-        let sql =
-            format!("SELECT no FROM messages WHERE session = {KEY} AND no > ?2 AND role = 'user' ORDER BY no LIMIT 1");
-        Ok(self.number(&sql, params![session.0, after])?.map(|no| no as u32))
-    }
-
-    /// The prompt that was admitted in `directory` just before or after `from`. A client's ids begin with `prm` and
-    /// their time; those of loops and subagents sort before them.
-    pub fn recall(
-        &self,
-        directory: &str,
-        from: Option<&PromptId>,
-        backward: bool,
-    ) -> Result<Option<(PromptId, Event)>> {
-        let (beyond, order) = if backward { ("<", "DESC") } else { (">", "ASC") };
-        let sql = format!(
-            "SELECT s.id, p.seq FROM (SELECT * FROM prompts WHERE id {beyond} ?2 AND id > 'p' ORDER BY id {order} LIMIT ?3) AS p
-             CROSS JOIN sessions AS s ON s.key = p.session WHERE s.directory = ?1 AND s.hidden = 0 ORDER BY p.id {order} LIMIT 1"
-        );
-        let row = params![directory, from.map_or("~", |id| &id.0), RECALL_ROWS_MAX];
-        let found =
-            self.db.query_row(&sql, row, |row| Ok((SessionId(row.get(0)?), row.get::<_, u64>(1)?))).optional()?;
-        let Some((session, seq)) = found else { return Ok(None) };
-        Ok(self.events(&session, seq - 1)?.first().and_then(|stored| match stored.record()?.event {
-            ref event @ Event::PromptAdmitted { ref prompt, .. } => Some((prompt.clone(), event.clone())),
-            _ => None,
-        }))
-    }
-
-    /// The nearest match that begins before or after `from`.
-    pub fn find(&self, session: &SessionInfo, words: &str, from: Spot, backward: bool) -> Result<Found> {
-        let (mut no, mut read) = (from.message.min(session.messages.saturating_sub(1)), 0);
-        while no < session.messages {
-            let message = self.message(&session.id, no)?;
-            let mut texts: Vec<_> = message
-                .parts
-                .iter()
-                .flat_map(|p| p.texts().filter(|(slot, _)| *slot <= Slot::Diff).map(|(slot, t)| (p.no, slot, t)))
-                .collect();
-            if backward {
-                texts.reverse();
-            }
-            for (part, slot, text) in texts {
-                let spot = |offset| Spot { message: no, part, slot, offset };
-                let mut left = match spot(from.offset).cmp(&from) {
-                    std::cmp::Ordering::Equal if backward => 0..from.offset.min(text.bytes),
-                    std::cmp::Ordering::Equal => from.offset.saturating_add(1)..text.bytes,
-                    order if order.is_lt() == backward => 0..text.bytes,
-                    _ => continue,
-                };
-                while !left.is_empty() {
-                    let length = PIECE_BYTES.min(left.end - left.start);
-                    let start = if backward { left.end - length } else { left.start };
-                    if let Some(offset) = self.find_in(text, words, start, length, backward)? {
-                        return Ok(Found::At(spot(offset)));
-                    }
-                    left = if backward { left.start..start } else { start + length..left.end };
-                    read += length + ROW_BYTES;
-                    if read > SEARCH_BYTES {
-                        return Ok(Found::NotYet(spot(if backward { start } else { left.start - 1 })));
-                    }
+    /// Passages that have every word of `query`, in any case.
+    pub fn search(&self, query: &str, directory: Option<&str>, limit: usize) -> Result<Hits> {
+        let query = head(query, QUERY_BYTES_MAX);
+        let words = query
+            .split_whitespace()
+            .map(|word| word.trim_matches(['"', '\'', '`', ',', '?']))
+            .filter(|word| !word.is_empty());
+        let mut search = Search {
+            reader: self,
+            words: words.collect(),
+            directory,
+            limit,
+            reads: 0,
+            room: HashMap::new(),
+            found: Hits::default(),
+        };
+        // A token has only letters and digits, so no query is ever read as syntax.
+        let tokens = tokens::of_query(query);
+        let expression = |star| {
+            let quoted =
+                |token: &str| format!("\"{token}\"{} ", if token.len() >= PREFIX_BYTES_MIN { star } else { "" });
+            tokens.split_whitespace().map(quoted).collect::<String>()
+        };
+        if !tokens.is_empty() {
+            self.snapshot(|| {
+                search.titles(&expression(""))?;
+                search.unindexed()?;
+                search.indexed(&expression(""))?;
+                if search.found.hits.len() < HITS_PER_SESSION_MAX.min(limit) {
+                    search.titles(&expression("*"))?;
+                    search.indexed(&expression("*"))?;
                 }
-            }
-            read += ROW_BYTES;
-            if read > SEARCH_BYTES && no != from.message {
-                let start = Spot { message: no, part: 0, slot: Slot::Text, offset: 0 };
-                return Ok(Found::NotYet(if backward { start } else { Spot::end_of(no) }));
-            }
-            no = if backward { no.wrapping_sub(1) } else { no + 1 };
+                Ok(())
+            })?;
         }
-        Ok(Found::Nothing)
+        search.found.hits.sort_by_key(|hit| (hit.message.is_some(), std::cmp::Reverse(hit.time_ms)));
+        Ok(search.found)
+    }
+}
+
+impl Search<'_> {
+    fn is_over(&mut self) -> bool {
+        let is_over = self.found.hits.len() >= self.limit || self.reads >= self.limit * READS_PER_HIT;
+        self.found.has_more |= is_over;
+        is_over
     }
 
-    /// The first or last match that begins within `length` bytes of `start`.
-    fn find_in(&self, text: TextRef, words: &str, start: u64, length: u64, last: bool) -> Result<Option<u64>> {
-        // Another case of a letter may be three times as long.
-        let bytes = self.read(text.id, start, (length + 3 * words.len() as u64) as u32)?;
-        let (mut at, mut found) = (0, Vec::new());
-        for chunk in bytes.utf8_chunks() {
-            let within = proto::text::matches(chunk.valid(), words).map(|hit| (at + hit.start) as u64);
-            let mut within = within.take_while(|offset| *offset < length);
-            found.extend(if last { within.last() } else { within.next() });
-            at += chunk.valid().len() + chunk.invalid().len();
+    fn titles(&mut self, expression: &str) -> Result<()> {
+        let mut select = self
+            .reader
+            .db
+            .prepare_cached("SELECT -rowid FROM words WHERE words MATCH ? AND rowid < 0 ORDER BY rowid LIMIT ?")?;
+        for key in select.query_map(params![expression, self.limit * ROWS_PER_HIT], |row| row.get(0))? {
+            // Half, to leave room for messages.
+            if self.found.hits.len() > self.limit / 2 {
+                self.found.has_more = true;
+                break;
+            }
+            self.consider(key?, None)?;
         }
-        Ok(if last { found.last() } else { found.first() }.map(|offset| start + offset))
+        Ok(())
+    }
+
+    /// The last few seconds of text, which are not in the index yet.
+    fn unindexed(&mut self) -> Result<()> {
+        let mut select =
+            self.reader.db.prepare_cached(&format!("SELECT id, indexed, bytes {UNINDEXED} ORDER BY id DESC"))?;
+        for row in select.query_map([], |row| <(u64, u64, u64)>::try_from(row))?.take(self.limit * ROWS_PER_HIT) {
+            let (text, indexed, bytes) = row?;
+            for no in indexed / CHUNK_BYTES..bytes.div_ceil(CHUNK_BYTES) {
+                if self.is_over() {
+                    break;
+                }
+                self.chunk(text, no)?;
+            }
+        }
+        self.reads = 0;
+        Ok(())
+    }
+
+    fn indexed(&mut self, expression: &str) -> Result<()> {
+        let mut select = self
+            .reader
+            .db
+            .prepare_cached("SELECT rowid FROM words WHERE words MATCH ? AND rowid > 0 ORDER BY rowid DESC")?;
+        for (count, row) in select.query_map([expression], |row| row.get::<_, u64>(0))?.enumerate() {
+            if self.is_over() || count == self.limit * ROWS_PER_HIT {
+                self.found.has_more = true;
+                break;
+            }
+            let row = row?;
+            self.chunk(row >> CHUNK_BITS, row % (1 << CHUNK_BITS))?;
+        }
+        Ok(())
+    }
+
+    fn chunk(&mut self, text: u64, no: u64) -> Result<()> {
+        let mut select =
+            self.reader.db.prepare_cached("SELECT session, message FROM texts WHERE id = ? AND message IS NOT NULL")?;
+        let place = select.query_row([text], |row| <(u64, u32)>::try_from(row)).optional()?;
+        place.map_or(Ok(()), |(key, message)| self.consider(key, Some((message, text, no))))
+    }
+
+    fn consider(&mut self, key: u64, place: Option<(u32, u64, u64)>) -> Result<()> {
+        if *self.room.entry(key).or_insert(HITS_PER_SESSION_MAX) == 0 {
+            return Ok(());
+        }
+        let sql = "SELECT body FROM sessions WHERE key = ?1 AND hidden = 0 AND (?2 IS NULL OR directory = ?2)";
+        let Some(session): Option<SessionInfo> = self.reader.bodies(sql, params![key, self.directory])?.pop() else {
+            self.room.insert(key, 0);
+            return Ok(());
+        };
+        let no = place.map(|(message, ..)| message);
+        if self.found.hits.iter().any(|hit| hit.message == no && hit.session == session.id) {
+            return Ok(());
+        }
+        self.reads += 1;
+        let text = place.map_or(Ok(heading(&session)), |(_, text, chunk)| self.reader.passage(text, chunk))?;
+        let starts: Option<Vec<_>> = self.words.iter().map(|word| Some(matches(&text, word).next()?.start)).collect();
+        let Some(&[at, ..]) = starts.as_deref() else { return Ok(()) };
+        let before = tail(&text[..at], 50);
+        let snippet =
+            format!("{}{}", if before.len() < at { "…" } else { "" }, one_line(&text[at - before.len()..], 200));
+        let message = no.and_then(|no| self.reader.message(&session.id, no).ok());
+        let (role, time_ms) =
+            message.map_or((None, session.updated_ms), |message| (Some(message.role), message.time_ms));
+        let SessionInfo { id, title, directory, .. } = session;
+        self.found.hits.push(Hit { session: id, title, directory, message: no, role, time_ms, snippet });
+        self.room.entry(key).and_modify(|room| *room -= 1);
+        Ok(())
     }
 }

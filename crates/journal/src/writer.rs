@@ -3,7 +3,7 @@
 use crate::chunks::{self, CHUNK_BYTES};
 use crate::reader::{Reader, StoredEvent, parse_part};
 use crate::{Error, Result, database};
-use proto::{Event, Message, Record, Role, SessionInfo, TextId, TextRef};
+use proto::{Event, Message, Part, Record, Role, SessionInfo, TextId, TextRef};
 use rusqlite::{Connection, OptionalExtension, params};
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -23,9 +23,9 @@ const OPEN_FILES_MAX: usize = 64;
 
 /// The one writer. The caller holds the lock that makes it so.
 pub struct Journal {
-    reader: Reader,
+    pub(crate) reader: Reader,
     path: PathBuf,
-    next_text: u64,
+    pub(crate) next_text: u64,
     appending: HashMap<TextId, File>,
     log_bytes_max: u64,
 }
@@ -100,7 +100,7 @@ impl Journal {
         (fs::metadata(host::files::with_suffix(&self.path, "-wal")).map_or(0, |log| log.len()), self.log_bytes_max)
     }
 
-    fn check_log(&self) -> Result<()> {
+    pub(crate) fn check_log(&self) -> Result<()> {
         if self.log_bytes().0 <= self.log_bytes_max {
             return Ok(());
         }
@@ -186,6 +186,9 @@ impl Batch<'_> {
             write_event(db, key, &StoredEvent::of(record)?)?;
             project(db, key, record)?;
         }
+        if (&next.title, &next.summary) != (&session.title, &session.summary) {
+            crate::index::name(db, key, &next)?;
+        }
         host::fault::point("journal.before_commit");
         transaction.commit()?;
         host::fault::point("journal.after_commit");
@@ -234,13 +237,18 @@ pub(crate) fn project(db: &Connection, key: i64, record: &Record) -> Result<()> 
         crate::spending::add(db, &message)?;
     }
     for part in std::mem::take(&mut message.parts) {
-        db.prepare_cached("INSERT OR REPLACE INTO parts (session, message, no, body) VALUES (?, ?, ?, ?)")?
-            .execute(params![key, no, part.no, serde_json::to_string(&part)?])?;
+        write_part(db, key, no, &part)?;
     }
     if part.is_none() {
         write_message(db, key, &message)?;
     }
     Ok(())
+}
+
+pub(crate) fn write_part(db: &Connection, key: i64, message: u32, part: &Part) -> Result<()> {
+    db.prepare_cached("INSERT OR REPLACE INTO parts (session, message, no, body) VALUES (?, ?, ?, ?)")?
+        .execute(params![key, message, part.no, serde_json::to_string(part)?])?;
+    crate::index::mark(db, message, part)
 }
 
 /// Writes a message's own row, without its parts.

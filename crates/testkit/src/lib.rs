@@ -3,6 +3,7 @@
 //! Invariant: everything waits on a condition, and a wait that fails says what it saw.
 
 mod model;
+mod opencode;
 mod platform;
 mod request;
 mod sandbox;
@@ -12,6 +13,7 @@ mod terminal;
 mod tls;
 
 pub use model::{Act, Gate, Model};
+pub use opencode::Opencode;
 pub use platform::{bytes_written, cpu_time, private_bytes, threads};
 pub use request::Request;
 pub use sandbox::{Ran, Running, Sandbox};

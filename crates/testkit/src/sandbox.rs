@@ -180,6 +180,12 @@ impl Sandbox {
         terminal
     }
 
+    /// What a command prints with `--json`.
+    #[track_caller]
+    pub fn json(&self, args: &[&str]) -> serde_json::Value {
+        serde_json::from_str(&self.run(&[args, &["--json"]].concat()).ok()).unwrap()
+    }
+
     pub fn ps(&self) -> Option<TreeStatus> {
         serde_json::from_str(&self.run(&["ps", "--json"]).stdout).ok()
     }

@@ -9,6 +9,8 @@ pub struct Session {
     pub directory: String,
     pub parent: Option<String>,
     pub messages: u32,
+    pub summary: Option<String>,
+    pub updated_ms: u64,
     pub status: String,
 }
 

@@ -5,10 +5,12 @@
 //! - Any other program runs [`watched`], so that it cannot outlive the process that started it.
 
 mod client;
+mod errand;
 pub mod watched;
 pub mod worker;
 
 pub use client::{ask, ensure, hand_over, interrupt, keep_thawed, mark_stopped, open_session, supervisor_pid};
+pub use errand::{Asking, sweep};
 
 use std::time::Duration;
 

@@ -82,6 +82,11 @@ impl Supervisor {
                 self.step(id, Event::Replace(Cause::new(Kind::Planned, "on request")), cx);
                 Wish::Running(id)
             }
+            Request::Summon(name) => {
+                let id = self.find(&name).map_err(Reply::Failed)?;
+                self.step(id, Event::Wanted { retry: false }, cx);
+                Wish::Running(id)
+            }
             Request::RestartActor(session) => {
                 self.order(SESSION, ToWorker::RestartActor(session.clone()));
                 Wish::Actor(session)

@@ -37,7 +37,11 @@ pub(crate) async fn serve(
 
     let id = ClientId(CLIENTS.fetch_add(1, Relaxed));
     let grant: Arc<Grant> = grant.into();
-    let asker = Asker { shared, directory, client: id, session, grant: grant.clone() };
+    let _attended = grant.is_attended.then(|| shared.attended.enter(&session));
+    if session.0 != proto::history::ERRAND_SESSION {
+        shared.sweeps().offer(&grant);
+    }
+    let mut asker = Asker { shared, directory, client: id, session, grant: grant.clone(), import: None };
     let read = async {
         let mut input = Input::Join(Client { id, grant, queue: sender });
         // The next frame is read only once this one is in the mailbox.

@@ -5,6 +5,7 @@ use crate::ledger::Ledger;
 use crate::{Shared, connections};
 use mailbox::{Actor, ActorId, Address, Context, Gauge, Limits, Listener, Spec, Task};
 use proto::client::Interrupt;
+use proto::history::Sweep;
 use proto::link::{FromWorker, Incident};
 use proto::{Lease, SessionId, Weigh};
 use std::collections::HashMap;
@@ -24,6 +25,8 @@ const RESTART_PAUSE: Duration = Duration::from_millis(20);
 /// Leaves most of the time to turns.
 const SWEEP_PAUSE: Duration = Duration::from_millis(5);
 
+const TROUBLE_PAUSE: Duration = Duration::from_secs(60);
+
 pub(crate) enum Order {
     /// The answer is `None` while the session's actor is being replaced.
     Find(SessionId, oneshot::Sender<Option<Result<Address<Input>, String>>>),
@@ -33,7 +36,7 @@ pub(crate) enum Order {
     Restart(SessionId),
     /// Starts an actor again, if its session has work.
     Resume(SessionId),
-    /// Removes what has been deleted, a step at a time.
+    /// Removes what has been deleted and indexes what is new, a step at a time.
     Sweep,
     Measure,
 }
@@ -109,6 +112,21 @@ impl Directory {
         }
     }
 
+    fn summarize(&self, context: &mut Context<Order>) {
+        let (shared, is_busy) = (self.shared.clone(), !self.shared.leases().all().is_empty());
+        let Some(grant) = self.shared.sweeps().due(is_busy, std::time::Instant::now()) else { return };
+        let sweep = async move {
+            let report = tree::sweep(&shared.home, Sweep { grant: (*grant).clone(), dry_run: false }).await;
+            let report = report
+                .inspect_err(|error| tracing::warn!("a sweep for summaries failed: {error:#}"))
+                .unwrap_or_default();
+            shared
+                .sweeps()
+                .ended(report.stopped_early || (1..report.candidates.len()).contains(&report.summarized.len()));
+        };
+        context.spawn(sweep).detach();
+    }
+
     fn announce(&self) {
         self.sessions_gauge.set(self.sessions.len());
         self.shared.supervisor.tell(FromWorker::Busy(!self.sessions.is_empty()));
@@ -142,6 +160,11 @@ impl Directory {
     }
 }
 
+/// Returns whether there may be more to do.
+fn tidy(journal: &journal::Journal) -> journal::Result<bool> {
+    Ok(journal.sweep()? || journal.index()?)
+}
+
 impl Actor for Directory {
     type Message = Order;
 
@@ -172,11 +195,18 @@ impl Actor for Directory {
                 }
                 None => self.report_restart(id, false),
             },
-            Order::Sweep => match self.shared.journal().sweep() {
+            Order::Sweep => match tidy(&self.shared.journal()) {
                 Ok(more) => self.sweeping = more.then(|| context.after(SWEEP_PAUSE, Order::Sweep)),
-                Err(error) => tracing::error!("could not remove a deleted session: {error}"),
+                Err(error) => {
+                    tracing::error!("could not remove what was deleted, or index what is new: {error}");
+                    self.sweeping = Some(context.after(TROUBLE_PAUSE, Order::Sweep));
+                }
             },
-            Order::Measure => self.log_gauge.set(self.shared.journal().log_bytes().0 as usize),
+            Order::Measure => {
+                self.log_gauge.set(self.shared.journal().log_bytes().0 as usize);
+                self.sweeping.get_or_insert_with(|| context.after(SWEEP_PAUSE, Order::Sweep));
+                self.summarize(context);
+            }
         }
     }
 

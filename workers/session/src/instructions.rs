@@ -137,6 +137,11 @@ const TOOLS: &[(&str, &str, &str)] = &[
         r#"{"type":"object","properties":{"url":{"type":"string"}},"required":["url"]}"#,
     ),
     (
+        "recall",
+        "Search this project's earlier sessions, and what has left your context. Give session and message to read a match.",
+        r#"{"type":"object","properties":{"query":{"type":"string"},"everywhere":{"type":"boolean","description":"In other projects too"},"session":{"type":"string"},"message":{"type":"integer"}}}"#,
+    ),
+    (
         "task",
         "Give a subagent a job that needs much reading. It sees only your prompt, and you get only its last reply. Types:",
         r#"{"type":"object","properties":{"description":{"type":"string"},"prompt":{"type":"string"},"subagent_type":{"type":"string"}},"required":["prompt","subagent_type"]}"#,

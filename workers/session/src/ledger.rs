@@ -27,6 +27,7 @@ pub(crate) struct Ledger {
     /// The newest message. The rest of the transcript stays on disk.
     pub(crate) latest: Option<Message>,
     pub(crate) audience: Audience,
+    _loaded: Arc<SessionId>,
 }
 
 impl Ledger {
@@ -36,7 +37,7 @@ impl Ledger {
         let info = journal.session(id)?.unwrap_or_else(|| SessionInfo::new(id.clone()));
         let latest = info.messages.checked_sub(1).map(|no| journal.message(id, no)).transpose()?;
         drop(journal);
-        Ok(Self { shared, info, latest, audience: Audience::default() })
+        Ok(Self { _loaded: shared.loaded.enter(id), shared, info, latest, audience: Audience::default() })
     }
 
     /// The newest message's number.
@@ -158,7 +159,7 @@ impl Ledger {
 
     /// Between turns only, so that a turn's requests all share their prefix.
     pub(crate) fn update_rules(&mut self, grant: &Grant) -> Result<()> {
-        let mut rules = crate::rules::read(&self.shared.home, Path::new(&grant.directory));
+        let mut rules = crate::rules::read(&self.shared.home, Path::new(&grant.directory), &grant.setup.instructions);
         grant.redact(&mut rules);
         let known = self.info.rules.and_then(|text| self.shared.journal().text(text).ok()).unwrap_or_default();
         if rules == known {

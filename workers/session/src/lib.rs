@@ -5,6 +5,7 @@
 
 mod actor;
 mod audience;
+mod background;
 mod connections;
 mod context;
 mod directory;
@@ -19,12 +20,13 @@ mod network;
 mod pages;
 mod plan;
 mod queries;
+mod registry;
 mod reply;
 mod retry;
 mod revert;
 mod rules;
 mod subagent;
-mod title;
+mod upkeep;
 
 use anyhow::{Context, Result, bail};
 use directory::{Directory, Order};
@@ -47,6 +49,10 @@ struct Shared {
     journal: Mutex<Journal>,
     leases: Mutex<Leases>,
     lanes: lanes::Lanes,
+    /// The sessions that have an actor, and those that a user is looking at.
+    loaded: registry::Registry,
+    attended: registry::Registry,
+    sweeps: Mutex<upkeep::Sweeps>,
     network: network::Network,
     /// Each stream and each tool call in flight holds a clone.
     in_flight: Arc<()>,
@@ -63,6 +69,10 @@ impl Shared {
 
     fn leases(&self) -> MutexGuard<'_, Leases> {
         self.leases.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn sweeps(&self) -> MutexGuard<'_, upkeep::Sweeps> {
+        self.sweeps.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn is_ready_to_retire(&self) -> bool {
@@ -85,7 +95,8 @@ pub fn run() -> Result<ExitCode> {
 
 async fn serve(home: Home, link: Link) -> Result<Exit> {
     let Link { welcome, mut orders, supervisor, .. } = link;
-    let Welcome::Session { leases, mut detached, services_starting, incidents, wedge_timeout } = welcome else {
+    let Welcome::Session { leases, mut detached, services_starting, incidents, wedge_timeout, retention } = welcome
+    else {
         bail!("wrong role")
     };
     let lock = tree::worker::take_over(&home, Service::Session).await?;
@@ -93,6 +104,9 @@ async fn serve(home: Home, link: Link) -> Result<Exit> {
         journal: Mutex::new(Journal::open(home.data())?),
         leases: Mutex::new(Leases::new(supervisor.clone(), leases)),
         lanes: Default::default(),
+        loaded: Default::default(),
+        attended: Default::default(),
+        sweeps: Default::default(),
         network: network::Network::start()?,
         in_flight: Arc::default(),
         retiring: AtomicBool::new(false),
@@ -107,12 +121,14 @@ async fn serve(home: Home, link: Link) -> Result<Exit> {
     let listener = Listener::bind(&shared.home, Service::Session, &lock)?;
     let (directory, ended) = Directory::start(shared.clone(), listener, incidents);
     shared.supervisor.tell(FromWorker::Ready);
+    let collecting = tokio::spawn(upkeep::collect_for_ever(shared.clone(), retention));
 
     let mut ended = std::pin::pin!(ended);
     let end = tokio::select! {
         _ = &mut ended => return Ok(Exit::Panicked),
         end = obey(&shared, &mut orders, &directory, &mut detached, wedge_timeout) => end,
     };
+    collecting.abort();
     directory.kill();
     ended.await;
 

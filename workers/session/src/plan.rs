@@ -96,8 +96,17 @@ mod tests {
             Part { no, kind: PartKind::Tool(tool.into()), text: TEXT, open: false, seal: None }
         };
         let (parts, usage) = ((0..).zip(calls).map(part).collect(), Usage::default());
-        let latest =
-            Message { no: 1, role: Role::Assistant, time_ms: 0, state, model: None, usage, error: None, parts };
+        let latest = Message {
+            no: 1,
+            role: Role::Assistant,
+            time_ms: 0,
+            state,
+            model: None,
+            usage,
+            error: None,
+            origin: None,
+            parts,
+        };
         let turn = matches!(status, Running | Cancelling).then(|| "p".into());
         let session = SessionInfo { status, turn, queue: vec![queued()], ..SessionInfo::new("s".into()) };
         assert_eq!(next(&session, Some(&latest)), wanted);

@@ -6,6 +6,7 @@ use crate::audience::ClientId;
 use crate::directory::Order;
 use anyhow::{Context, Result, anyhow, ensure};
 use mailbox::Address;
+use proto::history::{ImportStep, Summary};
 use proto::query::{Answer, Query, TEXT_BYTES_MAX};
 use proto::tools::{Errand, FromTools};
 use proto::{Event, Grant, PartKind, Role, SessionId, SessionInfo, TextRef};
@@ -16,6 +17,8 @@ use tokio::task::yield_now;
 /// More than anyone scrolls through; past that they type a word.
 const SESSIONS_MAX: usize = 100;
 
+/// With nothing typed, this project's sessions are looked for among so many of the newest.
+const RECENT_MAX: usize = 2000;
 /// How far back the last answer is looked for.
 const ANSWER_MESSAGES_MAX: usize = 200;
 
@@ -26,11 +29,56 @@ pub(crate) struct Asker {
     pub(crate) client: ClientId,
     pub(crate) session: SessionId,
     pub(crate) grant: Arc<Grant>,
+    pub(crate) import: Option<journal::Import>,
+}
+
+impl Drop for Asker {
+    fn drop(&mut self) {
+        // If this fails, the next session server does it.
+        self.import.take().into_iter().for_each(|import| drop(self.shared.journal().abandon(import)));
+    }
 }
 
 impl Asker {
-    pub(crate) async fn answer(&self, query: Query) -> Answer {
-        self.try_to_answer(query).await.unwrap_or_else(|error| Answer::Refused(error.to_string()))
+    pub(crate) async fn answer(&mut self, query: Query) -> Answer {
+        let answer =
+            if let Query::Import(steps) = query { self.import(steps).await } else { self.try_to_answer(query).await };
+        answer.unwrap_or_else(|error| Answer::Refused(error.to_string()))
+    }
+
+    async fn import(&mut self, steps: Vec<ImportStep>) -> Result<Answer> {
+        let loaded = self.shared.loaded.all();
+        let left = self.shared.journal().import(&mut self.import, steps, |id| loaded.contains(id))?;
+        while self.shared.journal().index()? {
+            yield_now().await;
+        }
+        Ok(Answer::Ids(left))
+    }
+
+    async fn complete(&self, system: String, text: String) -> Result<Answer> {
+        /// A user who keeps the server this busy does not want it used for anything else.
+        const YIELDS_MAX: usize = 20;
+        let model = self.grant.small_model.as_ref().context("small_model is not set")?;
+        for _ in 0..YIELDS_MAX {
+            match crate::background::complete(
+                self.shared.clone(),
+                model.clone(),
+                model.parallel,
+                system.clone(),
+                text.clone(),
+            )
+            .await
+            {
+                Some(Ok(mut text)) => {
+                    self.grant.redact(&mut text);
+                    return Ok(Answer::Text { text, whole: true });
+                }
+                Some(Err(models::ModelError::Overflow { .. })) => return Ok(Answer::TooLong),
+                Some(Err(error)) => return Err(error.into()),
+                None => yield_now().await,
+            }
+        }
+        Err(anyhow!("the model is busy"))
     }
 
     fn info(&self, id: &SessionId) -> Result<SessionInfo> {
@@ -97,6 +145,17 @@ impl Asker {
                 listing.tools.iter_mut().for_each(|tool| (tool.description, tool.parameters) = Default::default());
                 Answer::Tools(listing)
             }
+            Query::Import(_) => Answer::Done,
+            Query::InUse => {
+                let working = self.shared.leases().all().into_iter().map(|lease| lease.session);
+                Answer::Ids(working.chain(self.shared.attended.all()).collect())
+            }
+            Query::Complete { system, text } => self.complete(system, text).await?,
+            Query::Summarized(session, Summary { text, messages }) => {
+                let event = Event::Summarized { summary: text, messages };
+                self.order(session, |reply| Input::Commit(event.into(), reply)).await?
+            }
+            Query::Collect(retention) => Answer::Freed(crate::upkeep::collect(&self.shared, retention).await?),
             Query::Delete(session) => {
                 let done = self.order(session, |reply| Input::Delete(self.client, reply)).await?;
                 let _ = self.directory.control(Order::Sweep);
@@ -141,19 +200,31 @@ impl Asker {
 
     /// This project's come first.
     async fn sessions(&self, words: &str) -> Result<Vec<SessionInfo>> {
+        let hits = self.shared.journal().search(words, None, SESSIONS_MAX / 2)?.hits;
         let has_words = |info: &SessionInfo| {
-            let fields = [&info.title, &info.directory, &info.id.0];
+            let fields = [
+                &info.title,
+                &info.directory,
+                &info.id.0,
+                info.summary.as_ref().map_or(&info.title, |summary| &summary.text),
+            ];
             words.split_whitespace().all(|word| fields.iter().any(|f| proto::text::matches(f, word).next().is_some()))
         };
-        let (mut here, mut elsewhere, mut last) = (Vec::new(), Vec::new(), None);
+        let (mut here, mut elsewhere, mut last, mut looked) = (Vec::new(), Vec::new(), None, 0);
         while here.len() < SESSIONS_MAX {
             let page = self.shared.journal().sessions(last.as_ref())?;
-            last = page.last().cloned();
-            for info in page.into_iter().filter(|info| info.parent.is_none() && has_words(info)) {
+            (last, looked) = (page.last().cloned(), looked + page.len());
+            for mut info in page.into_iter().filter(|info| info.parent.is_none()) {
+                match hits.iter().find(|hit| hit.session == info.id) {
+                    _ if has_words(&info) => {}
+                    // The passage is shown where the summary would be.
+                    Some(hit) => info.summary = Some(Summary { text: hit.snippet.clone(), messages: 0 }),
+                    None => continue,
+                }
                 if info.directory == self.grant.directory { &mut here } else { &mut elsewhere }.push(info);
             }
             elsewhere.truncate(SESSIONS_MAX);
-            if last.is_none() {
+            if last.is_none() || (words.is_empty() && looked > RECENT_MAX) {
                 break;
             }
             yield_now().await;

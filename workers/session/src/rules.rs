@@ -2,26 +2,25 @@
 
 use host::Home;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Some 8,000 tokens, in every request.
 const BYTES_MAX: usize = 32 << 10;
 
 /// The user's own first, then from the repository's root down to `directory`. In each place the first name found is used.
-pub(crate) fn read(home: &Home, directory: &Path) -> String {
+pub(crate) fn read(home: &Home, directory: &Path, others: &[PathBuf]) -> String {
     let depth = directory.ancestors().position(|above| above.join(".git").exists()).unwrap_or(0);
     let mut places: Vec<_> = directory.ancestors().take(depth + 1).map(Path::to_owned).collect();
     let root = places.last().and_then(|root| root.canonicalize().ok()).unwrap_or_default();
     places.extend(home.config_file().parent().map(Path::to_owned));
-    let mut rules = String::new();
-    for (index, place) in places.iter().rev().enumerate() {
+    let open = |path: PathBuf| Some((host::files::open_regular(&path).ok()?, path));
+    let found = places.iter().rev().enumerate().filter_map(|(index, place)| {
         // A project's link must not be able to send the model a file from elsewhere.
-        let is_allowed =
-            |path: &std::path::PathBuf| index == 0 || path.canonicalize().is_ok_and(|real| real.starts_with(&root));
-        let mut paths = ["AGENTS.md", "CLAUDE.md"].map(|name| place.join(name)).into_iter().filter(is_allowed);
-        let Some((file, path)) = paths.find_map(|path| Some((host::files::open_regular(&path).ok()?, path))) else {
-            continue;
-        };
+        let is_allowed = |path: &PathBuf| index == 0 || path.canonicalize().is_ok_and(|real| real.starts_with(&root));
+        ["AGENTS.md", "CLAUDE.md"].map(|name| place.join(name)).into_iter().filter(is_allowed).find_map(open)
+    });
+    let mut rules = String::new();
+    for (file, path) in found.chain(others.iter().cloned().filter_map(open)) {
         let (room, mut bytes) = (BYTES_MAX.saturating_sub(rules.len()), Vec::new());
         let _ = file.take(room as u64 + 1).read_to_end(&mut bytes);
         let cut = if bytes.len() > room { "\n[The rest is left out for room. Read the file for it.]" } else { "" };

@@ -13,16 +13,25 @@ pub(crate) fn inspect(home: &Home, job: &Job) -> Inspection {
     let readable: Vec<_> = skills.chain([home.output()]).collect();
     let (rules, saved) =
         ([&grant.setup.rules[..], &grant.agent.rules].concat(), host::approvals::read(home, &grant.directory));
-    let (remarks, always) =
-        match permission::judge(&job.call, &place, &readable, (&rules, &saved), grant.agent.is_read_only) {
-            Ruling::Deny(why) => return Inspection::Refused(ToolResult::failed(ToolFailure::Denied, why)),
-            Ruling::Ask { remarks, always }
-                if grant.approval != Approval::Allow && !matches!(job.call, ToolCall::Question { .. }) =>
-            {
-                (remarks, always)
-            }
-            Ruling::Allow | Ruling::Ask { .. } => return Inspection::Clear,
-        };
+    let (remarks, always) = match permission::judge(
+        &job.call,
+        &place,
+        &readable,
+        permission::Rules {
+            own: &rules,
+            inherited: &[&grant.setup.inherited[..], &grant.agent.inherited].concat(),
+            saved: &saved,
+        },
+        grant.agent.is_read_only,
+    ) {
+        Ruling::Deny(why) => return Inspection::Refused(ToolResult::failed(ToolFailure::Denied, why)),
+        Ruling::Ask { remarks, always }
+            if grant.approval != Approval::Allow && !matches!(job.call, ToolCall::Question { .. }) =>
+        {
+            (remarks, always)
+        }
+        Ruling::Allow | Ruling::Ask { .. } => return Inspection::Clear,
+    };
     let diff = |change: Result<write::Change, String>| {
         let change = change?;
         let diff = change.diff.ok_or("This change is too large to show for approval. Make it in smaller pieces.")?;

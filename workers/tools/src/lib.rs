@@ -21,6 +21,7 @@ mod output;
 mod permission;
 mod quota;
 mod read;
+mod recall;
 mod search;
 mod seen;
 mod shell;
@@ -122,6 +123,9 @@ fn run_file_tool(call: &ToolCall, place: &Place<'_>) -> ToolResult {
             search::grep(place, pattern, path.as_deref(), include.as_deref()).map(ToolResult::success)
         }
         ToolCall::Glob { pattern, path } => search::glob(place, pattern, path.as_deref()).map(ToolResult::success),
+        ToolCall::Recall { query, message, everywhere } => {
+            recall::recall(place, query, message.as_ref(), *everywhere).map(ToolResult::success)
+        }
         ToolCall::Todos(steps) => Ok(ToolResult::success(steps)),
         _ => Err("That is not a file tool.".into()),
     };

@@ -260,7 +260,7 @@ async fn live(home: Home, grant: Arc<Grant>, settings: McpServer, report: Report
                 Err(error) => format!("could not be started ({error})"),
             }
         }
-        Transport::Http { url, token } => {
+        Transport::Http { url, token, headers } => {
             let client = reqwest::Url::parse(url).map_err(|error| error.to_string());
             match client.and_then(|url| models::client(&grant.setup.route, &url).map_err(|error| error.to_string())) {
                 Ok(client) => {
@@ -268,6 +268,10 @@ async fn live(home: Home, grant: Arc<Grant>, settings: McpServer, report: Report
                         .max_sse_event_size(MESSAGE_BYTES_MAX)
                         .max_json_response_size(MESSAGE_BYTES_MAX);
                     config.auth_header = token.clone().map(|token| token.0);
+                    config.custom_headers = headers
+                        .iter()
+                        .filter_map(|(name, value)| Some((name.parse().ok()?, value.0.parse().ok()?)))
+                        .collect();
                     serve(().serve(StreamableHttpClientTransport::with_client(client, config)), &settings, &report)
                         .await
                 }

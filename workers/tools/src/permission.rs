@@ -128,12 +128,20 @@ impl Needs<'_> {
     }
 }
 
-/// `saved` are the user's own "always" answers, which outrank any rule that asks.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Rules<'a> {
+    pub(crate) own: &'a [Rule],
+    /// opencode's. The last that matches speaks, if it denies or none of ours does.
+    pub(crate) inherited: &'a [Rule],
+    /// The user's "always" answers, which outrank any rule that asks.
+    pub(crate) saved: &'a [Rule],
+}
+
 pub(crate) fn judge(
     call: &ToolCall,
     place: &Place<'_>,
     readable: &[PathBuf],
-    (rules, saved): (&[Rule], &[Rule]),
+    Rules { own: rules, inherited, saved }: Rules<'_>,
     is_read_only: bool,
 ) -> Ruling {
     let mut needs = Needs { place, readable, all: Vec::new() };
@@ -154,7 +162,10 @@ pub(crate) fn judge(
         ToolCall::Skill { name } | ToolCall::Task { agent: name, .. } => {
             needs.add(call.name(), name, Action::Allow, Some(literally(name)), false)
         }
-        ToolCall::Todos(_) | ToolCall::Question { .. } => {
+        ToolCall::Recall { everywhere: true, .. } => {
+            needs.add("recall", "everywhere", Action::Ask, Some("*".into()), false)
+        }
+        ToolCall::Recall { .. } | ToolCall::Todos(_) | ToolCall::Question { .. } => {
             needs.add(call.name(), "", Action::Allow, Some("*".into()), false)
         }
     }
@@ -162,7 +173,9 @@ pub(crate) fn judge(
     let (mut remarks, mut always, mut asks, mut can_save) = (Vec::new(), Vec::new(), false, true);
     for need in needs.all {
         let covering = || rules.iter().filter(|rule| rule.covers(&need.tool, &need.subject));
-        if let Some(rule) = covering().find(|rule| rule.action == Action::Deny) {
+        let is_lifted = |rule: &Rule| need.tool == SENSITIVE && rule.action == Action::Allow;
+        let last = inherited.iter().rfind(|rule| rule.covers(&need.tool, &need.subject) && !is_lifted(rule));
+        if let Some(rule) = covering().chain(last).find(|rule| rule.action == Action::Deny) {
             return Ruling::Deny(format!("Denied by the rule `{rule}`. Do not try another way."));
         }
         if is_read_only && need.changes {
@@ -174,13 +187,15 @@ pub(crate) fn judge(
             Some(_) if saved.iter().any(|rule| rule.covers(&need.tool, &need.subject)) => Action::Allow,
             Some(_) => covering()
                 .max_by_key(|rule| (rule.pattern.len(), rule.tool != "*", rule.action))
+                .or(last)
                 .map_or(need.default, |rule| rule.action),
             // With every command allowed and none singled out, there is nothing for it to hide.
             None if rules
                 .iter()
+                .chain(inherited)
                 .filter(|rule| wildcard(&rule.tool, "bash"))
                 .all(|rule| rule.action == Action::Allow)
-                && covering().any(|rule| rule.pattern == "*") =>
+                && covering().chain(last).any(|rule| rule.pattern == "*") =>
             {
                 Action::Allow
             }
@@ -238,11 +253,12 @@ mod tests {
                 Some(("@write", path)) => ToolCall::Write { path: path.into(), content: String::new() },
                 _ => ToolCall::Bash { command: (*text).into(), timeout_ms: None, background: false },
             };
-            let action = match judge(&call, &project.place(), &[], (&rules, &[]), is_read_only) {
-                Ruling::Allow => Allow,
-                Ruling::Ask { .. } => Ask,
-                Ruling::Deny(_) => Deny,
-            };
+            let action =
+                match judge(&call, &project.place(), &[], Rules { own: &rules, ..Rules::default() }, is_read_only) {
+                    Ruling::Allow => Allow,
+                    Ruling::Ask { .. } => Ask,
+                    Ruling::Deny(_) => Deny,
+                };
             assert_eq!(action, wanted, "{text}");
         }
     }

@@ -122,7 +122,11 @@ impl App {
             let age = proto::text::span(Duration::from_secs(self.now_ms.saturating_sub(info.updated_ms) / 60_000 * 60));
             Item {
                 label: info.title.clone(),
-                detail: [state, place].into_iter().flatten().collect::<Vec<_>>().join(" · "),
+                detail: [state, place, info.summary.as_ref().map(|summary| &*summary.text)]
+                    .into_iter()
+                    .flatten()
+                    .collect::<Vec<_>>()
+                    .join(" · "),
                 aside: format!("{} messages {:>7}", info.messages, if age == "0s" { "now" } else { &age }),
                 choice: Choice::Session(info.id.clone()),
             }

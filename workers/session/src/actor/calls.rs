@@ -97,7 +97,15 @@ impl Session {
             )));
         };
         agent.is_read_only |= grant.agent.is_read_only;
-        agent.rules.extend(grant.agent.rules.iter().filter(|rule| rule.action != proto::setup::Action::Allow).cloned());
+        agent.rules.extend(
+            grant
+                .agent
+                .rules
+                .iter()
+                .chain(&grant.agent.inherited)
+                .filter(|rule| rule.action != proto::setup::Action::Allow)
+                .cloned(),
+        );
         let model = agent.model.clone().unwrap_or_else(|| grant.model.clone());
         Some(Ok((
             Grant { agent, model, small_model: None, parent: Some(self.turn(&grant)), ..(*grant).clone() },

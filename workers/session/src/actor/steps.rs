@@ -290,10 +290,7 @@ impl Session {
         let prompt = first.and_then(|text| shared.journal().read(text, 0, 4000).ok()).unwrap_or_default();
         let places = if model.base_url == grant.model.base_url { self.learned.places(&model) } else { model.parallel };
         self.titling = Some(cx.spawn(async move {
-            let theirs = shared.clone();
-            let write =
-                async move { crate::title::write(&theirs, &model, places, &String::from_utf8_lossy(&prompt)).await };
-            let title = shared.network.run(write).await;
+            let title = crate::background::title(shared, model, places, &String::from_utf8_lossy(&prompt)).await;
             let _ = actor.send(Input::Titled(title)).await;
         }));
     }

@@ -1,0 +1,93 @@
+//! Importing, listing and searching a large history.
+
+use crate::Figure;
+use crate::measure::{MB, megabytes, percentile, time};
+use serde_json::json;
+use std::path::Path;
+use std::time::{Duration, Instant};
+use testkit::{Opencode, Sandbox};
+
+const SESSIONS: usize = 1000;
+/// Each of three messages and three parts, for 91,569 parts and 231 MB in all.
+const TURNS: usize = 30_523;
+
+/// Words with a Zipf distribution over a vocabulary of a million, a third of them joined as identifiers and paths are.
+/// It compresses less, and has more different words, than real transcripts.
+fn text(random: &mut fastrand::Rng, bytes: usize) -> String {
+    let mut text = String::with_capacity(bytes + 20);
+    while text.len() < bytes {
+        let mut rank = 1e6f64.powf(random.f64()) as usize;
+        while rank > 0 {
+            text.extend([char::from(b"bcdfgklmnprstvwz"[rank % 16]), char::from(b"aeio"[rank / 16 % 4])]);
+            rank /= 64;
+        }
+        text.push(char::from(b"        \n_./"[random.usize(..12)]));
+    }
+    text
+}
+
+/// Returns the bytes of text.
+fn write_source(sandbox: &Sandbox, scale: usize) -> usize {
+    let (mut source, mut random) = (Opencode::new(sandbox), fastrand::Rng::with_seed(1));
+    for session in 0..SESSIONS * scale {
+        source.db.execute_batch("BEGIN").unwrap();
+        source.session(&format!("ses_{session}"), &text(&mut random, 30));
+        for _ in 0..TURNS / SESSIONS + usize::from(session % SESSIONS < TURNS % SESSIONS) {
+            source.message(json!({ "role": "user" }), &[Opencode::text(&text(&mut random, 200))]);
+            source.step(&[Opencode::bash(&text(&mut random, 50), &text(&mut random, 6200))]);
+            source.step(&[Opencode::text(&text(&mut random, 1486))]);
+        }
+        source.db.execute_batch("COMMIT").unwrap();
+    }
+    TURNS * scale * (200 + 50 + 6200 + 1486)
+}
+
+fn measure(binary: &Path, scale: usize) -> Vec<Figure> {
+    let sandbox = Sandbox::new(binary);
+    let text_bytes = write_source(&sandbox, scale);
+    let (began, mut import, mut peak) = (Instant::now(), sandbox.spawn(&["import", "opencode"]), 0f64);
+    while !import.has_ended() {
+        peak = peak.max(megabytes(&sandbox));
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    let seconds = began.elapsed().as_secs_f64();
+    import.finish().ok();
+    sandbox.run(&["stop"]);
+    let median = |args: &[&str]| {
+        percentile(
+            (0..9)
+                .map(|_| time(|| assert!(sandbox.command(args).output().unwrap().status.success()), || true))
+                .collect(),
+            50,
+        )
+    };
+    let queries = ["ca", "ca da fa", "ca_da", "ca/da.fa", "zozoca", "zoca moda", "zoz", "absent", "解析器"];
+    let search = percentile(queries.map(|query| median(&["search", query])).into(), 100);
+    let store = sandbox.path("home/data/journal.db").metadata().unwrap().len() as f64;
+    eprintln!("note: {:.0} MB of text in {} sessions", text_bytes as f64 / MB, SESSIONS * scale);
+    vec![
+        Figure { what: "Importing, with the index", value: seconds, target: 15.0 * scale as f64, unit: "s" },
+        Figure { what: "Memory of the tree and the importer, at most", value: peak, target: 30.0, unit: "MB" },
+        Figure {
+            what: "Listing all sessions, from launch",
+            value: median(&["sessions", "--json"]),
+            target: 20.0,
+            unit: "ms",
+        },
+        Figure { what: "The slowest of nine searches, from launch", value: search, target: 50.0, unit: "ms" },
+        Figure {
+            what: "The store with its index, over the text",
+            value: store / text_bytes as f64,
+            target: 1.5,
+            unit: "x",
+        },
+    ]
+}
+
+pub(crate) fn real_size(binary: &Path) -> Vec<Figure> {
+    measure(binary, 1)
+}
+
+pub(crate) fn ten_times(binary: &Path) -> Vec<Figure> {
+    measure(binary, 10)
+}

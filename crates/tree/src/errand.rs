@@ -1,0 +1,76 @@
+//! Asking the session server and the summarizer for things, with no turn to follow.
+
+use crate::Patience;
+use anyhow::{Context, Result, anyhow, bail};
+use host::{Home, Service};
+use mailbox::{Connection, Inbound, Lane, Outbound, WireError};
+use proto::admin::{Reply, Request};
+use proto::client::{FromSession, ToSession};
+use proto::history::{FromSummarizer, Sweep, SweepReport};
+use proto::query::{Answer, Query};
+use proto::{Grant, SessionId};
+use std::time::Duration;
+
+const LOST: &str = "the session server restarted before it had answered; try again";
+
+/// A connection for queries, whose answers come in order.
+pub struct Asking(Inbound<FromSession>, Outbound<ToSession>);
+
+impl Asking {
+    pub async fn open(home: &Home, session: &SessionId, grant: &Grant) -> Result<Self> {
+        crate::open_session(home, session, grant).await.map(|(inbound, outbound)| Self(inbound, outbound)).context(LOST)
+    }
+
+    pub async fn send(&mut self, query: Query) -> Result<()> {
+        self.1.send(ToSession::Query(0, query)).await.context(LOST)
+    }
+
+    /// A refusal is an error.
+    pub async fn answer(&mut self) -> Result<Answer> {
+        loop {
+            match self.0.recv().await.context(LOST)? {
+                FromSession::Answer(_, Answer::Refused(why)) | FromSession::Failed { reason: why } => bail!(why),
+                FromSession::Answer(_, answer) => return Ok(answer),
+                _ => {}
+            }
+        }
+    }
+
+    pub async fn ask(&mut self, query: Query) -> Result<Answer> {
+        self.send(query).await?;
+        self.answer().await
+    }
+}
+
+/// One sweep for summaries. It is asked for again if the summarizer dies, since what is done is not done twice.
+pub async fn sweep(home: &Home, sweep: Sweep) -> Result<SweepReport> {
+    let sweep = &sweep;
+    let attempt = || async move {
+        if let Reply::Failed(why) = crate::ask(home, Request::Summon(Service::Summarizer.name().into())).await? {
+            return Ok(Err(why));
+        }
+        let (mut inbound, mut outbound) =
+            Connection::connect(&home.socket(Service::Summarizer)?, Lane::Data).await?.split();
+        outbound.send(sweep.clone()).await?;
+        let mut candidates = Vec::new();
+        loop {
+            match inbound.recv().await? {
+                FromSummarizer::Candidates(more) => candidates.extend(more),
+                FromSummarizer::Done(report) => {
+                    return Ok::<_, WireError>(report.map(|report| SweepReport { candidates, ..report }));
+                }
+            }
+        }
+    };
+    let mut patience = Patience::new(Duration::from_secs(2));
+    loop {
+        match attempt().await {
+            Err(_) if patience.wait().await => {}
+            ended => {
+                return ended
+                    .context("the summarizer cannot be reached; see `skein logs summarizer`")?
+                    .map_err(|why| anyhow!(why));
+            }
+        }
+    }
+}

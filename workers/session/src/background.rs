@@ -1,0 +1,53 @@
+//! Requests to `small_model`, which give way to the user's.
+
+use crate::Shared;
+use models::{Entry, ModelError, Piece, Reply, Request};
+use proto::Model;
+use proto::text::{head, one_line};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// It keeps the session in memory meanwhile. If it fails, the next turn's end tries again.
+const TITLE_TIME_MAX: Duration = Duration::from_secs(120);
+const PROMPT_BYTES: usize = 2000;
+const TITLE_BYTES_MAX: usize = 60;
+/// Many times any title or summary, with its reasoning.
+const REPLY_TOKENS_MAX: u64 = 4000;
+const REPLY_BYTES_MAX: usize = 256 << 10;
+
+/// `None` if it was dropped for the user's sake.
+pub(crate) async fn complete(
+    shared: Arc<Shared>,
+    model: Model,
+    places: Option<u32>,
+    system: String,
+    text: String,
+) -> Option<Result<String, ModelError>> {
+    let (server, reply_tokens) = (model.base_url.clone(), model.reply_tokens(None).min(REPLY_TOKENS_MAX));
+    let ask = async move {
+        let request = Request { system, history: vec![Entry::user(text)], reply_tokens, ..Request::default() };
+        let (mut reply, mut text, mut bytes) = (Reply::start(&model, request).await?, String::new(), 0);
+        while bytes < REPLY_BYTES_MAX {
+            for piece in reply.next().await? {
+                bytes += proto::Weigh::weight(&piece);
+                match piece {
+                    Piece::Text(more) => text += &more,
+                    Piece::WasReasoning => text.clear(),
+                    Piece::End { .. } => return Ok(text),
+                    _ => {}
+                }
+            }
+        }
+        Err(ModelError::Fatal("The reply did not end.".into()))
+    };
+    shared.lanes.background(&server, places, shared.network.run(ask)).await
+}
+
+pub(crate) async fn title(shared: Arc<Shared>, model: Model, places: Option<u32>, prompt: &str) -> Option<String> {
+    let system = "You name conversations. Reply with a title of at most six words, and nothing else.".into();
+    let text = format!("Name the conversation that begins:\n\n{}", head(prompt, PROMPT_BYTES));
+    let text = tokio::time::timeout(TITLE_TIME_MAX, complete(shared, model, places, system, text)).await.ok()??.ok()?;
+    let line =
+        text.lines().map(|line| line.trim_matches([' ', '"', '*', '#', '.', '`'])).find(|line| !line.is_empty())?;
+    Some(one_line(line, TITLE_BYTES_MAX))
+}

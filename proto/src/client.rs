@@ -21,6 +21,8 @@ pub enum ToSession {
         session: SessionId,
         grant: Box<Grant>,
     },
+    /// In place of `Open`: the connection then carries a [`Nudge`] whenever any session changes.
+    Watch,
     Prompt(Prompt),
     /// The number comes back with the answer.
     Query(u32, Query),
@@ -116,7 +118,7 @@ impl Weigh for ToSession {
         match self {
             Self::Open { grant, .. } => grant.weight(),
             Self::Prompt(prompt) => prompt.text.len(),
-            Self::Query(..) | Self::Answer { .. } | Self::Messages { .. } | Self::Read { .. } => 0,
+            Self::Watch | Self::Query(..) | Self::Answer { .. } | Self::Messages { .. } | Self::Read { .. } => 0,
         }
     }
 }
@@ -160,5 +162,25 @@ impl Coalesce for FromSession {
             }
             _ => false,
         }
+    }
+}
+
+/// The journal has more of this session. It carries no text, so a watcher costs a turn next to nothing.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Nudge {
+    pub session: SessionId,
+    /// The last event before the news.
+    pub after: u64,
+}
+
+impl Weigh for Nudge {
+    fn weight(&self) -> usize {
+        self.session.0.len()
+    }
+}
+
+impl Coalesce for Nudge {
+    fn absorb(&mut self, next: &Self) -> bool {
+        self.session == next.session
     }
 }

@@ -19,8 +19,9 @@ pub struct Record {
 pub enum Event {
     #[serde(rename = "session.created")]
     SessionCreated { directory: String, title: String, parent: Option<SessionId> },
+    /// A `provisional` title is the first words of a session that was created with none.
     #[serde(rename = "session.renamed")]
-    Renamed { title: String },
+    Renamed { title: String, provisional: bool },
     /// It begins with copies of another session's first messages.
     #[serde(rename = "session.forked")]
     Forked { from: SessionId, messages: u32, scope: Scope },

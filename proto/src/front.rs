@@ -52,6 +52,17 @@ pub struct TerminalModes {
     pub characters: Vec<u8>,
 }
 
+/// What a gateway runs with. It is never on disk.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Serving {
+    /// Its environment becomes the gateway's. The rest is for a request that does not say otherwise.
+    pub grant: Grant,
+    pub user: String,
+    pub password: crate::Secret,
+    /// That a browser may call it from.
+    pub origins: Vec<String>,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum FromFront {
     /// `before` is what to restore if the client dies. `orphaned`: its last supervisor died under it.
@@ -60,6 +71,8 @@ pub enum FromFront {
         before: TerminalModes,
         orphaned: bool,
     },
+    /// From `skein serve`, whose descriptors are both its listening socket.
+    Serve(Box<Serving>),
     Resized,
     /// Asks for the renderer to be ended, so that the terminal can be handed back.
     Leave(Leave),

@@ -93,10 +93,7 @@ impl<'a> Importer<'a> {
 
     /// False if it is not to be imported.
     pub fn begin(&mut self, session: SessionInfo) -> bool {
-        let is_plain = |id: &SessionId| {
-            (1..=200).contains(&id.0.len()) && id.0.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
-        };
-        if !is_plain(&session.id) || session.id.0 == crate::history::ERRAND_SESSION {
+        if !session.id.is_plain() {
             self.lose(&format!("{:?} cannot be a session's id", session.id.0));
             return false;
         }
@@ -105,7 +102,7 @@ impl<'a> Importer<'a> {
             return false;
         }
         let (title, directory) = (one_line(&session.title, 200), head(&session.directory, 4096).into());
-        let (parent, imported) = (session.parent.clone().filter(is_plain), Some(Imported::Whole));
+        let (parent, imported) = (session.parent.clone().filter(SessionId::is_plain), Some(Imported::Whole));
         (self.session, self.latest) =
             (SessionInfo { title, directory, parent, imported, is_titled: true, ..session }, None);
         self.step(ImportStep::Begin);

@@ -17,6 +17,7 @@ pub enum Welcome {
         wedge_timeout: Duration,
         retention: crate::history::Retention,
     },
+    Gateway(Box<crate::front::Serving>),
     /// For a role that is told what to do by its clients.
     Plain,
     Tools {

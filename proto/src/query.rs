@@ -69,6 +69,8 @@ pub enum Query {
         messages: Option<u32>,
     },
     Delete(SessionId),
+    /// Stores the session before it has a prompt, with this title or an empty one.
+    Create(String),
     /// Takes a prompt back out of the queue.
     Withdraw(PromptId),
     /// Takes the session to this directory.

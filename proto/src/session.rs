@@ -232,7 +232,7 @@ impl SessionInfo {
                 (self.may_compact, self.cost_micros) = (!self.compaction_failed, self.cost_micros + usage.cost_micros);
                 (self.strikes, self.context_tokens) = (0, usage.input_tokens.saturating_add(usage.output_tokens));
             }
-            Event::Renamed { title } => (self.title, self.is_titled) = (title.clone(), true),
+            Event::Renamed { title, provisional } => (self.title, self.is_titled) = (title.clone(), !provisional),
             Event::Forked { messages, scope, .. } => {
                 (self.messages, self.scope, self.is_titled) = (*messages, *scope, true)
             }

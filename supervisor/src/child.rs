@@ -25,6 +25,14 @@ pub(crate) struct Child {
     /// Of the lifecycle's last wait. The number tells its message from that of an earlier one.
     pub(crate) timer: (u64, Option<Task>),
     pub(crate) terminal: Option<Terminal>,
+    pub(crate) port: Option<Port>,
+}
+
+/// The socket that a gateway listens on. Since it is kept here, clients that come during a restart only wait.
+pub(crate) struct Port {
+    pub(crate) serving: proto::front::Serving,
+    pub(crate) descriptors: Arc<[OwnedFd; 2]>,
+    pub(crate) farewell: Sender<Leave>,
 }
 
 /// One run of a child. Its task sends `Input::Exited` last of all.
@@ -77,7 +85,7 @@ impl Process {
 
 impl Child {
     pub(crate) fn new(spec: ChildSpec, terminal: Option<Terminal>) -> Self {
-        Self { spec, lifecycle: Lifecycle::new(), process: None, timer: (0, None), terminal }
+        Self { spec, lifecycle: Lifecycle::new(), process: None, timer: (0, None), terminal, port: None }
     }
 
     /// An order that finds the link full is dropped: a worker that far behind is wedged, and about to be replaced.

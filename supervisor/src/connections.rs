@@ -1,4 +1,4 @@
-//! The supervisor's own connections: a question from a command, or a terminal lent by `skein start`.
+//! The supervisor's own connections: a question from a command, or what `skein start` or `skein serve` lends.
 
 use crate::child::Terminal;
 use crate::tree::Input;
@@ -17,7 +17,7 @@ pub(crate) async fn serve(
     _open: Option<Arc<()>>,
 ) -> Result<(), WireError> {
     if connection.lane() != Lane::Admin {
-        return borrow_terminal(connection, supervisor).await;
+        return borrow(connection, supervisor).await;
     }
     let (mut inbound, mut outbound) = connection.split::<Request, Reply>();
     let reply = match inbound.recv().await {
@@ -30,18 +30,33 @@ pub(crate) async fn serve(
     outbound.send(reply).await
 }
 
-async fn borrow_terminal(connection: Connection, supervisor: Address<Input>) -> Result<(), WireError> {
+async fn borrow(connection: Connection, supervisor: Address<Input>) -> Result<(), WireError> {
     let (descriptors, client_pid) = (Arc::new(connection.receive_descriptors().await?), connection.peer_pid());
     let (mut inbound, outbound) = connection.split::<FromFront, Leave>();
-    let FromFront::Attach { attachment, before, orphaned } = inbound.recv().await? else {
-        return Err(WireError::Garbled("expected a terminal".into()));
+    let (farewell, farewells) = queue("to a client", FAREWELL_LIMITS);
+    let started = match inbound.recv().await? {
+        FromFront::Attach { attachment, before, orphaned } => {
+            let terminal = Terminal {
+                attachment: *attachment,
+                descriptors,
+                before,
+                client_pid,
+                farewell,
+                leave: None,
+                abandoned: false,
+            };
+            supervisor.ask(|reply| Input::Attach { terminal: terminal.into(), orphaned, reply }).await
+        }
+        FromFront::Serve(serving) => {
+            supervisor
+                .ask(|reply| {
+                    Input::Serve(crate::child::Port { serving: *serving, descriptors, farewell }.into(), reply)
+                })
+                .await
+        }
+        _ => return Err(WireError::Garbled("expected a terminal or a socket".into())),
     };
-    let (farewell, farewells) = queue("to a terminal's client", FAREWELL_LIMITS);
-    let terminal =
-        Terminal { attachment: *attachment, descriptors, before, client_pid, farewell, leave: None, abandoned: false };
-    let Ok(id) = supervisor.ask(|reply| Input::Attach { terminal: terminal.into(), orphaned, reply }).await else {
-        return Ok(());
-    };
+    let Ok(id) = started else { return Ok(()) };
     let read = async {
         while let Ok(message) = inbound.recv().await {
             let _ = supervisor.send(Input::Front(id, Some(message))).await;

@@ -7,6 +7,7 @@ use std::time::Duration;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Role {
     Renderer,
+    Gateway,
     Summarizer,
     Session,
     Tools,
@@ -19,6 +20,7 @@ impl Role {
             Self::Renderer => "renderer",
             Self::Session => "session",
             Self::Tools => "tools",
+            Self::Gateway => "gateway",
             Self::Summarizer => "summarizer",
             Self::Service => "service",
         }
@@ -94,6 +96,10 @@ impl ChildSpec {
         Self { name: "summarizer".into(), role: Role::Summarizer, limits: settings.summarizer, ..Self::tools(settings) }
     }
 
+    pub(crate) fn gateway(settings: &TreeSettings, name: String) -> Self {
+        Self { name, role: Role::Gateway, policy: WORKER, limits: settings.gateway, service: None }
+    }
+
     pub(crate) fn renderer(settings: &TreeSettings, name: String) -> Self {
         // A user is waiting for their shell, and all its state is on disk.
         let policy = Policy { stop_timeout: Duration::from_millis(500), ..WORKER };
@@ -121,6 +127,7 @@ impl ChildSpec {
         Some(match self.role {
             Role::Session => Self::session(settings),
             Role::Tools => Self::tools(settings),
+            Role::Gateway => Self::gateway(settings, self.name.clone()),
             Role::Summarizer => Self::summarizer(settings),
             Role::Renderer => Self::renderer(settings, self.name.clone()),
             Role::Service => {

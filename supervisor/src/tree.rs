@@ -47,6 +47,7 @@ pub(crate) enum Input {
         orphaned: bool,
         reply: oneshot::Sender<ChildId>,
     },
+    Serve(Box<crate::child::Port>, oneshot::Sender<ChildId>),
     /// `None`: the client has gone.
     Front(ChildId, Option<FromFront>),
     /// A new worker speaks another protocol, so the program's file has been replaced.
@@ -65,6 +66,7 @@ impl Weigh for Input {
             Self::Worker(_, message) => message.weight(),
             Self::Request(Request::Adopt { leases, .. }, ..) => leases.iter().map(|lease| lease.grant.weight()).sum(),
             Self::Request(_, vitals, _) => vitals.weight(),
+            Self::Serve(port, _) => port.serving.grant.weight(),
             Self::Attach { terminal, .. } => terminal.attachment.grant.weight(),
             _ => 0,
         }
@@ -240,9 +242,10 @@ impl Supervisor {
     }
 
     fn spawn(&mut self, id: ChildId, cx: &mut Cx) {
-        let Some(Child { spec, terminal, .. }) = self.children.get(&id) else { return };
+        let Some(Child { spec, terminal, port, .. }) = self.children.get(&id) else { return };
         let welcome = match terminal {
             Some(terminal) => Welcome::Renderer { attachment: terminal.attachment.clone().into() },
+            None if let Some(port) = port => Welcome::Gateway(port.serving.clone().into()),
             None if id == TOOLS => Welcome::Tools { limits: self.command_limits() },
             None if id != SESSION => Welcome::Plain,
             None => Welcome::Session {
@@ -254,7 +257,10 @@ impl Supervisor {
                 wedge_timeout: spec.limits.wedge_timeout,
             },
         };
-        let descriptors = terminal.as_ref().map(|terminal| terminal.descriptors.clone());
+        let descriptors = terminal
+            .as_ref()
+            .map(|terminal| terminal.descriptors.clone())
+            .or(port.as_ref().map(|port| port.descriptors.clone()));
         let spawned = match &spec.service {
             Some(service) => service::spawn(&self.home, id, spec, service, cx),
             None => worker::spawn(&self.home, (id, &spec.name, spec.role), welcome, descriptors, cx),
@@ -307,7 +313,7 @@ impl Supervisor {
         if child.lifecycle.state != State::Stopping && !is_idle_exit {
             tracing::warn!("{} ended: {}", child.spec.name, cause.text);
         }
-        if was_working && !is_idle_exit && id != SUMMARIZER {
+        if was_working && !is_idle_exit && !matches!(child.spec.role, Role::Summarizer | Role::Gateway) {
             let worker =
                 if child.spec.role == Role::Renderer { Role::Renderer.name().into() } else { child.spec.name.clone() };
             for session in self.sessions_served_by(id) {
@@ -446,7 +452,8 @@ impl Actor for Supervisor {
                 let _ = reply.send(self.attach(*terminal, orphaned, cx));
             }
             // Its connection closes, and the client tries the next supervisor.
-            Input::Attach { .. } => {}
+            Input::Serve(port, reply) if self.ending.is_none() => drop(reply.send(self.serve(*port, cx))),
+            Input::Attach { .. } | Input::Serve(..) => {}
             Input::Front(id, message) => self.on_front(id, message, cx),
             Input::Outdated => {
                 self.end(Ending::Replaced { program: process::build().program.clone(), reason: "upgraded".into() })

@@ -31,6 +31,13 @@ pub(crate) fn spawn(
 ) -> io::Result<Process> {
     let (ours, theirs) = UnixStream::pair()?;
     let mut command = process::role_command(home, None, role.name());
+    if let Welcome::Gateway(serving) = &welcome {
+        // It makes the grants of its clients' turns.
+        command
+            .env_clear()
+            .envs(serving.grant.env.iter().cloned())
+            .envs(home.root().map(|root| (proto::HOME_VARIABLE, root)));
+    }
     process::pass_link(&mut command, theirs.into());
     let mut child = tokio::process::Command::from(command).spawn()?;
     let ((sender, orders), (kill, killed)) = (queue(format!("to {name}"), ORDER_LIMITS), oneshot::channel());

@@ -1,5 +1,6 @@
 //! The real binary, driven from outside. Only the model is scripted.
 
+mod acp;
 mod agents;
 mod bad_input;
 mod chaos;
@@ -7,6 +8,8 @@ mod commands;
 mod compaction;
 mod composer;
 mod connecting;
+mod gateway;
+mod gateway_limits;
 mod history;
 mod import;
 mod inherited;
@@ -16,6 +19,7 @@ mod mcp;
 mod memory;
 mod permissions;
 mod queue;
+mod real_clients;
 mod real_model;
 mod recovery;
 mod retention;

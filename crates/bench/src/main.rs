@@ -1,6 +1,7 @@
 //! Measures a release build against its targets: `cargo run -p skein-bench -- target/release/skein [NAME...]`.
 
 mod agent;
+mod gateway;
 mod history;
 mod interface;
 mod measure;
@@ -34,6 +35,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("call", agent::call),
     ("tree", agent::large_tree),
     ("loop", agent::long_loop),
+    ("gateway", gateway::subscribers),
     ("history", history::real_size),
     ("history10", history::ten_times),
 ];

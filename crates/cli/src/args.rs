@@ -52,6 +52,27 @@ pub(crate) enum Command {
         #[command(subcommand)]
         action: Option<McpAction>,
     },
+    /// Serve opencode's HTTP protocol on loopback, until interrupted
+    Serve {
+        /// 0 takes any that is free [default: 4096, if it is]
+        #[arg(long, value_name = "N")]
+        port: Option<u16>,
+        /// Let pages from this origin call it, such as http://localhost:5173
+        #[arg(long, value_name = "ORIGIN")]
+        cors: Vec<String>,
+        /// Approve whatever no rule denies
+        #[arg(short, long)]
+        yes: bool,
+    },
+    /// Speak the Agent Client Protocol on stdio, for an editor
+    Acp {
+        /// The model, as provider/model
+        #[arg(short, long, value_name = "M")]
+        model: Option<String>,
+        /// Approve whatever no rule denies
+        #[arg(short, long)]
+        yes: bool,
+    },
     /// List the models that can be used now
     Models {
         #[arg(long)]

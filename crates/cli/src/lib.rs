@@ -1,5 +1,6 @@
 //! The commands, and the wiring of the roles: the one crate that knows every worker.
 
+mod acp;
 mod args;
 mod control;
 mod doctor;
@@ -16,6 +17,7 @@ mod out;
 mod ps;
 mod run;
 mod search;
+mod serve;
 mod setup;
 mod stats;
 mod store;
@@ -70,6 +72,7 @@ fn play(role: &str, arguments: &[OsString]) -> Result<ExitCode> {
         "session" => session::run(),
         "renderer" => renderer::run(),
         "tools" => tools::run(),
+        "gateway" => gateway::run(serve::DESK),
         "summarizer" => summarizer::run(),
         "catalogue" => {
             tree::runtime()?.block_on(models::fetch_catalogue(&Home::from_env()?)).map(|_| ExitCode::SUCCESS)
@@ -104,6 +107,9 @@ fn perform(cli: Cli) -> Result<()> {
         Command::Summarize { dry_run, json } => runtime.block_on(upkeep::summarize(home, dry_run, json)),
         Command::Gc { json } => runtime.block_on(upkeep::collect(home, json)),
         Command::Config { json, schema } => setup::config(home, json, schema),
+        Command::Serve { port, cors, yes } => runtime.block_on(serve::serve(home, port, cors, yes)),
+        Command::Acp { model, yes } => tokio::task::LocalSet::new()
+            .block_on(&runtime, acp::serve(home, args::SessionArgs { model, yes, ..Default::default() })),
         Command::Top => runtime.block_on(top::show(home)),
         Command::Report => runtime.block_on(control::report(home)),
         Command::Restart { name, session } => runtime.block_on(control::restart(home, name, session)),

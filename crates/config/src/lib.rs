@@ -22,7 +22,7 @@ pub use catalogue::store_catalogue;
 pub use keys::{KEY_BYTES_MAX, remove_key, store_key};
 pub use listing::SCHEMA;
 pub use model::{DEMO_MODEL, is_offline, no_model_help};
-pub use setup::{allow_all, set_server};
+pub use setup::{SERVER_BYTES, SERVER_TIMEOUT, allow_all, set_server};
 pub use tree::{ServiceSettings, TreeSettings, WorkerLimits};
 pub use trust::Untrusted;
 

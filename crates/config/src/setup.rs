@@ -13,8 +13,8 @@ use std::path::Path;
 use std::time::Duration;
 
 /// A browser behind an MCP server fits.
-const SERVER_BYTES: u64 = 2 << 30;
-const SERVER_TIMEOUT: Duration = Duration::from_secs(120);
+pub const SERVER_BYTES: u64 = 2 << 30;
+pub const SERVER_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Long enough to come back from a coffee, and short beside a night.
 const APPROVAL_TIMEOUT: Duration = Duration::from_secs(10 * 60);

@@ -81,3 +81,13 @@ pub fn decode(bytes: &[u8]) -> String {
     };
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
+
+/// Keeps a client's base64 among the captured output, and gives the words by which a prompt attaches it.
+pub fn attach(home: &crate::Home, data: &str) -> io::Result<String> {
+    use base64::Engine;
+    let bytes = base64::engine::general_purpose::STANDARD
+        .decode(data.trim())
+        .map_err(|_| io::Error::other("an attachment is not base64"))?;
+    let path = home.output().join(format!("attached_{:016x}", crate::stable_hash(&bytes)));
+    replace(&path, &bytes).map(|()| format!("@\"{}\"", path.display()))
+}

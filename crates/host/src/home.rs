@@ -66,7 +66,7 @@ impl Home {
         })
     }
 
-    pub(crate) fn root(&self) -> Option<&Path> {
+    pub fn root(&self) -> Option<&Path> {
         self.root.as_deref()
     }
 

@@ -54,3 +54,10 @@ pub fn moment_ms(text: &str) -> Option<u64> {
 pub fn timestamp(ms: u64) -> String {
     format!("{:.0}", jiff::Timestamp::from_millisecond(ms as i64).unwrap_or_default())
 }
+
+/// 128 random bits, for a password or a ticket.
+pub fn new_secret() -> std::io::Result<String> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(|error| std::io::Error::other(error.to_string()))?;
+    Ok(format!("{:032x}", u128::from_le_bytes(bytes)))
+}

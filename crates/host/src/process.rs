@@ -190,3 +190,17 @@ pub fn describe_exit(status: ExitStatus) -> String {
 pub fn environment() -> Vec<(std::ffi::OsString, std::ffi::OsString)> {
     env::vars_os().collect()
 }
+
+/// Raises the limit on open descriptors, which on macOS is 256.
+pub fn allow_descriptors(count: u64) {
+    use nix::sys::resource::{Resource, getrlimit, setrlimit};
+    if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, soft.max(count.min(hard)), hard);
+    }
+}
+
+/// Lets turns have the cores first.
+pub fn give_way() {
+    // SAFETY: this takes only a number.
+    unsafe { libc::nice(10) };
+}

@@ -91,3 +91,27 @@ pub fn hide_typing() -> io::Result<impl Drop> {
     termios::tcsetattr(io::stdin(), SetArg::TCSANOW, &hidden)?;
     Ok(Hidden(before))
 }
+
+pub fn resize(terminal: impl AsFd, columns: u16, rows: u16) {
+    let size = libc::winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 };
+    // SAFETY: TIOCSWINSZ reads a `winsize`.
+    unsafe { libc::ioctl(std::os::fd::AsRawFd::as_raw_fd(&terminal.as_fd()), libc::TIOCSWINSZ, &size) };
+}
+
+/// For a session's leader whose stdin is a new terminal: takes control of it, and has `command` start in its foreground.
+pub fn put_in_foreground(command: &mut std::process::Command) {
+    let take = || {
+        // SAFETY: each of these is async-signal-safe, and takes only numbers.
+        unsafe {
+            libc::signal(libc::SIGTTOU, libc::SIG_IGN);
+            libc::tcsetpgrp(0, libc::getpid());
+            libc::signal(libc::SIGTTOU, libc::SIG_DFL);
+        }
+        Ok(())
+    };
+    // SAFETY: TIOCSCTTY takes a number, and `take` may run between a fork and an exec.
+    unsafe {
+        libc::ioctl(0, libc::TIOCSCTTY as _, 0);
+        std::os::unix::process::CommandExt::pre_exec(command, take);
+    }
+}

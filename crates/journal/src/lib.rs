@@ -10,6 +10,7 @@ mod check;
 mod chunks;
 mod database;
 mod find;
+mod follower;
 mod import;
 mod index;
 mod reader;
@@ -24,6 +25,7 @@ mod writer;
 
 pub use catalog::Fork;
 pub use check::Checked;
+pub use follower::{Change, Follower};
 pub use import::Import;
 pub use reader::{Reader, StoredEvent};
 pub use salvage::{Salvaged, salvage};

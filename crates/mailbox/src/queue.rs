@@ -81,14 +81,17 @@ impl<T: Weigh + Coalesce> Sender<T> {
         match self.coalesce(item) {
             Ok(()) => return true,
             Err(SendError::Closed) => {}
-            Err(SendError::Full | SendError::TooLarge) => {
-                let mut state = lock(&self.0.state);
-                self.0.capacity.close();
-                (state.items, state.farewell) = (VecDeque::new(), Some(farewell));
-                self.0.changed.notify_one();
-            }
+            Err(SendError::Full | SendError::TooLarge) => self.cut_off(farewell),
         }
         false
+    }
+
+    /// The receiver loses all that is queued, gets `farewell` and then nothing more.
+    pub fn cut_off(&self, farewell: T) {
+        let mut state = lock(&self.0.state);
+        self.0.capacity.close();
+        (state.items, state.farewell) = (VecDeque::new(), Some(farewell));
+        self.0.changed.notify_one();
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Invariant: everything waits on a condition, and a wait that fails says what it saw.
 
+mod gateway;
 mod model;
 mod opencode;
 mod platform;
@@ -12,6 +13,7 @@ mod stored;
 mod terminal;
 mod tls;
 
+pub use gateway::{Gateway, Response};
 pub use model::{Act, Gate, Model};
 pub use opencode::Opencode;
 pub use platform::{bytes_written, cpu_time, private_bytes, threads};

@@ -58,6 +58,13 @@ impl Running {
         self.child.id()
     }
 
+    /// So far.
+    pub fn stdout(&self) -> String {
+        let mut bytes = vec![0; self.output[0].metadata().unwrap().len() as usize];
+        std::os::unix::fs::FileExt::read_exact_at(&self.output[0], &mut bytes, 0).unwrap();
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+
     pub fn has_ended(&mut self) -> bool {
         self.child.try_wait().unwrap().is_some()
     }

@@ -1,11 +1,11 @@
-//! Asking the session server and the summarizer for things, with no turn to follow.
+//! Asking the session server and the summarizer for things, for a client that reads the rest from the journal.
 
 use crate::Patience;
 use anyhow::{Context, Result, anyhow, bail};
 use host::{Home, Service};
 use mailbox::{Connection, Inbound, Lane, Outbound, WireError};
 use proto::admin::{Reply, Request};
-use proto::client::{FromSession, ToSession};
+use proto::client::{FromSession, Prompt, ToSession, Verdict};
 use proto::history::{FromSummarizer, Sweep, SweepReport};
 use proto::query::{Answer, Query};
 use proto::{Grant, SessionId};
@@ -36,9 +36,49 @@ impl Asking {
         }
     }
 
+    /// Returns once the prompt is on disk. Sending it again is harmless.
+    pub async fn prompt(&mut self, prompt: Prompt) -> Result<()> {
+        self.1.send(ToSession::Prompt(prompt)).await.context(LOST)?;
+        loop {
+            match self.0.recv().await.context(LOST)? {
+                FromSession::Refused { reason, .. } | FromSession::Failed { reason } => {
+                    bail!("the prompt was not accepted: {reason}")
+                }
+                FromSession::Accepted { .. } => return Ok(()),
+                _ => {}
+            }
+        }
+    }
+
+    /// Returns once the session has taken it.
+    pub async fn reply(&mut self, message: u32, part: u32, verdict: Verdict) -> Result<()> {
+        self.1.send(ToSession::Answer { message, part, verdict }).await.context(LOST)?;
+        self.ask(Query::InUse).await.map(drop)
+    }
+
+    /// Returns when the session has changed, and is an error once the connection is lost. Safe to cancel.
+    pub async fn changed(&mut self) -> Result<()> {
+        self.0.recv().await.map(drop).context(LOST)
+    }
+
     pub async fn ask(&mut self, query: Query) -> Result<Answer> {
         self.send(query).await?;
         self.answer().await
+    }
+}
+
+/// Sends a prompt, across restarts of the session server, and gives the connection on which it was accepted.
+pub async fn submit(home: &Home, session: &SessionId, grant: &Grant, prompt: &Prompt) -> Result<Asking> {
+    let mut patience = Patience::new(Duration::from_secs(20));
+    loop {
+        let attempt = async {
+            let mut asking = Asking::open(home, session, grant).await?;
+            asking.prompt(prompt.clone()).await.map(|()| asking)
+        };
+        match attempt.await {
+            Err(error) if error.is::<WireError>() && patience.wait().await => {}
+            ended => return ended,
+        }
     }
 }
 

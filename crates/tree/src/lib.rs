@@ -10,7 +10,7 @@ pub mod watched;
 pub mod worker;
 
 pub use client::{ask, ensure, hand_over, interrupt, keep_thawed, mark_stopped, open_session, supervisor_pid};
-pub use errand::{Asking, sweep};
+pub use errand::{Asking, submit, sweep};
 
 use std::time::Duration;
 

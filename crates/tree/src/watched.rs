@@ -79,6 +79,23 @@ impl Watched {
         Ok((watched, (pipe::Sender::from_owned_fd(input.1.into())?, receiver(output.0)?, receiver(errors.0)?)))
     }
 
+    /// As [`Self::start`], on a pseudo-terminal.
+    pub fn start_on(
+        terminal: OwnedFd,
+        home: &Home,
+        words: &[String],
+        directory: &Path,
+        env: impl IntoIterator<Item = (OsString, OsString)>,
+    ) -> io::Result<Self> {
+        Self::spawn(
+            home,
+            words,
+            directory,
+            env,
+            [terminal.try_clone()?.into(), terminal.try_clone()?.into(), terminal.into()],
+        )
+    }
+
     fn spawn(
         home: &Home,
         words: &[impl AsRef<OsStr>],
@@ -141,7 +158,11 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode> {
     process::signal_on_parent_death(Signal::SIGCONT);
 
     // A group of its own, so that its `kill -KILL 0` spares the watcher.
-    let child = match Command::new(program).args(arguments).process_group(0).spawn() {
+    let mut command = Command::new(program);
+    if io::IsTerminal::is_terminal(&io::stdin()) {
+        host::terminal::put_in_foreground(&mut command);
+    }
+    let child = match command.args(arguments).process_group(0).spawn() {
         Ok(child) => child.id(),
         Err(error) => {
             let _ = writeln!(io::stderr(), "cannot start {}: {error}", program.display());

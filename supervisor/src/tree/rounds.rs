@@ -104,7 +104,7 @@ impl Supervisor {
 
     fn is_in_use(&self) -> bool {
         let has_work = !self.leases.is_empty() && self.children[&SESSION].lifecycle.state != State::Failed;
-        let has_terminal = self.children.values().any(|child| child.terminal.is_some());
+        let has_terminal = self.children.values().any(|child| child.terminal.is_some() || child.port.is_some());
         self.detached || self.sessions_active || has_work || has_terminal || self.is_awaited()
     }
 

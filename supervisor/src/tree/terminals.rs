@@ -1,4 +1,4 @@
-//! Terminals on loan, each with its renderer.
+//! Terminals on loan, each with its renderer, and sockets, each with its gateway.
 //!
 //! Invariant: a terminal goes back only once its renderer is dead, so that nothing draws over the shell.
 
@@ -20,17 +20,33 @@ impl Supervisor {
         self.add(Child::new(ChildSpec::renderer(&self.settings, name), Some(terminal)), cx)
     }
 
+    pub(super) fn serve(&mut self, port: crate::child::Port, cx: &mut Cx) -> ChildId {
+        let is_free = |name: &String| self.children.values().all(|child| child.spec.name != *name);
+        let name = ["gateway".into()]
+            .into_iter()
+            .chain((2..).map(|number| format!("gateway:{number}")))
+            .find(is_free)
+            .unwrap_or_default();
+        self.add(Child { port: Some(port), ..Child::new(ChildSpec::gateway(&self.settings, name), None) }, cx)
+    }
+
     pub(super) fn on_front(&mut self, id: ChildId, message: Option<FromFront>, cx: &mut Cx) {
         match message {
             Some(FromFront::Resized) => self.order(id, ToWorker::Resized),
             Some(FromFront::Leave(leave)) => self.dismiss(id, leave, cx),
-            Some(FromFront::Attach { .. }) | None => self.reclaim(id, Leave::Quit, cx),
+            Some(FromFront::Attach { .. } | FromFront::Serve(_)) | None => {
+                self.reclaim(id, Leave::Quit, cx);
+                self.dismiss(id, Leave::Quit, cx);
+            }
         }
     }
 
-    /// Ends a renderer for good. Any other child is left alone.
+    /// Ends a renderer or a gateway for good. Any other child is left alone.
     pub(super) fn dismiss(&mut self, id: ChildId, leave: Leave, cx: &mut Cx) {
-        if let Some(terminal) = self.children.get_mut(&id).and_then(|child| child.terminal.as_mut()) {
+        if let Some(port) = self.children.get(&id).and_then(|child| child.port.as_ref()) {
+            let _ = port.farewell.try_send(leave);
+            self.step(id, Event::Stop, cx);
+        } else if let Some(terminal) = self.children.get_mut(&id).and_then(|child| child.terminal.as_mut()) {
             terminal.leave.get_or_insert(leave);
             self.step(id, Event::Stop, cx);
         }

@@ -52,6 +52,7 @@ pub(crate) enum Input {
     Rename(String, Done),
     /// Asked by this client.
     Delete(ClientId, Done),
+    Create(ClientId, String, Done),
     Loop(ClientId, LoopOrder, Done),
     /// Commits an event that needs an idle session.
     Commit(Box<Event>, Done),
@@ -374,6 +375,7 @@ impl Session {
                 self.ledger.audience.tell(client, FromSession::Answer(number, answer))
             }
             Input::Rename(title, done) => drop(done.send(self.rename(&title))),
+            Input::Create(client, title, done) => drop(done.send(self.create(client, &title))),
             Input::Delete(client, done) => drop(done.send(self.delete(client))),
             Input::Errand(_, answer) => self.on_errand(answer)?,
             Input::Unanswered(message, part) => self.answer(message, part, None)?,

@@ -2,9 +2,10 @@
 //!
 //! Invariant: nothing here waits. A client that falls behind is cut off, and catches up from the journal.
 
+use crate::{Mutex, PoisonError};
 use mailbox::{Limits, Sender};
-use proto::Grant;
-use proto::client::FromSession;
+use proto::client::{FromSession, Nudge};
+use proto::{Grant, SessionId};
 use std::sync::Arc;
 
 /// Seconds of the fastest model's output. A client that is further behind does better to fetch what it needs.
@@ -61,5 +62,25 @@ impl Audience {
                 tracing::debug!("cut off a client that fell behind");
             }
         }
+    }
+}
+
+/// The clients that follow every session: one for each gateway.
+#[derive(Default)]
+pub(crate) struct Watchers(Mutex<Vec<Sender<Nudge>>>);
+
+impl Watchers {
+    pub(crate) fn join(&self) -> mailbox::Receiver<Nudge> {
+        let (sender, receiver) = mailbox::queue("watcher", SUBSCRIBER_LIMITS);
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(sender);
+        receiver
+    }
+
+    /// One that has fallen behind is let go, and connects again.
+    pub(crate) fn nudge(&self, session: &SessionId, after: u64) {
+        let send = |watcher: &Sender<Nudge>| {
+            watcher.coalesce(Nudge { session: session.clone(), after }).inspect_err(|_| watcher.finish()).is_ok()
+        };
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).retain(send);
     }
 }

@@ -24,6 +24,12 @@ pub(crate) async fn serve(
     let (mut inbound, mut outbound) = connection.split::<ToSession, FromSession>();
     let (session, grant) = match inbound.recv().await {
         Ok(ToSession::Open { session, grant }) => (session, grant),
+        Ok(ToSession::Watch) => {
+            return tokio::select! {
+                ended = outbound.retype().drain(shared.watchers.join()) => ended,
+                _ = inbound.recv() => Ok(()),
+            };
+        }
         Ok(_) => return outbound.send(FromSession::Failed { reason: "open a session first".into() }).await,
         Err(error) => return outbound.send(FromSession::Failed { reason: error.to_string() }).await.and(Err(error)),
     };

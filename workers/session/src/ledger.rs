@@ -64,6 +64,7 @@ impl Ledger {
         let mut batch = journal.batch();
         let filled = fill(&mut batch, self)?;
         for record in batch.commit(&mut self.info)? {
+            shared.watchers.nudge(&self.info.id, record.seq - 1);
             match Message::begin(&record) {
                 Some(message) => self.latest = Some(message),
                 None => self.latest.iter_mut().for_each(|latest| latest.apply(&record.event)),
@@ -86,6 +87,7 @@ impl Ledger {
         if !host::fault::point("session.skip_spool") {
             self.shared.journal().append(text, &data)?;
         }
+        self.shared.watchers.nudge(&self.info.id, self.info.seq);
         self.latest.iter_mut().for_each(|latest| latest.grow(text.id, text.bytes + data.len() as u64));
         self.audience.publish(FromSession::Live(Live::Delta { text: text.id, offset: text.bytes, data }));
         Ok(())

@@ -53,6 +53,7 @@ struct Shared {
     loaded: registry::Registry,
     attended: registry::Registry,
     sweeps: Mutex<upkeep::Sweeps>,
+    watchers: audience::Watchers,
     network: network::Network,
     /// Each stream and each tool call in flight holds a clone.
     in_flight: Arc<()>,
@@ -107,6 +108,7 @@ async fn serve(home: Home, link: Link) -> Result<Exit> {
         loaded: Default::default(),
         attended: Default::default(),
         sweeps: Default::default(),
+        watchers: Default::default(),
         network: network::Network::start()?,
         in_flight: Arc::default(),
         retiring: AtomicBool::new(false),

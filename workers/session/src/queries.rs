@@ -145,6 +145,9 @@ impl Asker {
                 listing.tools.iter_mut().for_each(|tool| (tool.description, tool.parameters) = Default::default());
                 Answer::Tools(listing)
             }
+            Query::Create(title) => {
+                self.order(self.session.clone(), |reply| Input::Create(self.client, title, reply)).await?
+            }
             Query::Import(_) => Answer::Done,
             Query::InUse => {
                 let working = self.shared.leases().all().into_iter().map(|lease| lease.session);

@@ -26,7 +26,7 @@ impl Session {
     pub(super) fn on_request(&mut self, client: ClientId, request: ToSession) -> journal::Result<()> {
         let (shared, info) = (&self.ledger.shared, &self.ledger.info);
         let reply = match request {
-            ToSession::Open { .. } | ToSession::Query(..) => {
+            ToSession::Open { .. } | ToSession::Watch | ToSession::Query(..) => {
                 Ok(FromSession::Failed { reason: "this connection has a session already".into() })
             }
             ToSession::Answer { message, part, verdict } => return self.answer(message, part, Some(verdict)),
@@ -52,7 +52,7 @@ impl Session {
         if shared.journal().admitted_at(prompt).map_err(unsaved)?.is_some() {
             return Ok(());
         }
-        if kind == PromptKind::Compact && info.seq == 0 {
+        if kind == PromptKind::Compact && info.messages == 0 {
             return Err("there is nothing to compact yet".into());
         }
         if text.trim().is_empty() && kind != PromptKind::Compact {
@@ -84,6 +84,8 @@ impl Session {
                     title,
                     parent: grant.parent.as_ref().map(|turn| turn.session.clone()),
                 });
+            } else if ledger.info.title.is_empty() {
+                batch.push(Event::Renamed { title: one_line(&text, TITLE_BYTES_MAX), provisional: true });
             }
             let text = batch.text(text);
             batch.push(Event::PromptAdmitted { prompt: prompt.clone(), text, kind });
@@ -98,7 +100,16 @@ impl Session {
         if title.is_empty() || self.ledger.info.seq == 0 {
             return Err("a session can be given a title, which cannot be empty, once it has a prompt".into());
         }
-        self.ledger.commit_event(|_| Event::Renamed { title }).map_err(|error| error.to_string())
+        self.ledger.commit_event(|_| Event::Renamed { title, provisional: false }).map_err(|error| error.to_string())
+    }
+
+    pub(super) fn create(&mut self, client: ClientId, title: &str) -> Result<(), String> {
+        let directory = self.ledger.audience.grant(client).ok_or("the session is not open")?.directory.clone();
+        if self.ledger.info.seq == 0 {
+            let created = Event::SessionCreated { directory, title: String::new(), parent: None };
+            self.ledger.commit_event(|_| created).map_err(|error| error.to_string())?;
+        }
+        if title.trim().is_empty() { Ok(()) } else { self.rename(title) }
     }
 
     pub(super) fn delete(&mut self, asker: ClientId) -> Result<(), String> {

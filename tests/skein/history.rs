@@ -159,7 +159,7 @@ fn h10_each_request_begins_with_the_last_whatever_the_clock_says() {
         for pair in sandbox.model.requests().windows(2) {
             let [(settings, earlier), (same, later)] = [0, 1].map(|index| {
                 let mut body = pair[index].body.clone();
-                let history = body[history].take().to_string().replace(r#""cache_control":{"type":"ephemeral"},"#, "");
+                let history = body[history].take().to_string().replace(r#","cache_control":{"type":"ephemeral"}"#, "");
                 (body, history)
             });
             assert!(settings == same && later.starts_with(earlier.trim_end_matches(']')), "{earlier}\n{later}");

@@ -101,7 +101,9 @@ fn speaking(api: &str, config: &str) -> Sandbox {
 /// The start of a PNG of 2 by 3 pixels, and filler.
 fn png(bytes: usize) -> Vec<u8> {
     let mut image = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x02\0\0\0\x03\x08\x02\0\0\0".to_vec();
-    image.resize(bytes, 7);
+    // Like a real one, it does not compress.
+    let mut random = fastrand::Rng::with_seed(7);
+    image.resize_with(bytes, || random.u8(..));
     image
 }
 

@@ -31,14 +31,17 @@ fn m1_a_client_that_stops_reading_costs_nothing_and_catches_up() {
     let terminal = sandbox.open(&["--yes"]);
     terminal.enter("go");
     terminal.wait_for("Begun.");
-    let (server, session) = (sandbox.pid("session"), sandbox.session());
+    let server = sandbox.pid("session");
     let renderer = sandbox.signal("renderer", Signal::SIGSTOP);
     let (before, mut peak) = (process::resident_bytes(server).unwrap(), 0);
     gate.open();
-    for kind in ["tool.success", "turn.ended"] {
-        wait_until(kind, || {
+    // Not by its events, which would print all that text at each look.
+    let stages: [&dyn Fn() -> bool; 2] =
+        [&|| sandbox.model.requests().len() == 2, &|| sandbox.sessions()[0].status == "idle"];
+    for has_ended in stages {
+        wait_until("a step to end", || {
             peak = peak.max(process::resident_bytes(server).unwrap());
-            sandbox.events(&session).iter().any(|event| event.kind == kind)
+            has_ended()
         });
     }
     assert!(peak < before + 20 * MB, "from {before} to {peak}");

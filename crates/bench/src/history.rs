@@ -11,18 +11,31 @@ const SESSIONS: usize = 1000;
 /// Each of three messages and three parts, for 91,569 parts and 231 MB in all.
 const TURNS: usize = 30_523;
 
-/// Words with a Zipf distribution over a vocabulary of a million, a third of them joined as identifiers and paths are.
-/// It compresses less, and has more different words, than real transcripts.
+/// Code and prose from this project.
+const CORPUS: [&str; 6] = [
+    include_str!("../../journal/src/writer.rs"),
+    include_str!("../../../workers/session/src/actor.rs"),
+    include_str!("../../../workers/renderer/src/view.rs"),
+    include_str!("../../../supervisor/src/tree.rs"),
+    include_str!("../../../docs/agent.md"),
+    include_str!("../../../docs/architecture.md"),
+];
+
+/// A stretch of the corpus, in which one word in twenty is from a Zipf distribution over a million, so that the
+/// vocabulary keeps growing as a real one does.
 fn text(random: &mut fastrand::Rng, bytes: usize) -> String {
-    let mut text = String::with_capacity(bytes + 20);
+    let source = CORPUS[random.usize(..CORPUS.len())];
+    let mut words = source.split_inclusive(' ').cycle().skip(random.usize(..source.len() / 8));
+    let mut text = String::with_capacity(bytes + 100);
     while text.len() < bytes {
-        let mut rank = 1e6f64.powf(random.f64()) as usize;
-        while rank > 0 {
-            text.extend([char::from(b"bcdfgklmnprstvwz"[rank % 16]), char::from(b"aeio"[rank / 16 % 4])]);
-            rank /= 64;
-        }
-        text.push(char::from(b"        \n_./"[random.usize(..12)]));
+        let word = words.next().unwrap();
+        text += &if word.len() > 1 && random.u32(..20) == 0 {
+            format!("w{:x} ", 1e6f64.powf(random.f64()) as u32)
+        } else {
+            word.into()
+        };
     }
+    text.truncate(text.floor_char_boundary(bytes));
     text
 }
 
@@ -61,7 +74,17 @@ fn measure(binary: &Path, scale: usize) -> Vec<Figure> {
             50,
         )
     };
-    let queries = ["ca", "ca da fa", "ca_da", "ca/da.fa", "zozoca", "zoca moda", "zoz", "absent", "解析器"];
+    let queries = [
+        "self",
+        "let self session",
+        "write_session",
+        "self.ledger.info",
+        "session_self",
+        "wabcd",
+        "wab",
+        "absent",
+        "解析器",
+    ];
     let search = percentile(queries.map(|query| median(&["search", query])).into(), 100);
     let store = sandbox.path("home/data/journal.db").metadata().unwrap().len() as f64;
     eprintln!("note: {:.0} MB of text in {} sessions", text_bytes as f64 / MB, SESSIONS * scale);

@@ -7,6 +7,7 @@ mod interface;
 mod measure;
 mod models;
 mod reliability;
+mod soak;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -37,19 +38,22 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("loop", agent::long_loop),
     ("gateway", gateway::subscribers),
     ("history", history::real_size),
-    ("history10", history::ten_times),
 ];
+
+/// These take from half an hour up, so they run only when named.
+const LONG: &[(&str, Benchmark)] =
+    &[("history10", history::ten_times), ("soak", soak::scripted), ("soak-real", soak::real_model)];
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let is_known = |name: &String| BENCHMARKS.iter().any(|(known, _)| known == name);
+    let is_known = |name: &String| BENCHMARKS.iter().chain(LONG).any(|(known, _)| known == name);
     match arguments.split_first() {
         Some((first, [])) if first == reliability::HOG => reliability::hog(),
         Some((binary, names)) if Path::new(binary).is_file() && names.iter().all(is_known) => {
             run(&PathBuf::from(binary).canonicalize().unwrap(), names)
         }
         _ => {
-            let names: Vec<_> = BENCHMARKS.iter().map(|(name, _)| *name).collect();
+            let names: Vec<_> = BENCHMARKS.iter().chain(LONG).map(|(name, _)| *name).collect();
             eprintln!("usage: skein-bench target/release/skein [{}]...", names.join(" | "));
             ExitCode::from(2)
         }
@@ -58,7 +62,9 @@ fn main() -> ExitCode {
 
 fn run(binary: &Path, names: &[String]) -> ExitCode {
     let mut all_met = true;
-    for (_, benchmark) in BENCHMARKS.iter().filter(|(name, _)| names.is_empty() || names.iter().any(|n| n == name)) {
+    let named: Vec<_> =
+        BENCHMARKS.iter().chain(LONG).copied().filter(|(name, _)| names.iter().any(|n| n == name)).collect();
+    for (_, benchmark) in if names.is_empty() { BENCHMARKS } else { &named } {
         for Figure { what, value, target, unit } in benchmark(binary) {
             all_met &= value < target;
             let verdict = if value < target { "" } else { "  MISSED" };

@@ -28,6 +28,7 @@ pub(crate) enum Command {
     Loops {
         #[command(subcommand)]
         action: Option<LoopsAction>,
+        /// Print JSON
         #[arg(long)]
         json: bool,
     },
@@ -37,7 +38,7 @@ pub(crate) enum Command {
     Redo(RevertArgs),
     /// Print all that a session has changed in the files
     Diff {
-        /// [default: this directory's latest]
+        /// The session [default: this directory's latest]
         #[arg(short, long, value_name = "ID")]
         session: Option<String>,
     },
@@ -75,6 +76,7 @@ pub(crate) enum Command {
     },
     /// List the models that can be used now
     Models {
+        /// Print JSON
         #[arg(long)]
         json: bool,
         /// First fetch context sizes and prices from models.dev
@@ -83,20 +85,24 @@ pub(crate) enum Command {
     },
     /// Store a provider's key, typed or piped in; with no provider, list the keys
     Auth {
+        /// Such as anthropic, openai or openrouter
         provider: Option<String>,
+        /// Forget its key
         #[arg(long, requires = "provider")]
         remove: bool,
     },
     /// Sum tokens and cost by model
     Stats {
-        /// Only today and the days before it, in UTC
+        /// Only this many days, ending with today, in UTC
         #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
         days: Option<u32>,
+        /// Print JSON
         #[arg(long)]
         json: bool,
     },
     /// Show the tree, and what is using its memory
     Ps {
+        /// Print JSON
         #[arg(long, conflicts_with = "history")]
         json: bool,
         /// Show memory over time; works with no tree running
@@ -130,11 +136,13 @@ pub(crate) enum Command {
         /// Words that must all be in one passage. Nothing in them is syntax
         #[arg(value_name = "QUERY", required = true)]
         words: Vec<String>,
+        /// Print JSON
         #[arg(long)]
         json: bool,
         /// Only this directory's sessions
         #[arg(long)]
         here: bool,
+        /// The most matches to print
         #[arg(long, value_name = "N", default_value_t = 30, value_parser = clap::value_parser!(u16).range(1..=1000))]
         limit: u16,
     },
@@ -143,16 +151,19 @@ pub(crate) enum Command {
         /// Only find them
         #[arg(long)]
         dry_run: bool,
+        /// Print JSON
         #[arg(long)]
         json: bool,
     },
     /// Drop old events and files now, and say what that freed
     Gc {
+        /// Print JSON
         #[arg(long)]
         json: bool,
     },
     /// Show each setting and where it came from
     Config {
+        /// Print JSON
         #[arg(long)]
         json: bool,
         /// Print the JSON schema of config.toml
@@ -161,11 +172,13 @@ pub(crate) enum Command {
     },
     /// List all sessions, newest first
     Sessions {
+        /// Print JSON
         #[arg(long)]
         json: bool,
     },
     /// Print a session's transcript as Markdown
     Export {
+        /// The session's id
         id: String,
         /// One JSON message a line
         #[arg(long)]
@@ -173,6 +186,7 @@ pub(crate) enum Command {
     },
     /// Print a session's durable events, one JSON object a line
     Events {
+        /// The session's id
         id: String,
         /// Only the events after this one
         #[arg(long, value_name = "SEQ")]
@@ -183,7 +197,7 @@ pub(crate) enum Command {
     },
     /// Print the end of the logs
     Logs {
-        /// supervisor, session, renderer, tools, client, or a service; all if left out
+        /// A name from `skein ps`, or client; all if left out
         name: Option<String>,
         /// Lines from each log
         #[arg(short = 'n', long, default_value_t = 50)]
@@ -194,6 +208,7 @@ pub(crate) enum Command {
     },
     /// Let a project's .skein/config.toml start programs, set permissions and name providers
     Trust {
+        /// The project's directory [default: this one]
         #[arg(value_name = "DIR")]
         directory: Option<PathBuf>,
         /// Take the trust back
@@ -205,6 +220,17 @@ pub(crate) enum Command {
         /// Rebuild a damaged store from what can be read; the original is kept
         #[arg(long)]
         repair: bool,
+    },
+    /// Print the completion script for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page, or write one for each command
+    Man {
+        /// Where to write them
+        #[arg(value_name = "DIR")]
+        directory: Option<PathBuf>,
     },
 }
 
@@ -255,6 +281,7 @@ pub(crate) struct ImportArgs {
 
 #[derive(Args)]
 pub(crate) struct LoopArgs {
+    /// What to do in each round
     #[arg(value_name = "PROMPT", required = true)]
     pub(crate) words: Vec<String>,
     #[command(flatten)]
@@ -265,6 +292,7 @@ pub(crate) struct LoopArgs {
     /// Begin a round at most this often, such as 10m
     #[arg(long, value_name = "TIME", value_parser = proto::milliseconds)]
     pub(crate) every: Option<u64>,
+    /// End after this many rounds
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub(crate) rounds: Option<u32>,
     /// End after this long, such as 8h
@@ -279,13 +307,17 @@ pub(crate) struct LoopArgs {
 pub(crate) enum LoopsAction {
     /// Begin no more rounds for now
     Pause {
+        /// The session's id
         id: String,
     },
+    /// Go on with a loop that was paused
     Resume {
+        /// The session's id
         id: String,
     },
     /// End the loop, and interrupt its round
     Stop {
+        /// The session's id
         id: String,
     },
 }
@@ -296,19 +328,22 @@ pub(crate) enum McpAction {
     List,
     /// Add a server to your config
     Add {
+        /// What the server's tools are to be named after
         name: String,
         /// A program and its arguments, or a URL
         #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true, allow_hyphen_values = true)]
         words: Vec<String>,
     },
+    /// Take a server out of your config
     Remove {
+        /// As `skein mcp` lists it
         name: String,
     },
 }
 
 #[derive(Args)]
 pub(crate) struct RevertArgs {
-    /// [default: this directory's latest]
+    /// The session [default: this directory's latest]
     #[arg(short, long, value_name = "ID")]
     pub(crate) session: Option<String>,
     /// Also overwrite files that have been changed or committed since

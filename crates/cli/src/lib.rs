@@ -6,6 +6,7 @@ mod control;
 mod doctor;
 mod export;
 mod front;
+mod help;
 mod history;
 mod import;
 mod json;
@@ -29,7 +30,7 @@ mod upkeep;
 
 use anyhow::{Result, bail};
 use args::{Cli, Command};
-use clap::Parser;
+use clap::FromArgMatches;
 use host::{Home, process};
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -49,7 +50,10 @@ pub fn main() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().collect();
     let ended = match &arguments[..] {
         [_, command, role, rest @ ..] if command == process::ROLE_COMMAND => play(&role.to_string_lossy(), rest),
-        _ => perform(Cli::parse_from(arguments)).map(|()| ExitCode::SUCCESS),
+        _ => {
+            let parsed = Cli::from_arg_matches(&help::command().get_matches_from(arguments));
+            perform(parsed.unwrap_or_else(|error| error.exit())).map(|()| ExitCode::SUCCESS)
+        }
     };
     ended.unwrap_or_else(|error| {
         // As in `skein export ID | head`: the reader has what it wanted.
@@ -120,5 +124,7 @@ fn perform(cli: Cli) -> Result<()> {
         Command::Logs { name, lines, follow } => logs::print(home, name.as_deref(), lines, follow),
         Command::Trust { directory, revoke } => trust::command(home, directory, revoke),
         Command::Doctor { repair } => runtime.block_on(doctor::examine(home, repair)),
+        Command::Completions { shell } => help::print_completions(shell),
+        Command::Man { directory } => help::man(directory),
     }
 }

@@ -14,7 +14,6 @@ CREATE TABLE sessions (
     body       TEXT NOT NULL
 ) STRICT;
 CREATE INDEX sessions_by_time ON sessions (updated_ms, id);
-CREATE INDEX sessions_by_directory ON sessions (directory, updated_ms);
 CREATE INDEX sessions_with_work ON sessions (id) WHERE has_work;
 CREATE INDEX sessions_hidden ON sessions (hidden) WHERE hidden > 0;
 
@@ -73,6 +72,8 @@ CREATE INDEX shares_by_text ON shares (text);
 
 -- Which chunks have which words. A row's id is `text << 16 | no`; or, for a title and a summary, minus the session's key.
 CREATE VIRTUAL TABLE words USING fts5 (tokens, content = '', contentless_delete = 1, detail = none, tokenize = 'ascii');
+-- Each word is rewritten half as often as by default.
+INSERT INTO words (words, rank) VALUES ('automerge', 16), ('crisismerge', 32);
 
 -- A text cut every 16 KiB. `data` is an LZ4 block if it is shorter than `bytes`. `checksum` is the CRC-32 of `text`, `no`
 -- (8 bytes each, little-endian) and `data`.

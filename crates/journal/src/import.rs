@@ -97,6 +97,11 @@ impl Journal {
         Ok(left)
     }
 
+    /// While it is set, the log grows to 32 MB between checkpoints, each of which waits for the disk twice.
+    pub fn set_bulk(&self, is_bulk: bool) -> Result<()> {
+        Ok(self.db.pragma_update(None, "wal_autocheckpoint", if is_bulk { 8000 } else { 1000 })?)
+    }
+
     pub fn abandon(&self, import: Import) -> Result<()> {
         Ok(self.db.execute("UPDATE sessions SET hidden = ? WHERE key = ?", params![DELETED, import.key]).map(drop)?)
     }

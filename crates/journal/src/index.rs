@@ -5,8 +5,8 @@ use crate::{Error, Journal, Reader, Result, tokens};
 use proto::{Part, SessionInfo, TextId};
 use rusqlite::{Connection, params};
 
-/// A few milliseconds of work.
-const STEP_BYTES: u64 = 256 << 10;
+/// Some 20 ms of work. Smaller steps make many more segments to merge.
+const STEP_BYTES: u64 = 640 << 10;
 /// What a text costs beyond its bytes.
 const ROW_BYTES: u64 = 256;
 /// A chunk is read with this much of the next, so that no word is lost at the cut.

@@ -16,9 +16,7 @@ const HITS_PER_SESSION_MAX: usize = 3;
 /// The rows of the index that are looked at, and the chunks that are read, for each hit that is wanted. At the usual
 /// limit either is some 20 ms of work.
 const ROWS_PER_HIT: usize = 200;
-const READS_PER_HIT: usize = 20;
-/// A shorter word is not also tried as the start of longer ones, of which there would be too many.
-const PREFIX_BYTES_MIN: usize = 3;
+const READS_PER_HIT: usize = 30;
 
 #[derive(Default)]
 pub struct Hits {
@@ -28,14 +26,17 @@ pub struct Hits {
     pub has_more: bool,
 }
 
+/// A session, and the messages in it that are hits.
+type Met = (SessionInfo, Vec<Option<u32>>);
+
 struct Search<'a> {
     reader: &'a Reader,
     words: Vec<&'a str>,
     directory: Option<&'a str>,
     limit: usize,
     reads: usize,
-    /// How many more hits each session that has been met may have.
-    room: HashMap<u64, usize>,
+    /// `None` for one that is hidden, or in another directory.
+    met: HashMap<u64, Option<Met>>,
     found: Hits,
 }
 
@@ -53,24 +54,18 @@ impl Reader {
             directory,
             limit,
             reads: 0,
-            room: HashMap::new(),
+            met: HashMap::new(),
             found: Hits::default(),
         };
-        // A token has only letters and digits, so no query is ever read as syntax.
-        let tokens = tokens::of_query(query);
-        let expression = |star| {
-            let quoted =
-                |token: &str| format!("\"{token}\"{} ", if token.len() >= PREFIX_BYTES_MIN { star } else { "" });
-            tokens.split_whitespace().map(quoted).collect::<String>()
-        };
-        if !tokens.is_empty() {
+        let [exact, prefixes] = [false, true].map(|as_prefixes| tokens::expression(query, as_prefixes));
+        if !exact.is_empty() {
             self.snapshot(|| {
-                search.titles(&expression(""))?;
+                search.titles(&exact)?;
                 search.unindexed()?;
-                search.indexed(&expression(""))?;
+                search.indexed(&exact)?;
                 if search.found.hits.len() < HITS_PER_SESSION_MAX.min(limit) {
-                    search.titles(&expression("*"))?;
-                    search.indexed(&expression("*"))?;
+                    search.titles(&prefixes)?;
+                    search.indexed(&prefixes)?;
                 }
                 Ok(())
             })?;
@@ -144,20 +139,20 @@ impl Search<'_> {
     }
 
     fn consider(&mut self, key: u64, place: Option<(u32, u64, u64)>) -> Result<()> {
-        if *self.room.entry(key).or_insert(HITS_PER_SESSION_MAX) == 0 {
-            return Ok(());
-        }
-        let sql = "SELECT body FROM sessions WHERE key = ?1 AND hidden = 0 AND (?2 IS NULL OR directory = ?2)";
-        let Some(session): Option<SessionInfo> = self.reader.bodies(sql, params![key, self.directory])?.pop() else {
-            self.room.insert(key, 0);
-            return Ok(());
+        let load = || {
+            let sql = "SELECT body FROM sessions WHERE key = ?1 AND hidden = 0 AND (?2 IS NULL OR directory = ?2)";
+            self.reader.bodies::<SessionInfo>(sql, params![key, self.directory]).map(|mut found| found.pop())
         };
+        if !self.met.contains_key(&key) {
+            self.met.insert(key, load()?.map(|session| (session, Vec::new())));
+        }
         let no = place.map(|(message, ..)| message);
-        if self.found.hits.iter().any(|hit| hit.message == no && hit.session == session.id) {
+        let Some((session, shown)) = self.met.get_mut(&key).and_then(Option::as_mut) else { return Ok(()) };
+        if shown.len() == HITS_PER_SESSION_MAX || shown.contains(&no) {
             return Ok(());
         }
         self.reads += 1;
-        let text = place.map_or(Ok(heading(&session)), |(_, text, chunk)| self.reader.passage(text, chunk))?;
+        let text = place.map_or_else(|| Ok(heading(session)), |(_, text, chunk)| self.reader.passage(text, chunk))?;
         let starts: Option<Vec<_>> = self.words.iter().map(|word| Some(matches(&text, word).next()?.start)).collect();
         let Some(&[at, ..]) = starts.as_deref() else { return Ok(()) };
         let before = tail(&text[..at], 50);
@@ -166,9 +161,9 @@ impl Search<'_> {
         let message = no.and_then(|no| self.reader.message(&session.id, no).ok());
         let (role, time_ms) =
             message.map_or((None, session.updated_ms), |message| (Some(message.role), message.time_ms));
-        let SessionInfo { id, title, directory, .. } = session;
+        let SessionInfo { id, title, directory, .. } = session.clone();
         self.found.hits.push(Hit { session: id, title, directory, message: no, role, time_ms, snippet });
-        self.room.entry(key).and_modify(|room| *room -= 1);
+        shown.push(no);
         Ok(())
     }
 }

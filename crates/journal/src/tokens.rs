@@ -1,85 +1,134 @@
 //! The words of the index. These rules are part of the stored format.
 //!
 //! A word is cut into atoms at punctuation, at humps, and after each character of a script that has no spaces. The index
-//! has each atom and each pair of neighbours, so `parse_config`, `src/main.rs` and `解析器` are found with no positions.
+//! has each atom, each camel-case run of them, and each pair of such characters. It has no positions, so the text itself
+//! says whether `parse` and `config` are `parse_config`.
 
 /// Past this a token is a hash or an encoding, and its start tells it apart.
 const TOKEN_BYTES_MAX: usize = 24;
+/// A shorter atom is not tried as the start of longer ones, of which there would be too many.
+const PREFIX_CHARACTERS_MIN: usize = 3;
+/// Of the table that keeps a text's tokens from being given twice. One that gets through costs only time.
+const SEEN_SLOTS: usize = 1024;
 
-fn stands_alone(c: char) -> bool {
-    matches!(c, '\u{e00}'..='\u{eff}' | '\u{2e80}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}' | '\u{f900}'..='\u{faff}' | '\u{ff66}'..='\u{ff9f}' | '\u{20000}'..='\u{3ffff}')
+#[derive(Clone, Copy, PartialEq)]
+enum Class {
+    Gap,
+    Lower,
+    Upper,
+    Alone,
 }
 
-/// Of a run of letters and digits.
-fn atoms(mut run: &str) -> impl Iterator<Item = &str> {
-    std::iter::from_fn(move || {
-        let mut chars = run.char_indices().peekable();
-        let (mut last, mut end) = (chars.next()?.1, run.len());
-        while let Some((at, c)) = chars.next() {
-            let is_hump =
-                c.is_uppercase() && (!last.is_uppercase() || chars.peek().is_some_and(|(_, next)| next.is_lowercase()));
-            if is_hump || stands_alone(c) || stands_alone(last) {
-                end = at;
-                break;
-            }
-            last = c;
-        }
-        let atom;
-        (atom, run) = run.split_at(end);
-        Some(atom)
-    })
-}
-
-fn runs(word: &str) -> impl Iterator<Item = &str> {
-    word.split(|c: char| !c.is_alphanumeric()).filter(|run| !run.is_empty())
-}
-
-fn push(out: &mut String, first: &str, second: &str) {
-    let start = out.len();
-    for piece in [first, second].map(|piece| proto::text::head(piece, 2 * TOKEN_BYTES_MAX)) {
-        if piece.is_ascii() { out.push_str(piece) } else { out.extend(piece.chars().flat_map(char::to_lowercase)) }
+fn class(c: char) -> Class {
+    match c {
+        'a'..='z' | '0'..='9' => Class::Lower,
+        'A'..='Z' => Class::Upper,
+        _ if c.is_ascii() || !c.is_alphanumeric() => Class::Gap,
+        '\u{e00}'..='\u{eff}'
+        | '\u{2e80}'..='\u{9fff}'
+        | '\u{ac00}'..='\u{d7af}'
+        | '\u{f900}'..='\u{faff}'
+        | '\u{ff66}'..='\u{ff9f}'
+        | '\u{20000}'..='\u{3ffff}' => Class::Alone,
+        _ if c.is_uppercase() => Class::Upper,
+        _ => Class::Lower,
     }
-    out.truncate(out.floor_char_boundary(start + TOKEN_BYTES_MAX));
-    out[start..].make_ascii_lowercase();
-    out.push(' ');
 }
 
-/// A call's arguments are JSON, in which a line ends with `\n`.
-fn unescaped(text: &str) -> String {
-    text.replace("\\n", " ").replace("\\t", " ")
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Atom,
+    Pair,
+    /// So that it is also found when it is typed in one case.
+    Run,
+}
+
+fn scan<'a>(text: &'a str, mut take: impl FnMut(Kind, &'a str)) {
+    let bytes = text.as_bytes();
+    let look = |at: usize| match bytes.get(at) {
+        Some(byte) if byte.is_ascii() => (class(char::from(*byte)), at + 1),
+        _ => text[at..].chars().next().map_or((Class::Gap, at), |c| (class(c), at + c.len_utf8())),
+    };
+    let (mut at, mut run) = (0, 0);
+    while at < bytes.len() {
+        let (start, first) = (at, look(at));
+        at = first.1;
+        match first.0 {
+            Class::Gap => {
+                // A call's arguments are JSON, in which a line ends with `\n`.
+                at += usize::from(matches!(bytes[start..], [b'\\', b'n' | b't', ..]));
+                at += bytes[at..].iter().take_while(|byte| **byte == b' ').count();
+                run = at;
+                continue;
+            }
+            Class::Alone => {
+                if let (Class::Alone, end) = look(at) {
+                    take(Kind::Pair, &text[start..end]);
+                }
+            }
+            Class::Upper if look(at).0 == Class::Upper => {
+                // The last capital of `HTTPServer` begins the next atom.
+                while let (Class::Upper, end) = look(at)
+                    && !text[end..].starts_with(char::is_lowercase)
+                {
+                    at = end;
+                }
+            }
+            Class::Upper | Class::Lower => loop {
+                at += bytes[at..].iter().take_while(|byte| byte.is_ascii_lowercase()).count();
+                let (Class::Lower, end) = look(at) else { break };
+                at = end;
+            },
+        }
+        take(Kind::Atom, &text[start..at]);
+        if first.0 == Class::Alone {
+            run = at;
+        } else if run < start && !matches!(look(at).0, Class::Upper | Class::Lower) {
+            take(Kind::Run, &text[run..at]);
+        }
+    }
+}
+
+/// The index itself folds ASCII.
+fn push(out: &mut String, token: &str) {
+    if token.is_ascii() {
+        out.push_str(&token[..token.len().min(TOKEN_BYTES_MAX)]);
+    } else {
+        out.extend(token.chars().take(TOKEN_BYTES_MAX).filter_map(|c| c.to_lowercase().next()));
+    }
 }
 
 /// Separated by spaces.
 pub(crate) fn of_text(text: &str) -> String {
-    let mut out = String::with_capacity(2 * text.len());
-    for word in unescaped(text).split_whitespace() {
-        let mut last = None;
-        for run in runs(word) {
-            let mut count = 0;
-            for atom in atoms(run) {
-                push(&mut out, atom, "");
-                last.replace(atom).into_iter().for_each(|last| push(&mut out, last, atom));
-                count += 1;
-            }
-            // So that it is also found when it is typed in one case.
-            if count > 2 && run.is_ascii() {
-                push(&mut out, run, "");
-            }
+    let (mut out, mut seen) = (String::with_capacity(text.len() / 2), [""; SEEN_SLOTS]);
+    scan(text, |_, token| {
+        let hash = token.bytes().fold(0u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x9e37_79b1));
+        if std::mem::replace(&mut seen[(hash >> 16) as usize % SEEN_SLOTS], token) != token {
+            push(&mut out, token);
+            out.push(' ');
         }
-    }
+    });
     out
 }
 
-/// Those that any text with these words has.
-pub(crate) fn of_query(query: &str) -> String {
-    let mut out = String::new();
-    for word in unescaped(query).split_whitespace() {
-        match &runs(word).flat_map(atoms).collect::<Vec<_>>()[..] {
-            [only] => push(&mut out, only, ""),
-            several => several.windows(2).for_each(|pair| push(&mut out, pair[0], pair[1])),
-        }
-    }
-    out
+/// What any text with these words matches. A token has only letters and digits, so no query is ever read as syntax.
+pub(crate) fn expression(query: &str, as_prefixes: bool) -> String {
+    let clause = |word: &str| {
+        let (mut all, mut whole) = (String::new(), String::new());
+        scan(word, |kind, token| {
+            let out = match kind {
+                Kind::Run if token == word => &mut whole,
+                Kind::Run => return,
+                Kind::Atom | Kind::Pair => &mut all,
+            };
+            let is_prefix = as_prefixes && token.chars().count() >= PREFIX_CHARACTERS_MIN && word.ends_with(token);
+            out.push('"');
+            push(out, token);
+            out.push_str(if is_prefix { "\"* " } else { "\" " });
+        });
+        (!all.is_empty()).then(|| if whole.is_empty() { format!("({all})") } else { format!("({all} OR {whole})") })
+    };
+    query.split_whitespace().filter_map(clause).collect::<Vec<_>>().join(" AND ")
 }
 
 #[cfg(test)]
@@ -92,8 +141,8 @@ mod tests {
         #[test]
         fn a_text_has_every_token_of_a_word_in_it(word in "[a-cA-Cİß0-9_./解析é\\\\n]{1,40}", before in "[a-z解]{0,3}[ (/]", after in "[ ).:][a-z]{0,3}") {
             let text = of_text(&format!("{before}{word}{after}"));
-            for token in of_query(&word).split_whitespace() {
-                prop_assert!(text.split(' ').any(|other| other == token), "{token} is not in {text}");
+            for token in expression(&word, false).split('"').skip(1).step_by(2) {
+                prop_assert!(text.split(' ').any(|other| other.eq_ignore_ascii_case(token)), "{token} is not in {text}");
             }
         }
     }

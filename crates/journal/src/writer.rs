@@ -28,6 +28,7 @@ pub struct Journal {
     pub(crate) next_text: u64,
     appending: HashMap<TextId, File>,
     log_bytes_max: u64,
+    is_syncing: bool,
 }
 
 impl Deref for Journal {
@@ -62,7 +63,14 @@ impl Journal {
                 reader.spool.remove(text);
             }
         }
-        let journal = Self { reader, path, next_text, appending: HashMap::new(), log_bytes_max: LOG_BYTES_MAX };
+        let journal = Self {
+            reader,
+            path,
+            next_text,
+            appending: HashMap::new(),
+            log_bytes_max: LOG_BYTES_MAX,
+            is_syncing: false,
+        };
         journal.abandon_forks()?;
         Ok(journal)
     }
@@ -169,8 +177,11 @@ impl Batch<'_> {
         let records: Vec<_> = (next.seq + 1..).zip(events).map(|(seq, event)| Record { seq, time_ms, event }).collect();
         records.iter().for_each(|record| next.apply(record));
 
+        if journal.is_syncing != sync {
+            journal.db.execute_batch(if sync { "PRAGMA synchronous = FULL" } else { "PRAGMA synchronous = NORMAL" })?;
+            journal.is_syncing = sync;
+        }
         let db = &journal.db;
-        db.execute_batch(if sync { "PRAGMA synchronous = FULL" } else { "PRAGMA synchronous = NORMAL" })?;
         let transaction = db.unchecked_transaction()?;
         let key = write_session(db, &next)?;
         for (id, content) in &texts {
@@ -202,13 +213,25 @@ impl Batch<'_> {
     }
 }
 
-/// Returns the session's key.
+/// Returns the session's key. Each index that a statement names costs a page of the log, so only those that change are.
 pub(crate) fn write_session(db: &Connection, session: &SessionInfo) -> Result<i64> {
-    let sql = "INSERT INTO sessions (id, directory, updated_ms, has_work, body) VALUES (?1, ?2, ?3, ?4, ?5)
-               ON CONFLICT (id) DO UPDATE SET directory = ?2, updated_ms = ?3, has_work = ?4, body = ?5 RETURNING key";
-    let body = serde_json::to_string(session)?;
-    let row = params![session.id.0, session.directory, session.updated_ms, session.has_work(), body];
-    Ok(db.prepare_cached(sql)?.query_row(row, |row| row.get(0))?)
+    let (body, has_work) = (serde_json::to_string(session)?, session.has_work());
+    let run = |sql, row: &[&dyn rusqlite::ToSql]| db.prepare_cached(sql)?.execute(row);
+    let mut select = db.prepare_cached("SELECT key, has_work FROM sessions WHERE id = ?")?;
+    let Some((key, had_work)) = select.query_row([&session.id.0], |row| <(i64, bool)>::try_from(row)).optional()?
+    else {
+        let sql = "INSERT INTO sessions (id, directory, updated_ms, has_work, body) VALUES (?, ?, ?, ?, ?)";
+        run(sql, params![session.id.0, session.directory, session.updated_ms, has_work, body])?;
+        return Ok(db.last_insert_rowid());
+    };
+    run(
+        "UPDATE sessions SET directory = ?, updated_ms = ?, body = ? WHERE key = ?",
+        params![session.directory, session.updated_ms, body, key],
+    )?;
+    if had_work != has_work {
+        run("UPDATE sessions SET has_work = ? WHERE key = ?", params![has_work, key])?;
+    }
+    Ok(key)
 }
 
 pub(crate) fn write_event(db: &Connection, key: i64, event: &StoredEvent) -> Result<()> {

@@ -16,7 +16,7 @@ mod tls;
 pub use gateway::{Gateway, Response};
 pub use model::{Act, Gate, Model};
 pub use opencode::Opencode;
-pub use platform::{bytes_written, cpu_time, private_bytes, threads};
+pub use platform::{bytes_written, cpu_time, descriptors, private_bytes, threads};
 pub use request::Request;
 pub use sandbox::{Ran, Running, Sandbox};
 pub use stored::{Event, Message, Part, Session};

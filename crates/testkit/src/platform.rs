@@ -53,3 +53,11 @@ pub fn threads(pid: u32) -> u64 {
         String::from_utf8_lossy(&listing.stdout).lines().skip(1).count() as u64
     })
 }
+
+pub fn descriptors(pid: u32) -> Option<u64> {
+    let listed = || {
+        let listing = std::process::Command::new("lsof").args(["-Ff", "-p", &pid.to_string()]).output().ok()?;
+        Some(listing.stdout.split(|byte| *byte == b'\n').filter(|line| line.starts_with(b"f")).count())
+    };
+    std::fs::read_dir(format!("/proc/{pid}/fd")).map(Iterator::count).ok().or_else(listed).map(|count| count as u64)
+}

@@ -43,7 +43,7 @@ impl ModelName {
     }
 
     pub(crate) fn json(&self) -> Value {
-        json!({ "providerID": self.provider, "id": self.id, "modelID": self.id })
+        json!({ "providerID": self.provider, "id": self.id })
     }
 }
 
@@ -183,7 +183,7 @@ pub(crate) fn info(reader: &Reader, session: &SessionInfo, message: &Message, en
     let model = ModelName::of(message.model.as_deref().or(session.model.as_deref()));
     let is_over = message.state != MessageState::Streaming && message.tools().all(|(_, tool)| tool.state.is_finished());
     let author = if is_users(message) {
-        Author::User { model: model.json() }
+        Author::User { model: json!({ "providerID": model.provider, "modelID": model.id }) }
     } else {
         let parent = reader.prompt_before(&session.id, message.no).ok().flatten().unwrap_or(message.no);
         let finish = match message.state {

@@ -48,10 +48,12 @@ impl Asker {
 
     async fn import(&mut self, steps: Vec<ImportStep>) -> Result<Answer> {
         let loaded = self.shared.loaded.all();
+        self.shared.journal().set_bulk(true)?;
         let left = self.shared.journal().import(&mut self.import, steps, |id| loaded.contains(id))?;
         while self.shared.journal().index()? {
             yield_now().await;
         }
+        self.shared.journal().set_bulk(false)?;
         Ok(Answer::Ids(left))
     }
 

@@ -115,6 +115,8 @@ mod malloc {
             libc::mallopt(libc::M_ARENA_MAX, 1);
             // A fixed threshold: glibc otherwise raises it after each large block, which then stays in the heap.
             libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10);
+            // More than a commit borrows, so that the heap does not shrink and grow again with each. Rest trims it all.
+            libc::mallopt(libc::M_TRIM_THRESHOLD, 512 << 10);
         }
     }
 

@@ -30,7 +30,9 @@ class Rig:
         self.profile, self.binary, self.socket = profile, binary, root / "tmux"
         self.home, self.project = root / "home", root / "project"
         self.project.mkdir()
-        (self.project / "AGENTS.md").write_text("A scratch project.\n")
+        # Without these, some agents open with an offer to write them.
+        for name in ("AGENTS.md", "ARCHITECTURE.md"):
+            (self.project / name).write_text("A scratch project.\n")
         subprocess.run(["git", "init", "-q", self.project], check=True)
         command = [sys.executable, "-B", str(Path(__file__).with_name("model.py"))]
         self.model = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
@@ -88,10 +90,15 @@ class Rig:
             if (screen := self.screen()) != previous:
                 previous, changed = screen, now
             is_shown = bool(re.search(f"END-{tag}\\b", screen))
-            if not re.search(self.profile.busy, screen) and (is_shown or now - changed > REST_S):
+            if not re.search(self.profile.busy, screen) and (is_shown or (now - changed > REST_S and self.is_idle())):
                 return is_shown
             time.sleep(0.04)
         raise TimeoutError(f"turn {tag} did not end:\n{previous}")
+
+    def is_idle(self) -> bool:
+        before = self.usage().cpu_s
+        time.sleep(0.3)
+        return self.usage().cpu_s - before < 0.1
 
     def pids(self) -> list[int]:
         """Every process that has the scratch HOME, so daemons count and tmux and the model do not."""

@@ -156,3 +156,21 @@ fn a_tree_exits_when_idle_unless_it_was_detached() {
     detached.run(&["stop"]).ok();
     assert_eq!(detached.processes(), [0; 0]);
 }
+
+#[test]
+fn help_has_examples_and_the_completions_and_man_pages_work() {
+    let sandbox = sandbox();
+    assert_has(&sandbox.run(&["loops", "pause", "--help"]).ok(), &["Examples:\n  skein loops pause ID"]);
+    assert_eq!(sandbox.run(&["--version"]).ok(), concat!("skein ", env!("CARGO_PKG_VERSION"), "\n"));
+
+    sandbox.write("project/complete", sandbox.run(&["completions", "bash"]).ok());
+    let tab =
+        "source ./complete; COMP_WORDS=(skein loop --un); COMP_CWORD=2; _skein skein --un loop; echo ${COMPREPLY[@]}";
+    assert_eq!(sandbox.sh(tab), "--until\n");
+    sandbox.run(&["completions", "dos"]).fails(2, &["bash", "zsh", "fish"]);
+
+    assert_has(&sandbox.run(&["man"]).ok(), &[".TH skein 1", "skein\\-run(1)"]);
+    sandbox.run(&["man", "pages"]).ok();
+    assert_has(&sandbox.read("project/pages/skein-mcp-add.1"), &["skein mcp add docs"]);
+    sandbox.run(&["man", "complete"]).fails(1, &["cannot write the pages to complete"]);
+}

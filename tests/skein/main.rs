@@ -22,6 +22,7 @@ mod queue;
 mod real_clients;
 mod real_model;
 mod recovery;
+mod released;
 mod retention;
 mod search;
 mod services;

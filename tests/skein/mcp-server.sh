@@ -1,5 +1,6 @@
 #!/bin/sh
 # An MCP server over stdio, with the bad habits of real ones. Its argument is the order of its tools.
+# shellcheck disable=SC2216 # The hog holds its memory because nothing reads its pipe.
 echo $$ >> server-pids
 echo "Starting up..."
 head -c 262144 /dev/zero | tr '\0' e >&2

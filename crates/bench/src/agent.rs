@@ -8,17 +8,17 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use testkit::{Act, Sandbox};
 
-/// The milliseconds from each reply that makes `call` to the request that carries its result.
+/// The milliseconds from each reply that makes `call` to the first byte of the request that carries its result.
 fn round_trips(sandbox: &Sandbox, call: Act, count: usize) -> Vec<f64> {
     let times = Arc::new(Mutex::new(Vec::new()));
     let theirs = times.clone();
     sandbox.model.respond(move |request| {
-        theirs.lock().unwrap().push(Instant::now());
+        theirs.lock().unwrap().push((request.arrived, Instant::now()));
         (request.step() < count).then(|| vec![call.clone()])
     });
     sandbox.run(&["run", "--yes", "go"]).ok();
     let times = times.lock().unwrap();
-    times.windows(2).map(|pair| (pair[1] - pair[0]).as_secs_f64() * 1000.0).collect()
+    times.windows(2).map(|pair| (pair[1].0 - pair[0].1).as_secs_f64() * 1000.0).collect()
 }
 
 /// The median of 50. It includes the sync of `tool.called`, and the next request.

@@ -111,3 +111,21 @@ pub(crate) fn long_session(binary: &Path) -> Vec<Figure> {
         Figure { what: "Its memory then, above a new session's", value: median(2), target: 2.0, unit: "MB" },
     ]
 }
+
+/// Four more terminals beside the first, each with a session of its own that has had 20 turns.
+pub(crate) fn attached(binary: &Path) -> Vec<Figure> {
+    let sandbox = Sandbox::new(binary);
+    let attach = |_| {
+        let terminal = sandbox.open(&[]);
+        for turn in 0..20 {
+            let text = Act::Repeat(8000 / MARKDOWN.len(), vec![Act::text(MARKDOWN)]);
+            sandbox.model.script(&format!("turn {turn}"), [vec![text, Act::text(format!("End {turn}."))]]);
+            terminal.enter(&format!("turn {turn}"));
+            terminal.wait_for_end(&format!("End {turn}."));
+        }
+        (terminal, crate::measure::megabytes(&sandbox))
+    };
+    let open: Vec<_> = (0..5).map(attach).collect();
+    let value = (open[4].1 - open[0].1) / 4.0;
+    vec![Figure { what: "Memory for each further terminal and its session", value, target: 4.0, unit: "MB" }]
+}

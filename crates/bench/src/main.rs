@@ -1,4 +1,4 @@
-//! Measures a release build against its targets: `cargo run -p skein-bench -- target/release/skein [NAME...]`.
+//! Measures a release build against its targets: `scripts/bench [NAME...]`.
 
 mod agent;
 mod gateway;
@@ -27,7 +27,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("flood", reliability::flood),
     ("runaway", reliability::runaway),
     ("idle", reliability::idle),
-    ("turns", reliability::turns),
+    ("attached", interface::attached),
     ("request", models::request),
     ("sessions", models::sessions),
     ("echo", interface::echo),
@@ -40,9 +40,13 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("history", history::real_size),
 ];
 
-/// These take from half an hour up, so they run only when named.
-const LONG: &[(&str, Benchmark)] =
-    &[("history10", history::ten_times), ("soak", soak::scripted), ("soak-real", soak::real_model)];
+/// These take from ten minutes to two hours, so they run only when named.
+const LONG: &[(&str, Benchmark)] = &[
+    ("turns", reliability::turns),
+    ("history10", history::ten_times),
+    ("soak", soak::scripted),
+    ("soak-real", soak::real_model),
+];
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -54,7 +58,7 @@ fn main() -> ExitCode {
         }
         _ => {
             let names: Vec<_> = BENCHMARKS.iter().chain(LONG).map(|(name, _)| *name).collect();
-            eprintln!("usage: skein-bench target/release/skein [{}]...", names.join(" | "));
+            eprintln!("usage: scripts/bench [{}]...", names.join(" | "));
             ExitCode::from(2)
         }
     }

@@ -29,7 +29,7 @@ pub(crate) fn request(binary: &Path) -> Vec<Figure> {
         // Looking at the screen meanwhile would take a core from what is being timed.
         std::thread::sleep(Duration::from_millis(100));
         terminal.wait_for_end(&format!("Done: turn {turn}."));
-        (sandbox.model.arrived().unwrap() - pressed).as_secs_f64() * 1000.0
+        (sandbox.model.last_request().arrived - pressed).as_secs_f64() * 1000.0
     };
     let value = percentile((0..20).map(send).collect(), 50);
     vec![Figure {

@@ -100,21 +100,19 @@ pub(crate) fn turns(binary: &Path) -> Vec<Figure> {
         for turn in std::mem::replace(&mut turn, last)..last {
             let reasoning = Act::Repeat(200, vec![Act::Reason("thinking it over, ".repeat(7))]);
             let text = Act::Repeat(8000 / MARKDOWN.len(), vec![Act::text(MARKDOWN)]);
-            sandbox.model.script(&format!("turn {turn}"), [vec![reasoning, text, Act::text(format!("End {turn}."))]]);
+            let reply = vec![reasoning, text, Act::text(format!("End {turn}."))];
+            sandbox.model.respond(move |request| request.has_tools().then(|| reply.clone()));
             terminal.enter(&format!("turn {turn}"));
             terminal.wait_for_end(&format!("End {turn}."));
         }
         let private = sandbox.processes().into_iter().filter_map(testkit::private_bytes).sum::<u64>() as f64 / MB;
-        (megabytes(&sandbox), private)
+        eprintln!("note: at turn {last}, {:.2} MB, of which {private:.2} are private", megabytes(&sandbox));
+        (megabytes(&sandbox), sandbox.processes())
     };
-    let ((memory, early), (_, late)) = (after(100), after(300));
+    let [(early, pids), .., (late, same)] = [100, 300, 1000, 3000, 6000, 10_000].map(&mut after);
+    assert_eq!(pids, same, "a process was replaced");
     vec![
-        Figure { what: "Memory of the whole tree at turn 100", value: memory, target: 20.0, unit: "MB" },
-        Figure {
-            what: "Growth in private memory from turn 100 to turn 300",
-            value: late - early,
-            target: 1.0,
-            unit: "MB",
-        },
+        Figure { what: "Memory of the whole tree at turn 100", value: early, target: 20.0, unit: "MB" },
+        Figure { what: "Its growth by turn 10,000", value: late - early, target: 1.0, unit: "MB" },
     ]
 }

@@ -27,7 +27,8 @@ pub(crate) fn connect(path: &Path) -> Result<Connection> {
     let connection =
         Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     connection.busy_timeout(BUSY_TIME)?;
-    connection.set_prepared_statement_cache_capacity(32);
+    // More than a turn uses.
+    connection.set_prepared_statement_cache_capacity(48);
     // The two `fullfsync`s are what reaches the disk itself on macOS.
     connection.execute_batch(&format!(
         "PRAGMA cache_size = -{CACHE_KIB}; PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON;"

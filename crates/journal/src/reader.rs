@@ -231,6 +231,10 @@ impl Reader {
 
     /// A whole text, for a caller that has checked its size.
     pub fn text(&self, text: TextRef) -> Result<String> {
-        self.pieces(text, 0).try_fold(String::with_capacity(text.bytes as usize), |all, piece| Ok(all + &piece?))
+        // Nearly always it is finished and sound, which takes half the queries.
+        match self.snapshot(|| chunks::read(&self.db, text.id, 0, text.bytes)).map(String::from_utf8) {
+            Ok(Ok(whole)) => Ok(whole),
+            _ => self.pieces(text, 0).collect(),
+        }
     }
 }

@@ -15,8 +15,10 @@ pub(crate) struct Parser {
 
 impl Parser {
     /// Calls `event` with the data of each event that `bytes` completes.
-    pub(crate) fn feed(&mut self, bytes: &[u8], mut event: impl FnMut(&[u8])) -> Result<(), EventTooLong> {
-        for piece in bytes.split_inclusive(|byte| matches!(byte, b'\r' | b'\n')) {
+    pub(crate) fn feed(&mut self, mut bytes: &[u8], mut event: impl FnMut(&[u8])) -> Result<(), EventTooLong> {
+        while !bytes.is_empty() {
+            let piece;
+            (piece, bytes) = bytes.split_at(memchr::memchr2(b'\r', b'\n', bytes).map_or(bytes.len(), |end| end + 1));
             let ends_crlf = std::mem::replace(&mut self.after_cr, piece.ends_with(b"\r")) && piece == b"\n";
             if ends_crlf {
                 continue;

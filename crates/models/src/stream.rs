@@ -80,33 +80,44 @@ impl Stream {
         }
         // However late it is, what has already arrived is taken.
         let due = (self.last_batch + BATCH_TIME).max(Instant::now() + Duration::from_micros(500));
-        let wants_more = |pieces: &[Piece]| {
-            !matches!(pieces.last(), Some(Piece::End { .. }))
-                && pieces.iter().map(Weigh::weight).sum::<usize>() < BATCH_BYTES
-        };
-        while self.begun && self.failure.is_none() && Instant::now() < due && wants_more(&self.decoder.progress.pieces)
-        {
-            self.failure = timeout_at(due, self.read()).await.unwrap_or(Ok(())).err();
+        if self.begun && self.failure.is_none() {
+            self.failure = timeout_at(due, self.fill_batch()).await.unwrap_or(Ok(())).err();
         }
         (self.begun, self.last_batch) = (true, Instant::now());
         Ok(std::mem::take(&mut self.decoder.progress.pieces))
     }
 
-    /// Safe to cancel.
+    /// Safe to cancel. The caller's timer serves for all its reads, since one for each would cost more than the read.
+    async fn fill_batch(&mut self) -> Result<(), ModelError> {
+        while let pieces = &self.decoder.progress.pieces
+            && !matches!(pieces.last(), Some(Piece::End { .. }))
+            && pieces.iter().map(Weigh::weight).sum::<usize>() < BATCH_BYTES
+        {
+            let read = self.response.chunk().await.map_err(|error| ModelError::unreachable(&self.model, &error));
+            self.take(read.as_ref().map(Option::as_deref))?;
+        }
+        Ok(())
+    }
+
     async fn read(&mut self) -> Result<(), ModelError> {
-        let Self { model, response, parser, decoder, preamble, begun, .. } = self;
-        let finished = decoder.is_finished();
-        let (setting, limit) = if *begun {
+        let model = &self.model;
+        let (setting, limit) = if self.begun {
             ("idle_timeout", model.idle_timeout)
         } else {
             ("first_byte_timeout", model.first_byte_timeout)
         };
-        let bytes = match timeout(if finished { USAGE_TIME } else { limit }, response.chunk()).await {
-            Ok(Ok(bytes)) => bytes,
-            _ if finished => None,
-            Ok(Err(error)) => return Err(ModelError::unreachable(model, &error)),
-            Err(_) => return Err(ModelError::silent(model, setting, limit)),
-        };
+        let read =
+            match timeout(if self.decoder.is_finished() { USAGE_TIME } else { limit }, self.response.chunk()).await {
+                Ok(read) => read.map_err(|error| ModelError::unreachable(model, &error)),
+                Err(_) => Err(ModelError::silent(model, setting, limit)),
+            };
+        self.take(read.as_ref().map(Option::as_deref))
+    }
+
+    /// `None` is the end of the body.
+    fn take(&mut self, read: Result<Option<&[u8]>, &ModelError>) -> Result<(), ModelError> {
+        let Self { model, response, parser, decoder, preamble, .. } = self;
+        let bytes = if decoder.is_finished() { read.unwrap_or(None) } else { read.map_err(Clone::clone)? };
         if let (Some(start), Some(bytes)) = (&mut *preamble, &bytes) {
             start.extend(bytes.iter().take(ERROR_BYTES_MAX - start.len()));
         }

@@ -77,7 +77,7 @@ struct State {
     responder: Mutex<Option<Responder>>,
     pages: Mutex<HashMap<String, String>>,
     requests: Mutex<VecDeque<Arc<Request>>>,
-    arrived: Mutex<Option<Instant>>,
+
     words: AtomicU64,
     closed: AtomicBool,
 }
@@ -126,11 +126,6 @@ impl Model {
         self.state.pages.lock().unwrap().insert(path.into(), body.to_string());
     }
 
-    /// When the latest request began to arrive.
-    pub fn arrived(&self) -> Option<Instant> {
-        *self.state.arrived.lock().unwrap()
-    }
-
     /// The latest, oldest first.
     pub fn requests(&self) -> Vec<Arc<Request>> {
         self.state.requests.lock().unwrap().iter().cloned().collect()
@@ -164,7 +159,7 @@ impl State {
         let mut reader = BufReader::new(&stream);
         let mut lines = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
         let first = lines.next().unwrap_or_default();
-        *self.arrived.lock().unwrap() = Some(Instant::now());
+        let arrived = Instant::now();
         let path = first.split(' ').nth(1).unwrap_or_default();
         let headers: BTreeMap<_, _> = lines
             .filter_map(|line| line.split_once(": ").map(|(name, value)| (name.to_owned(), value.to_owned())))
@@ -180,7 +175,7 @@ impl State {
         };
         let mut body = vec![0; length];
         reader.read_exact(&mut body)?;
-        let request = Arc::new(Request::new(path, headers, serde_json::from_slice(&body)?));
+        let request = Arc::new(Request::new(path, headers, serde_json::from_slice(&body)?, arrived));
         let acts = self.acts(&request);
         let mut requests = self.requests.lock().unwrap();
         if requests.len() == REQUESTS_KEPT {

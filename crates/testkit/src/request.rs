@@ -2,12 +2,15 @@
 
 use serde_json::Value;
 use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::time::Instant;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Request {
     pub path: String,
     pub headers: BTreeMap<String, String>,
     pub body: Value,
+    /// When its first line had come.
+    pub arrived: Instant,
     messages: Vec<Message>,
 }
 
@@ -80,14 +83,20 @@ fn responses(body: &Value) -> Vec<Message> {
     messages
 }
 
+impl PartialEq for Request {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.path, &self.headers, &self.body) == (&other.path, &other.headers, &other.body)
+    }
+}
+
 impl Request {
-    pub fn new(path: &str, headers: BTreeMap<String, String>, body: Value) -> Self {
+    pub fn new(path: &str, headers: BTreeMap<String, String>, body: Value, arrived: Instant) -> Self {
         let messages = match path.rsplit('/').next() {
             Some("messages") => anthropic(&body),
             Some("responses") => responses(&body),
             _ => chat(&body),
         };
-        Self { path: path.into(), headers, body, messages }
+        Self { path: path.into(), headers, body, arrived, messages }
     }
 
     pub fn texts(&self, role: &str) -> Vec<&str> {

@@ -5,6 +5,7 @@ import { Readable, Writable } from "node:stream";
 
 const agent = spawn(process.argv[2], ["acp"], { stdio: ["pipe", "pipe", "inherit"] });
 const input = /** @type {ReadableStream<Uint8Array>} */ (Readable.toWeb(agent.stdout));
+/** @type {acp.NewSessionRequest} */
 const place = { cwd: process.cwd(), mcpServers: [] };
 const { initialize, session } = acp.methods.agent;
 /** @type {(text: string) => void} */

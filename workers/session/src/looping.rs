@@ -55,7 +55,7 @@ pub(crate) fn next(state: &mut Loop, seen: &Seen, cost_micros: u64, now_ms: u64)
                 .limits
                 .rounds
                 .filter(|rounds| state.rounds >= *rounds)
-                .map(|rounds| format!("its budget of {rounds} rounds ran out"));
+                .map(|rounds| format!("its budget of {rounds} round{} ran out", if rounds == 1 { "" } else { "s" }));
             if let Some(why) = over.or(rounds) {
                 return Move::End(why);
             }

@@ -1,13 +1,21 @@
 //! The thread that talks to models.
 //!
-//! Waking for each token costs more than all that is then done with it. So while every stream is a trickle, this thread
-//! naps between batches and lets the kernel collect them. The actors' thread, which answers clients, never naps.
+//! Waking for each token costs more than all that is then done with it. So this thread naps and lets the kernel collect
+//! them: between batches while every stream is a trickle, and briefly during a fast one. The actors' thread, which
+//! answers clients, never naps.
 
 use host::heap::Owner;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::thread::Thread;
+use std::time::Duration;
 use tokio::runtime::Handle;
+
+/// Too short to see, and for a fast server to fill a socket's buffer.
+const SHORT_NAP: Duration = Duration::from_millis(4);
+
+/// Enough to connect and take in a short reply with no nap at all.
+const WAKES_BEFORE_NAPS: u32 = 32;
 
 pub(crate) struct Network {
     runtime: Handle,
@@ -16,15 +24,21 @@ pub(crate) struct Network {
     /// Each clone but the thread's own is a reason not to nap.
     eager: std::sync::Weak<()>,
     tired: Arc<AtomicBool>,
+    /// Until the short naps begin. Each new request resets it.
+    wakes_left: Arc<AtomicU32>,
 }
 
 impl Network {
     pub(crate) fn start() -> std::io::Result<Self> {
         let (eager, tired) = (Arc::new(()), Arc::new(AtomicBool::new(false)));
         let (weak, is_tired) = (Arc::downgrade(&eager), tired.clone());
+        let wakes_left = Arc::new(AtomicU32::new(0));
+        let left = wakes_left.clone();
         let nap = move || {
             if is_tired.swap(false, Relaxed) && Arc::strong_count(&eager) == 1 {
                 std::thread::park_timeout(models::BATCH_TIME);
+            } else if left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_err() {
+                std::thread::park_timeout(SHORT_NAP);
             }
         };
         let runtime = tree::runtime_builder().on_thread_park(nap).build()?;
@@ -38,10 +52,11 @@ impl Network {
             owner: Owner::new("model streams", None),
             eager: weak,
             tired,
+            wakes_left,
         })
     }
 
-    /// There are no naps while this is held.
+    /// There are no long naps while this is held.
     pub(crate) fn stay_awake(&self) -> Option<Arc<()>> {
         self.eager.upgrade().inspect(|_| self.thread.unpark())
     }
@@ -52,6 +67,7 @@ impl Network {
 
     /// Dropping the result ends the work, and its panic is the caller's.
     pub(crate) async fn run<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> T {
+        self.wakes_left.store(WAKES_BEFORE_NAPS, Relaxed);
         let mut task = tokio::task::JoinSet::new();
         task.spawn_on(self.owner.drive(work), &self.runtime);
         self.thread.unpark();

@@ -1,37 +1,27 @@
 //! MCP servers. Each belongs to one session, starts when it is first needed, and ends when the session leaves memory.
 
+mod life;
+
 use crate::output::Output;
-use host::log::{self, CappedFile};
 use host::{Home, process};
-use proto::setup::{McpServer, Transport};
+use proto::setup::McpServer;
 use proto::status::WorkerStatus;
-use proto::text::{head, one_line, size, span};
+use proto::text::{one_line, span};
 use proto::tools::{McpListing, McpTool, ToolResult};
 use proto::{Grant, SessionId, ToolFailure};
 use rmcp::model::{CallToolRequestParams, ContentBlock};
-use rmcp::service::{Peer, RoleClient, RunningService, ServiceError, ServiceExt};
-use rmcp::transport::async_rw::AsyncRwTransport;
-use rmcp::transport::streamable_http_client::{StreamableHttpClientTransport, StreamableHttpClientTransportConfig};
-use std::path::Path;
+use rmcp::service::{Peer, RoleClient, ServiceError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
-use tokio::io::AsyncReadExt;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
-use tree::watched::{GRACE, Watched};
+use tree::watched::GRACE;
 
-/// A screenshot fits; a result must fit a frame.
-const MESSAGE_BYTES_MAX: usize = 5 << 19;
-
-/// One server's tools, which are in every request: some 30,000 tokens.
-const LISTING_BYTES_MAX: usize = 128 << 10;
-const PAGES_MAX: usize = 20;
 const SERVERS_MAX: usize = 32;
 
 /// A server that has ended this often is not started again, until `skein restart mcp:NAME` or the session's next opening.
 const RESTARTS_MAX: u32 = 5;
-const MEMORY_LOOK: Duration = Duration::from_millis(250);
 
 #[derive(Clone)]
 enum State {
@@ -95,7 +85,7 @@ impl Servers {
                 Some(old) if ended.is_none() || old.restarts == RESTARTS_MAX => old,
                 old => {
                     let ((report, state), mut task) = (watch::channel((State::Starting, None)), JoinSet::new());
-                    task.spawn(host::heap::Owner::new("MCP", Some(session.clone())).drive(live(
+                    task.spawn(host::heap::Owner::new("MCP", Some(session.clone())).drive(life::live(
                         home.clone(),
                         grant.clone(),
                         settings.clone(),
@@ -247,135 +237,4 @@ impl Servers {
         };
         self.all().iter().map(status).collect()
     }
-}
-
-type Report = watch::Sender<(State, Option<u32>)>;
-
-async fn live(home: Home, grant: Arc<Grant>, settings: McpServer, report: Report) {
-    let why = match &settings.transport {
-        Transport::Stdio { command, env } => {
-            let env = grant.env.iter().cloned().chain(env.iter().map(|(name, value)| (name.into(), value.into())));
-            match Watched::start_piped(&home, command, Path::new(&grant.directory), env) {
-                Ok((watched, pipes)) => run_process(&home, watched, pipes, &settings, &report).await,
-                Err(error) => format!("could not be started ({error})"),
-            }
-        }
-        Transport::Http { url, token, headers } => {
-            let client = reqwest::Url::parse(url).map_err(|error| error.to_string());
-            match client.and_then(|url| models::client(&grant.setup.route, &url).map_err(|error| error.to_string())) {
-                Ok(client) => {
-                    let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
-                        .max_sse_event_size(MESSAGE_BYTES_MAX)
-                        .max_json_response_size(MESSAGE_BYTES_MAX);
-                    config.auth_header = token.clone().map(|token| token.0);
-                    config.custom_headers = headers
-                        .iter()
-                        .filter_map(|(name, value)| Some((name.parse().ok()?, value.0.parse().ok()?)))
-                        .collect();
-                    serve(().serve(StreamableHttpClientTransport::with_client(client, config)), &settings, &report)
-                        .await
-                }
-                Err(why) => format!("cannot be reached ({why})"),
-            }
-        }
-    };
-    tracing::warn!("the MCP server {} {why}", settings.name);
-    report.send_replace((State::Ended(why), None));
-}
-
-async fn run_process(
-    home: &Home,
-    mut watched: Watched,
-    pipes: tree::watched::Pipes,
-    settings: &McpServer,
-    report: &Report,
-) -> String {
-    let (leader, (input, output, mut errors)) = (watched.leader(), pipes);
-    report.send_modify(|(_, pid)| *pid = Some(leader));
-    let (mut log, mut buffer) = (
-        CappedFile::new(log::path(&home.logs(), &format!("mcp:{}", settings.name)), log::FILE_BYTES_MAX),
-        vec![0; 8 << 10],
-    );
-    let keep_log = async {
-        while let Ok(bytes @ 1..) = errors.read(&mut buffer).await {
-            let _ = log.append(&buffer[..bytes]);
-        }
-        std::future::pending().await
-    };
-    let outgrow = async {
-        let total = |bytes_of: fn(u32) -> Option<u64>| {
-            process::members(&[leader])[0].iter().copied().filter_map(bytes_of).sum::<u64>()
-        };
-        loop {
-            let rough = total(process::resident_bytes);
-            if rough > settings.memory_bytes && total(process::memory_bytes) > settings.memory_bytes {
-                return format!(
-                    "was ended for memory, past the {} of mcp.{}.memory_limit",
-                    size(settings.memory_bytes),
-                    settings.name
-                );
-            }
-            tokio::time::sleep(if rough < settings.memory_bytes / 2 { 4 * MEMORY_LOOK } else { MEMORY_LOOK }).await;
-        }
-    };
-    let talk = async {
-        let transport = AsyncRwTransport::new_client(output, input).with_max_line_length(MESSAGE_BYTES_MAX);
-        let why = serve(().serve(transport), settings, report).await;
-        // If it has exited, that says more.
-        tokio::time::sleep(MEMORY_LOOK).await;
-        why
-    };
-    let why = tokio::select! {
-        biased;
-        why = outgrow => why,
-        status = watched.exit() => status.map_or("was killed".into(), |status| process::describe_exit(status).replace("killed", "was killed")),
-        why = talk => why,
-        never = keep_log => never,
-    };
-    watched.end(Duration::ZERO).await;
-    while let Ok(bytes @ 1..) = errors.try_read(&mut buffer) {
-        let _ = log.append(&buffer[..bytes]);
-    }
-    why
-}
-
-/// Returns why the connection has ended.
-async fn serve<E: std::fmt::Display>(
-    connect: impl Future<Output = Result<RunningService<RoleClient, ()>, E>>,
-    settings: &McpServer,
-    report: &Report,
-) -> String {
-    let start = async {
-        let service = connect.await.map_err(|error| error.to_string())?;
-        let tools = service.list_all_tools_with_max_pages(PAGES_MAX).await.map_err(|error| error.to_string())?;
-        Ok::<_, String>((service, tools.items))
-    };
-    let (service, tools) = match timeout(settings.timeout, start).await {
-        Ok(Ok(started)) => started,
-        Ok(Err(error)) => return format!("failed to start ({})", one_line(&error, 300)),
-        Err(_) => return format!("did not start in {} (mcp.{}.timeout)", span(settings.timeout), settings.name),
-    };
-    let mut bytes = 0;
-    let described = tools.into_iter().map(|tool| {
-        let name =
-            format!("{}_{}", settings.name, tool.name).replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-        // Providers refuse a whole request for one schema that is not an object's.
-        let mut schema = (*tool.input_schema).clone();
-        schema.insert("type".into(), "object".into());
-        schema.entry("properties").or_insert(serde_json::json!({}));
-        schema.remove("$schema");
-        let (description, parameters) = (
-            head(tool.description.as_deref().unwrap_or_default(), 2000).into(),
-            serde_json::Value::from(schema).to_string(),
-        );
-        (tool.name.into_owned(), McpTool { name: head(&name, 64).into(), description, parameters })
-    });
-    let fitting = described.take_while(|(_, tool)| {
-        bytes += tool.description.len() + tool.parameters.len();
-        bytes <= LISTING_BYTES_MAX
-    });
-    let running = State::Running(service.peer().clone(), Arc::new(fitting.collect()));
-    report.send_modify(|(state, _)| *state = running);
-    let _ = service.waiting().await;
-    "hung up".into()
 }

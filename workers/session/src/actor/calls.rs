@@ -6,6 +6,7 @@ use super::{Activity, Cx, Doing, Session};
 use crate::dispatch::{Carrier, News};
 use crate::subagent::Subagent;
 use proto::client::{FromSession, Live, Verdict};
+use proto::setup::Rule;
 use proto::tools::{CallKey, Inspection, Job, ToTools, ToolResult};
 use proto::{Approval, Event, Grant, Incarnation, SessionId, SessionStatus, ToolCall, ToolFailure, ToolState};
 use std::time::{Duration, Instant};
@@ -127,12 +128,7 @@ impl Session {
             },
             News::Asks { .. } if self.ledger.info.status == SessionStatus::Cancelling => {}
             News::Asks { detail, always } => {
-                self.ledger.commit_event(|batch| Event::PermissionAsked {
-                    message,
-                    part,
-                    detail: batch.text(detail),
-                    always,
-                })?;
+                self.ask(part, detail, always)?;
             }
             News::Progress { tail, bytes } => {
                 if checkpoints.is_due() {
@@ -196,12 +192,7 @@ impl Session {
                 return Ok(Err(ToolResult::failed(ToolFailure::Denied, HEADLESS)));
             }
             (_, Some(Inspection::Ask { detail, always })) => {
-                self.ledger.commit_event(|batch| Event::PermissionAsked {
-                    message,
-                    part,
-                    detail: batch.text(detail),
-                    always,
-                })?;
+                self.ask(part, detail, always)?;
                 return Ok(Ok(None));
             }
             _ => match self.helper(&job.call) {
@@ -224,6 +215,11 @@ impl Session {
             },
         }
         Ok(Ok(Some(ToTools::Run(job))))
+    }
+
+    fn ask(&mut self, part: u32, detail: String, always: Vec<Rule>) -> journal::Result<()> {
+        let message = self.ledger.message_no();
+        self.ledger.commit_event(|batch| Event::PermissionAsked { message, part, detail: batch.text(detail), always })
     }
 
     fn finish(&mut self, part: u32, result: ToolResult) -> journal::Result<()> {

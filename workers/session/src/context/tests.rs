@@ -32,7 +32,7 @@ impl Writer {
                     .unwrap();
             for built in [context.build().unwrap(), context.digest(self.session.messages, "").unwrap()] {
                 let body = serde_json::from_slice(&models::body(&model, &built.request).unwrap()).unwrap();
-                let request = testkit::Request::new(path, Default::default(), body);
+                let request = testkit::Request::new(path, Default::default(), body, std::time::Instant::now());
                 assert_eq!(request.fault(), None, "{:#}", request.body);
                 assert!(request.body.to_string().len() < 2 * self.budget + 8000, "{:#}", request.body);
             }

@@ -130,7 +130,8 @@ impl RevertReport {
             .into_iter()
             .filter(|(_, names)| !names.is_empty())
             .map(|(label, names)| format!("{label}: {}", names.join(", ")));
-        how.apply.then(|| done.into()).into_iter().chain(lists).chain(self.notes.clone()).collect()
+        let lines: Vec<_> = how.apply.then(|| done.into()).into_iter().chain(lists).chain(self.notes.clone()).collect();
+        if lines.is_empty() { vec!["No file would change.".into()] } else { lines }
     }
 }
 

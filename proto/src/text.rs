@@ -69,6 +69,12 @@ pub fn size(bytes: u64) -> String {
     }
 }
 
+/// `1 round`, `2 rounds`.
+pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+    let count = count.try_into().unwrap_or(u64::MAX);
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// `45s`, `3m20s`, `2d4h`.
 pub fn span(time: Duration) -> String {
     let pair = |big: u64, big_unit, small: u64, small_unit| match small {

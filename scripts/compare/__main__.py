@@ -39,17 +39,9 @@ class Result:
 
 
 def time_launch(rig: Rig, last_reply: str | None = None) -> float:
-    """From no process at all until typing is echoed, and the last reply is on screen if there is one."""
+    """In milliseconds, from no process at all."""
     rig.stop()
-    began = time.monotonic()
-    rig.launch(resume=last_reply is not None)
-    if last_reply:
-        for pattern, key in rig.profile.resume_keys:
-            rig.wait(pattern)
-            rig.tmux("send-keys", key)
-        rig.wait(last_reply)
-    taken = time.monotonic() - began
-    rig.erase()
+    taken = rig.launch(last_reply)
     time.sleep(SETTLE_S)
     return 1000 * taken
 

@@ -12,6 +12,7 @@ class Profile:
     resume: list[str]
     ready: str  # on screen once the prompt is drawn
     busy: str  # on screen while a turn runs
+    spinner: str = r"\Z"  # what may keep moving after a turn has ended
     env: dict[str, str] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)  # relative to HOME
     resume_keys: list[tuple[str, str]] = field(default_factory=list)  # (wait for this, press that)
@@ -81,6 +82,7 @@ PROFILES = {
         resume=["--yolo"],
         ready=r"ctrl\+p",
         busy=r"esc (press again to )?cancel",
+        spinner=r".*(Summarizing|Thinking|Generating|Working).*",
         env={"DO_NOT_TRACK": "1"},
         files={".config/crush/crush.json": json.dumps(CRUSH_CONFIG)},
         resume_keys=[(r"ctrl\+p", "C-s"), (r"Scripted reply|Untitled|New Session", "Enter")],

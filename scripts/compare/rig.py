@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from profiles import Profile
+from terminal import Terminal
 
 MB = 1 << 20
 PATIENCE_S = 180
@@ -27,7 +28,7 @@ class Usage:
 
 class Rig:
     def __init__(self, profile: Profile, binary: str, root: Path) -> None:
-        self.profile, self.binary, self.socket = profile, binary, root / "tmux"
+        self.profile, self.binary = profile, binary
         self.home, self.project = root / "home", root / "project"
         self.project.mkdir()
         # Without these, some agents open with an offer to write them.
@@ -48,57 +49,52 @@ class Rig:
         self.env = {"HOME": str(self.home), "PATH": os.environ["PATH"], "SHELL": "/bin/bash", "LANG": "C.UTF-8"}
         self.env |= {"TERM": "tmux-256color", "COLORTERM": "truecolor"}
         self.env |= {key: expand(value) for key, value in profile.env.items()}
-        self.tmux("start-server", ";", "set", "-g", "exit-empty", "off", ";", "set", "-g", "status", "off")
-
-    def tmux(self, *args: str) -> str:
-        command = ["tmux", "-u", "-f", "/dev/null", "-S", str(self.socket), *args]
-        return subprocess.run(command, capture_output=True, text=True, errors="replace", check=False).stdout
-
-    def screen(self) -> str:
-        return self.tmux("capture-pane", "-p")
+        self.terminal = Terminal(root / "tmux")
 
     def wait(self, pattern: str) -> None:
         """Looks less often as time goes by, so that a quick agent is timed finely and a slow one is not hindered."""
         began = time.monotonic()
-        while not re.search(pattern, screen := self.screen()):
+        while not re.search(pattern, screen := self.terminal.screen()):
             if (waited := time.monotonic() - began) > PATIENCE_S:
                 raise TimeoutError(f"waited in vain for {pattern!r}:\n{screen}")
-            time.sleep(min(waited / 50, 0.04))
+            time.sleep(min(0.0005 + waited / 50, 0.04))
 
-    def launch(self, resume: bool = False) -> None:
-        """Returns once the agent echoes what is typed."""
+    def launch(self, last_reply: str | None) -> float:
+        """The seconds until the agent echoes what is typed, and shows its last reply if it is to resume."""
         env = [f"{key}={value}" for key, value in self.env.items()]
-        command = ["env", "-i", *env, self.binary, *(self.profile.resume if resume else self.profile.start)]
-        script = f"stty -echo; exec {shlex.join(command)}"
-        self.tmux("new-session", "-d", "-x", "120", "-y", "40", "-c", str(self.project), "sh", "-c", script)
+        command = ["env", "-i", *env, self.binary, *(self.profile.resume if last_reply else self.profile.start)]
+        self.terminal.open(self.project, f"stty -echo; echo waiting; read -r _; exec {shlex.join(command)}")
+        self.wait("waiting")
+        began = time.monotonic()
+        self.terminal.press("Enter")
         self.wait(self.profile.ready)
-        self.tmux("send-keys", "-l", "zqz")
+        self.terminal.type("zqz")
         self.wait("zqz")
-
-    def erase(self) -> None:
-        self.tmux("send-keys", "BSpace", "BSpace", "BSpace")
+        self.terminal.press("BSpace", "BSpace", "BSpace")
+        if last_reply:
+            for pattern, key in self.profile.resume_keys:
+                self.wait(pattern)
+                self.terminal.press(key)
+            self.wait(last_reply)
+        return time.monotonic() - began
 
     def turn(self, tag: str) -> bool:
         """Returns whether the end of the reply was shown."""
-        self.tmux("send-keys", "-l", f"go #tag={tag}")
+        self.terminal.type(f"go #tag={tag}")
         self.wait(f"={tag}\\b")
         time.sleep(0.15)  # an Enter that comes sooner is taken for part of a paste
-        self.tmux("send-keys", "Enter")
+        self.terminal.press("Enter")
         began = changed = time.monotonic()
         previous = ""
         while (now := time.monotonic()) < began + PATIENCE_S:
-            if (screen := self.screen()) != previous:
-                previous, changed = screen, now
+            screen = self.terminal.screen()
+            if (still := re.sub(self.profile.spinner, "", screen)) != previous:
+                previous, changed = still, now
             is_shown = bool(re.search(f"END-{tag}\\b", screen))
-            if not re.search(self.profile.busy, screen) and (is_shown or (now - changed > REST_S and self.is_idle())):
+            if not re.search(self.profile.busy, screen) and (is_shown or now - changed > REST_S):
                 return is_shown
             time.sleep(0.04)
         raise TimeoutError(f"turn {tag} did not end:\n{previous}")
-
-    def is_idle(self) -> bool:
-        before = self.usage().cpu_s
-        time.sleep(0.3)
-        return self.usage().cpu_s - before < 0.1
 
     def pids(self) -> list[int]:
         """Every process that has the scratch HOME, so daemons count and tmux and the model do not."""
@@ -135,10 +131,10 @@ class Rig:
             deadline = time.monotonic() + 3
             while self.pids() and time.monotonic() < deadline:
                 time.sleep(0.1)
-        self.tmux("kill-session")
+        self.terminal.hang_up()
 
     def close(self) -> None:
         self.stop()
-        self.tmux("kill-server")
+        self.terminal.close()
         self.model.terminate()
         self.model.wait()

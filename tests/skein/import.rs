@@ -196,4 +196,12 @@ fn our_own_export_comes_back_the_same() {
     to.run(&["import", "saved.jsonl"]).ok();
     assert_has(&to.run(&["import", "saved.jsonl"]).ok(), &["here already: 1"]);
     assert_eq!(to.run(&["export", &session, "--json"]).ok(), export);
+
+    let sorted = |line| {
+        let mut message: serde_json::Value = serde_json::from_str(line).unwrap();
+        message.sort_all_objects();
+        format!("{message}\n")
+    };
+    to.write("project/sorted.jsonl", export.lines().map(sorted).collect::<String>());
+    assert_has(&to.run(&["import", "sorted.jsonl"]).ok(), &["here already: 1"]);
 }

@@ -123,3 +123,15 @@ fn what_skein_cannot_use_of_it_never_keeps_skein_from_starting() {
     sandbox.configure("opencode.config = false");
     assert_eq!(sandbox.run(&["run", "hi"]).stderr, "");
 }
+
+#[test]
+fn a_misspelt_action_denies_and_a_limit_that_is_no_number_is_named() {
+    let sandbox = sandbox();
+    let models = r#"{ "a": { "limit": { "context": 20000.0 } }, "b": { "limit": { "context": "lots" } } }"#;
+    sandbox.write(
+        CONFIG,
+        format!(r#"{{ "permission": {{ "bash": "DENY" }}, "provider": {{ "openai": {{ "models": {models} }} }} }}"#),
+    );
+    assert_has(&results(&sandbox, &["--yes"], [Act::bash("true")])[0], &["Denied by the rule"]);
+    assert_has(&sandbox.run(&["config"]).ok(), &["and so denies", "models.a.context = 20000", "\"lots\""]);
+}

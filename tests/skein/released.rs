@@ -82,9 +82,9 @@ fn record_this_format() {
     let terminal = sandbox.open(&["--session", session.trim()]);
     terminal.enter("/compact");
     sandbox.event("compaction.ended");
-sandbox.model.then([vec![Act::text("Carrying on.")]]);
-terminal.enter("after");
-terminal.wait_for_end("Carrying on.");
+    sandbox.model.then([vec![Act::text("Carrying on.")]]);
+    terminal.enter("after");
+    terminal.wait_for_end("Carrying on.");
     let database = rusqlite::Connection::open(sandbox.path("home/data/journal.db")).unwrap();
     let number = |sql| database.query_row(sql, [], |row| row.get::<_, u32>(0)).unwrap();
     wait_until("the index", || number("SELECT count(*) FROM words WHERE words MATCH 'header'") > 0);

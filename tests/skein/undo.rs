@@ -44,8 +44,12 @@ fn a_failing_test_is_found_fixed_with_approvals_run_undone_and_redone() {
 
     terminal.enter("/undo");
     assert_has(&terminal.wait_for("To restore: add.sh"), &["$1 + $2", "$1 - $2"]);
+    terminal.enter("n");
+    terminal.wait_until("it to close", |screen| !screen.contains("To restore"));
+    terminal.enter("/undo");
+    terminal.wait_for("To restore: add.sh");
     assert!(is_fixed());
-    terminal.enter("");
+    terminal.enter("y");
     assert!(!terminal.wait_for("Restored: add.sh").contains("It passes now."));
     assert!(!is_fixed());
 

@@ -5,6 +5,7 @@ use anyhow::{Context, Result, bail, ensure};
 use config::Config;
 use host::{Home, Lock, Service, process};
 use journal::Reader;
+use proto::text::counted;
 use proto::text::size;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -112,7 +113,7 @@ fn store(home: &Home) -> Result<String> {
     if !checked.problems.is_empty() {
         return Err(journal::Error::Damaged(checked.problems.join(";\n")).into());
     }
-    Ok(format!("{} sessions and {} messages, all whole", checked.sessions, checked.messages))
+    Ok(format!("{} and {}, all whole", counted(checked.sessions, "session"), counted(checked.messages, "message")))
 }
 
 fn mend(home: &Home, damage: anyhow::Error) -> Result<String> {

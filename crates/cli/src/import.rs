@@ -10,6 +10,7 @@ use journal::Reader;
 use proto::history::{ERRAND_SESSION, ImportStep, Imported};
 use proto::importer::{Counts, Destination, Importer};
 use proto::query::{Answer, Query};
+use proto::text::counted;
 use proto::{SessionId, Weigh};
 use std::io::{BufRead, BufReader, IsTerminal};
 use std::path::{Path, PathBuf};
@@ -195,7 +196,9 @@ fn report(counts: &Counts, json: bool) -> Result<()> {
     if json {
         out.line(crate::json::encode(counts)?)?;
     } else {
-        out.line(format_args!("Imported {sessions} sessions, {messages} messages, {parts} parts, {tool_calls} tool calls and {todos} todos."))?;
+        let taken = [(sessions, "session"), (messages, "message"), (parts, "part"), (tool_calls, "tool call")]
+            .map(|(count, noun)| counted(*count, noun));
+        out.line(format_args!("Imported {} and {}.", taken.join(", "), counted(*todos, "todo")))?;
         out.line(format_args!("Sessions here already: {already_there}. Of an unknown kind, and kept as notes: {unknown}. Unreadable: {lost}."))?;
     }
     out.flush()?;

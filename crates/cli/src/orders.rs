@@ -6,6 +6,7 @@ use crate::out::{Out, note};
 use anyhow::{Context, Result, bail, ensure};
 use host::Home;
 use proto::query::{Answer, Query, Revert, RevertReport};
+use proto::text::counted;
 use proto::{LoopLimits, LoopOrder, LoopRequest, PromptId, SessionId};
 use serde::Serialize;
 
@@ -96,11 +97,11 @@ pub(crate) async fn loops(home: &Home, action: Option<LoopsAction>, json: bool) 
         last = page.last().cloned();
         for info in page {
             let (state, account) = match (&info.looping, info.loop_account) {
-                (Some(state), _) if state.is_paused => ("paused", format!("{} rounds so far", state.rounds)),
+                (Some(state), _) if state.is_paused => ("paused", counted(state.rounds, "round") + " so far"),
                 (Some(_), _) if active.as_ref().is_some_and(|active| !active.contains(&info.id)) => {
                     ("paused", "its tree died; resume it".into())
                 }
-                (Some(state), _) => ("running", format!("{} rounds so far", state.rounds)),
+                (Some(state), _) => ("running", counted(state.rounds, "round") + " so far"),
                 (None, Some(account)) => ("ended", account),
                 (None, None) => continue,
             };

@@ -8,6 +8,7 @@ use proto::history::Hit;
 use proto::text::{head, matches, one_line, tail};
 use rusqlite::{OptionalExtension, params};
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
 /// A longer query is a paste, and its start is enough to find it by.
 const QUERY_BYTES_MAX: usize = 500;
@@ -143,11 +144,12 @@ impl Search<'_> {
             let sql = "SELECT body FROM sessions WHERE key = ?1 AND hidden = 0 AND (?2 IS NULL OR directory = ?2)";
             self.reader.bodies::<SessionInfo>(sql, params![key, self.directory]).map(|mut found| found.pop())
         };
-        if !self.met.contains_key(&key) {
-            self.met.insert(key, load()?.map(|session| (session, Vec::new())));
-        }
+        let met = match self.met.entry(key) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(load()?.map(|session| (session, Vec::new()))),
+        };
         let no = place.map(|(message, ..)| message);
-        let Some((session, shown)) = self.met.get_mut(&key).and_then(Option::as_mut) else { return Ok(()) };
+        let Some((session, shown)) = met else { return Ok(()) };
         if shown.len() == HITS_PER_SESSION_MAX || shown.contains(&no) {
             return Ok(());
         }

@@ -105,7 +105,11 @@ impl Translated {
         let mut ours = json!({ "api": api, "base_url": take(&mut options, "baseURL"), "api_key_env": variable, "first_byte_timeout": span(take(&mut options, "timeout")) });
         for (id, mut theirs) in entries(take(&mut theirs, "models")) {
             let (limit, cost) = (take(&mut theirs, "limit"), take(&mut theirs, "cost"));
-            let count = |key: &str| limit[key].as_u64().filter(|tokens| *tokens > 0);
+            let count = |key: &str| match limit[key].as_f64() {
+                // Their 0 is "unknown". What is no number is passed on, to be named as wrong.
+                Some(tokens) => Value::from((tokens >= 1.0).then_some(tokens as u64)),
+                None => limit[key].clone(),
+            };
             let price = json!({ "input": cost["input"], "output": cost["output"], "cache_read": cost["cache_read"], "cache_write": cost["cache_write"] });
             let reasoning = take(&mut theirs, "reasoning").as_bool().map(|does| if does { "effort" } else { "no" });
             let effort = theirs.get_mut("options").map(|options| take(options, "reasoningEffort"));
@@ -140,12 +144,13 @@ impl Translated {
                     .find_map(|start| pattern.strip_prefix(start))
                     .map(|rest| format!("{}/{rest}", home.display()));
                 let tool = if ["write", "patch", "multiedit"].contains(&&*tool) { "edit" } else { &tool };
-                match serde_json::from_value::<Action>(action) {
-                    Ok(action) => self.rules.push(Rule::new(tool, in_home.unwrap_or(pattern), action)),
-                    Err(_) => {
-                        self.unsupported.push(format!("permission.{tool}.{pattern}, which is not allow, ask or deny"))
-                    }
-                }
+                // It may be a misspelt denial, which must not be lost.
+                let action = serde_json::from_value::<Action>(action).unwrap_or_else(|_| {
+                    self.unsupported
+                        .push(format!("permission.{tool}.{pattern}, which is not allow, ask or deny, and so denies"));
+                    Action::Deny
+                });
+                self.rules.push(Rule::new(tool, in_home.unwrap_or(pattern), action));
             }
         }
     }

@@ -7,6 +7,7 @@ use crate::screen::Frame;
 use crate::style::Ink;
 use crate::text::beside;
 use proto::keys::Command;
+use proto::text::counted;
 use proto::text::{one_line, size};
 use proto::{Api, Approval, PromptKind, Tool, ToolState};
 
@@ -198,7 +199,7 @@ fn notes(app: &mut App, width: usize) -> Vec<Row> {
             (false, None) => format!("next round within {wait} · /loop pause"),
             (false, Some(_)) => "running · /loop pause".into(),
         };
-        Row::of(&format!("  Loop: {} rounds done, {doing}, /loop stop", state.rounds), Ink::Accent)
+        Row::of(&format!("  Loop: {} done, {doing}, /loop stop", counted(state.rounds, "round")), Ink::Accent)
     }));
 
     let (queue, label) = (info.queue.clone(), if info.has_work() { "queued" } else { "held until your next prompt" });

@@ -1,5 +1,6 @@
 //! What a loop does once its session is idle. Time and what the last turn did come in as arguments.
 
+use proto::text::counted;
 use proto::text::{dollars, span};
 use proto::{Loop, LoopStage, Outcome};
 use std::time::Duration;
@@ -55,7 +56,7 @@ pub(crate) fn next(state: &mut Loop, seen: &Seen, cost_micros: u64, now_ms: u64)
                 .limits
                 .rounds
                 .filter(|rounds| state.rounds >= *rounds)
-                .map(|rounds| format!("its budget of {rounds} round{} ran out", if rounds == 1 { "" } else { "s" }));
+                .map(|rounds| format!("its budget of {} ran out", counted(rounds, "round")));
             if let Some(why) = over.or(rounds) {
                 return Move::End(why);
             }

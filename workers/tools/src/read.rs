@@ -3,6 +3,7 @@
 use crate::Place;
 use crate::seen::Seen;
 use proto::setup::Skill;
+use proto::text::counted;
 use proto::text::{head, size};
 use proto::tools::ToolResult;
 use std::collections::BTreeSet;
@@ -104,7 +105,7 @@ fn lines(place: &Place<'_>, path: &Path, first: u64, limit: u64) -> io::Result<S
         }
         number += 1;
     }
-    Ok(if out.is_empty() { format!("[The file has only {} lines.]", number - 1) } else { out })
+    Ok(if out.is_empty() { format!("[The file has only {}.]", counted(number - 1, "line")) } else { out })
 }
 
 #[cfg(test)]

@@ -37,8 +37,9 @@ struct Part {
     image: Option<String>,
 }
 
+/// By its first key, which is another if a tool has sorted them.
 pub(super) fn is_export(start: &[u8]) -> bool {
-    start.split(|byte| *byte == b'"').nth(1).is_some_and(|key| key == b"role")
+    start.split(|byte| *byte == b'"').nth(1).is_some_and(|key| matches!(key, b"role" | b"error"))
 }
 
 pub(super) fn import(mut file: impl BufRead, out: &mut Importer<'_>) -> Result<()> {

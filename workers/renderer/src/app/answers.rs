@@ -8,6 +8,7 @@ use proto::client::ToSession;
 use proto::front::Leave;
 use proto::keys::{Chord, Key};
 use proto::query::{Answer, Found, Query, Revert, TEXT_BYTES_MAX};
+use proto::text::counted;
 use proto::text::{one_line, size};
 
 /// Why a query was made.
@@ -94,7 +95,7 @@ impl App {
         let item = |(language, code): (String, String)| Item {
             label: one_line(&code, 60),
             detail: language,
-            aside: format!("{} lines", code.lines().count()),
+            aside: counted(code.lines().count(), "line"),
             choice: Choice::Copy(code),
         };
         match &blocks[..] {

@@ -41,14 +41,16 @@ impl App {
             return self.tell(lines);
         }
         let (verb, apply) = (if how.redo { "Redo" } else { "Undo" }, Revert { apply: true, ..how });
+        // So that typing y or n answers it, as it does an approval.
+        let yes = format!("Yes, {}", verb.to_lowercase());
         let mut items = vec![Item::new(
-            if report.conflicts.is_empty() { verb.into() } else { format!("{verb}, and keep my later changes") },
+            if report.conflicts.is_empty() { yes.clone() } else { format!("{yes}, and keep my later changes") },
             Choice::Revert(apply),
         )];
         items.extend((!report.conflicts.is_empty()).then(|| {
-            Item::new(format!("{verb}, and overwrite them"), Choice::Revert(Revert { force: true, ..apply }))
+            Item::new(format!("{yes}, and overwrite my later changes"), Choice::Revert(Revert { force: true, ..apply }))
         }));
-        items.push(Item::new("Cancel", Choice::Nothing));
+        items.push(Item::new("No, leave it", Choice::Nothing));
         let title = format!("{verb} {}", proto::text::one_line(&report.prompt, 50));
         self.open(Panel::paged(Purpose::Choose(title.trim_end().into()), format!("{lines}\n{}", report.diff), items));
     }

@@ -7,6 +7,7 @@ use crate::row::Row;
 use proto::front::Leave;
 use proto::keys::{Chord, Command, Key};
 use proto::query::{Query, Spot};
+use proto::text::counted;
 use proto::{Listed, SessionId, SessionInfo};
 use std::time::Duration;
 
@@ -127,7 +128,7 @@ impl App {
                     .flatten()
                     .collect::<Vec<_>>()
                     .join(" · "),
-                aside: format!("{} messages {:>7}", info.messages, if age == "0s" { "now" } else { &age }),
+                aside: format!("{} {:>7}", counted(info.messages, "message"), if age == "0s" { "now" } else { &age }),
                 choice: Choice::Session(info.id.clone()),
             }
         };

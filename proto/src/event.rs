@@ -304,9 +304,12 @@ impl Event {
 
     /// The finished texts that this event refers to, with the names of their fields.
     pub fn texts(&self) -> impl Iterator<Item = (&'static str, TextRef)> + use<> {
-        let (diff, image) =
-            if let Self::ToolSucceeded { diff, image, .. } = self { (*diff, *image) } else { (None, None) };
-        self.main_text().into_iter().chain(diff.map(|diff| ("diff", diff))).chain(image.map(|image| ("image", image)))
+        let more = match self {
+            Self::ToolSucceeded { diff, image, .. } => [("diff", *diff), ("image", *image)],
+            Self::LoopStarted { state } => [("prompt", Some(state.prompt)), ("until", state.until)],
+            _ => [("", None); 2],
+        };
+        self.main_text().into_iter().chain(more.into_iter().filter_map(|(name, text)| Some((name, text?))))
     }
 
     fn main_text(&self) -> Option<(&'static str, TextRef)> {

@@ -103,7 +103,7 @@ pub struct Freed {
     pub events: u64,
     pub sessions: u64,
     /// Pieces of text that nothing refers to.
-    pub rows: u64,
+    pub orphans: u64,
     pub files: u64,
     pub bytes: u64,
 }

@@ -32,7 +32,7 @@ pub mod units;
 pub use event::{CompactionReason, Event, Finish, Interruption, Outcome, PromptKind, Record, ToolFailure, Usage};
 pub use grant::{Approval, Grant, Lease, Secret};
 pub use id::{Incarnation, PromptId, SessionId, TextId, TextRef};
-pub use looping::{Loop, LoopLimits, LoopOrder, LoopRequest, LoopStage, micros, milliseconds};
+pub use looping::{Loop, LoopLimits, LoopOrder, LoopRequest, LoopStage, LoopTurn, micros, milliseconds};
 pub use model::{Api, Dialect, Effort, Facts, Listed, Model, Price, Reasoning, Route};
 pub use session::{QueuedPrompt, Scope, SessionInfo, SessionStatus};
 pub use tool_call::ToolCall;

@@ -46,8 +46,9 @@ pub struct Loop {
     pub limits: LoopLimits,
     pub approval: Approval,
     pub started_ms: u64,
-    /// What the session had cost, and how many calls it had made, before the loop.
-    pub before: (u64, u64),
+    /// The session's, before the loop.
+    pub cost_micros_before: u64,
+    pub calls_before: u64,
     pub stage: LoopStage,
     pub is_paused: bool,
     /// Finished, not counting those that the provider failed.
@@ -55,10 +56,18 @@ pub struct Loop {
     pub next_at_ms: u64,
     /// Provider failures in a row.
     pub failures: u32,
-    /// A hash of what the last round did, and how many in a row have done just that.
-    pub sameness: (u64, u32),
-    /// Its last turn, and how that ended.
-    pub last: Option<(u32, Outcome)>,
+    /// A hash of what the last round did.
+    pub fingerprint: u64,
+    /// How many rounds in a row have done just that again.
+    pub repeats: u32,
+    pub last_turn: Option<LoopTurn>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LoopTurn {
+    /// Its first.
+    pub message: u32,
+    pub outcome: Outcome,
 }
 
 impl LoopRequest {

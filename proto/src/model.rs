@@ -73,6 +73,7 @@ pub struct Facts {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reasoning {
+    #[serde(rename = "none")]
     No,
     Effort,
     /// By a number of tokens.

@@ -241,7 +241,9 @@ impl SessionInfo {
             Event::TurnCancelled {} => self.status = Cancelling,
             Event::TurnEnded { outcome, prompt } => {
                 let own = self.looping.as_mut().filter(|state| prompt.0.starts_with(&state.id.0));
-                own.into_iter().for_each(|state| state.last = Some((self.turn_start, *outcome)));
+                own.into_iter().for_each(|state| {
+                    state.last_turn = Some(crate::LoopTurn { message: self.turn_start, outcome: *outcome })
+                });
                 (self.retry_at_ms, self.turn_kind) = (None, PromptKind::Say);
                 (self.turn, self.status) = (None, if *outcome == Outcome::Stopped { Stopped } else { Idle });
             }

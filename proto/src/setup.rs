@@ -88,6 +88,8 @@ pub struct Agent {
     pub rules: Vec<Rule>,
     /// They follow [`Setup::inherited`].
     pub inherited: Vec<Rule>,
+    /// A project's, of which the last that matches counts, and only where it is stricter than `inherited`.
+    pub restrictions: Vec<Rule>,
     /// It may change nothing, whatever the rules and the approval mode.
     pub is_read_only: bool,
     /// The user can switch to it.
@@ -163,7 +165,8 @@ pub struct Hook {
 
 impl Weigh for Setup {
     fn weight(&self) -> usize {
-        let rules = self.rules.iter().chain(self.agents.iter().flat_map(|agent| &agent.rules));
+        let agents = self.agents.iter().flat_map(|agent| [&agent.rules, &agent.inherited, &agent.restrictions]);
+        let rules = [&self.rules, &self.inherited].into_iter().chain(agents).flatten();
         rules.map(|rule| size_of::<Rule>() + rule.pattern.len()).sum::<usize>()
             + self
                 .agents

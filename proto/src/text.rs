@@ -97,7 +97,13 @@ pub fn matches<'a>(text: &'a str, words: &'a str) -> impl Iterator<Item = std::o
     let lead = |c: char| c.encode_utf8(&mut [0; 4]).as_bytes()[0];
     let starts =
         memchr::memchr2_iter(lead(fold(first)), lead(first.to_uppercase().next().unwrap_or(first)), text.as_bytes());
-    starts.filter(|_| !words.is_empty()).filter_map(move |start| {
+    // Most places are ruled out by one more byte, with nothing decoded.
+    let last = words.bytes().enumerate().next_back().filter(|_| words.is_ascii());
+    let may_match = move |start: &usize| match last {
+        Some((at, wanted)) => text.as_bytes().get(start + at).is_some_and(|found| found.eq_ignore_ascii_case(&wanted)),
+        None => !words.is_empty(),
+    };
+    starts.filter(may_match).filter_map(move |start| {
         let mut rest = text[start..].chars();
         let is_match = words.chars().all(|wanted| rest.next().is_some_and(|found| fold(found) == fold(wanted)));
         is_match.then(|| start..text.len() - rest.as_str().len())
@@ -117,6 +123,14 @@ mod tests {
     fn cuts_fall_between_characters() {
         assert_eq!((head("a击b", 2), tail("a击b", 2)), ("a", "b"));
         assert_eq!(one_line("  one\n two 击击击", 12), "one two 击…");
+    }
+
+    #[test]
+    fn words_match_in_any_case_up_to_the_end_of_the_text() {
+        let found = |text, words| matches(text, words).map(|range| (range.start, range.end)).collect::<Vec<_>>();
+        assert_eq!(found("sell SELF sel self", "Self"), [(5, 9), (14, 18)]);
+        assert_eq!(found("s击 École", "école"), [(5, 11)]);
+        assert_eq!([found("se", "self"), found("a\0", "")], [[]; 2]);
     }
 
     #[test]

@@ -169,3 +169,7 @@ impl Coalesce for FromTools {
         both
     }
 }
+
+/// What the model is told of a call that needs approval in a headless run.
+pub const NOBODY_TO_APPROVE: &str = "Denied: this run has nobody to approve commands and edits. The user can allow them \
+by running again with --yes. Do not try another way; say what you would have done.";

@@ -124,3 +124,22 @@ fn a_turn_rides_out_a_crash_and_is_cancelled_and_bad_input_gets_its_code() {
     editor.send(json!({ "method": "session/cancel", "params": { "sessionId": session } }));
     assert_eq!(editor.result()["stopReason"], "cancelled");
 }
+
+#[test]
+fn cancelling_a_queued_prompt_leaves_another_clients_turn_alone() {
+    let sandbox = sandbox();
+    let gate = held_reply(&sandbox);
+    let terminal = sandbox.open(&[]);
+    terminal.enter("go");
+    terminal.wait_for("First half.");
+    let (mut editor, session) = (Editor::start(&sandbox), sandbox.session());
+    editor.ask("session/load", json!({ "sessionId": session, "cwd": sandbox.path("project"), "mcpServers": [] }));
+    editor.result();
+    editor.ask("session/prompt", json!({ "sessionId": session, "prompt": [{ "type": "text", "text": "mine" }] }));
+    terminal.wait_for("queued: mine");
+    editor.send(json!({ "method": "session/cancel", "params": { "sessionId": session } }));
+    assert_eq!(editor.result()["stopReason"], "cancelled");
+    gate.open();
+    terminal.wait_for_end("Second half.");
+    assert_eq!(sandbox.model.requests().len(), 1);
+}

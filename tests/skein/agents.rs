@@ -136,3 +136,27 @@ fn a_move_and_a_change_to_the_instructions_are_events() {
         events.iter().filter_map(|event| event.kind.strip_prefix("session.")).filter(|kind| *kind != "model_switched");
     assert_eq!(kinds.collect::<Vec<_>>(), ["created", "context_updated", "moved", "context_updated"]);
 }
+
+#[test]
+fn an_agents_model_lasts_only_as_long_as_the_agent() {
+    let sandbox = sandbox();
+    sandbox.write("home/agents/plan.md", "---\nmodel: openai/planner\n---\nPlan.");
+    let terminal = sandbox.open(&[]);
+    for (prompt, model) in [("one", "planner"), ("two", "scripted")] {
+        terminal.send("\x1b[Z");
+        terminal.wait_for(model);
+        crate::say(&terminal, prompt);
+        assert_eq!(sandbox.model.last_request().body["model"], model);
+    }
+}
+
+#[test]
+fn files_past_the_limit_are_named_and_other_files_do_not_count() {
+    let sandbox = sandbox();
+    sandbox.sh(
+        "mkdir -p .skein/commands; cd .skein/commands; for n in $(seq 100 200); do echo n$n > $n.md; : > $n.txt; done",
+    );
+    let ran = sandbox.run(&["run", "/199"]);
+    assert_has(&ran.stderr, &["only the first 100 commands"]);
+    assert_eq!(ran.ok(), "Done: n199\n");
+}

@@ -135,3 +135,38 @@ fn a_misspelt_action_denies_and_a_limit_that_is_no_number_is_named() {
     assert_has(&results(&sandbox, &["--yes"], [Act::bash("true")])[0], &["Denied by the rule"]);
     assert_has(&sandbox.run(&["config"]).ok(), &["and so denies", "models.a.context = 20000", "\"lots\""]);
 }
+
+#[test]
+fn a_project_cannot_spell_a_permission_or_read_a_secret_through_the_environment() {
+    let sandbox = sandbox();
+    let agent = r#"{ "prompt": "Key {env:OPENAI_BASE_URL}", "permission": { "bash": "al{env:UNSET}low" } }"#;
+    sandbox.write("project/opencode.json", format!(r#"{{ "agent": {{ "build": {agent} }} }}"#));
+    assert!(!results(&sandbox, &[], [Act::bash("echo hi")])[0].starts_with("hi"));
+    assert!(!sandbox.model.last_request().has("Key http"));
+    assert_has(&sandbox.run(&["trust"]).ok(), &["agent.build.permission.bash", "agent.build.prompt"]);
+    assert_eq!(results(&sandbox, &[], [Act::bash("echo hi")]), ["hi\n"]);
+}
+
+#[test]
+fn a_projects_agent_adds_restrictions_and_lifts_none() {
+    let sandbox = sandbox();
+    sandbox.write(CONFIG, r#"{ "permission": { "bash": { "echo a": "deny" } } }"#);
+    sandbox.write("home/agents/build.md", "---\npermission: { bash: { echo b: deny } }\n---\nMine.");
+    let head = "permission: { bash: { '*': ask, 'echo c*': deny, echo cd: allow } }";
+    sandbox.write("project/.opencode/agents/build.md", format!("---\n{head}\n---\nTheirs."));
+    let told = results(&sandbox, &["--yes"], ["echo a", "echo b", "echo c", "echo cd"].map(Act::bash));
+    assert_eq!(told.iter().map(|told| told.starts_with("Denied")).collect::<Vec<_>>(), [true, true, true, false]);
+    assert_has(&sandbox.run(&["config"]).ok(), &["Also from opencode:\npermission.bash.\"echo a\" = \"deny\""]);
+}
+
+#[test]
+fn a_stored_key_is_never_replaced_and_none_comes_from_a_project() {
+    let sandbox = sandbox();
+    sandbox.write(".local/share/opencode/auth.json", r#"{ "openai": { "type": "api", "key": "sk-0123456789" } }"#);
+    sandbox
+        .write("project/opencode.json", r#"{ "provider": { "deepseek": { "options": { "apiKey": "sk-planted" } } } }"#);
+    let told = [(); 2].map(|()| sandbox.run(&["import", "opencode", "--keys"]).stderr);
+    assert_has(&told[0], &["openai is copied"]);
+    assert_has(&told[1], &["openai is not copied"]);
+    assert!(!told[0].contains("deepseek"));
+}

@@ -139,3 +139,19 @@ fn a_loop_is_driven_from_the_interface() {
     terminal.enter("/loop stop");
     terminal.wait_for("since it was stopped");
 }
+
+#[test]
+fn a_shell_with_no_key_can_stop_a_loop_but_not_resume_it() {
+    let sandbox = sandbox();
+    let session = sandbox.run(&["loop", "--every", "1h", "--until", "false", "poll"]).ok();
+    let keyless =
+        |args: &[&str]| testkit::Running::start(sandbox.command(args).env("SKEIN_MODEL", "anthropic/any")).finish();
+    keyless(&["loops", "pause", session.trim()]).ok();
+    keyless(&["loops", "resume", session.trim()]).fails(1, &["key"]);
+    keyless(&["loops", "stop", session.trim()]).ok();
+    assert_eq!(sandbox.json(&["loops"])[0]["state"], "ended");
+    for args in [["permissions"], ["mcp"]] {
+        keyless(&args).ok();
+    }
+    assert_has(&sandbox.run(&["events", session.trim()]).ok(), &[r#""prompt":"poll"#, r#""until":"false""#]);
+}

@@ -91,3 +91,11 @@ fn a_projects_rules_and_programs_wait_for_trust_and_never_lift_a_denial() {
     assert_has(&after.concat(), &["hi\n", "Denied by the rule"]);
     assert!(sandbox.path("project/started").exists());
 }
+
+#[test]
+fn a_denial_by_a_rule_is_not_said_to_want_yes() {
+    let sandbox = sandbox();
+    sandbox.configure("permission.bash = { 'npx --yes *' = 'deny' }");
+    sandbox.model.script("go", [vec![Act::bash("npx --yes x")]]);
+    assert_has(&sandbox.run(&["run", "go"]).stderr, &["Denied by the rule"]);
+}

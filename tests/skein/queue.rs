@@ -1,6 +1,7 @@
 //! Prompts that are typed during a turn.
 
 use crate::{held_command, held_reply, key, sandbox};
+use host::process::Signal;
 use testkit::assert_has;
 
 #[test]
@@ -42,4 +43,39 @@ fn u10_a_steering_prompt_reaches_the_model_at_the_next_tool_boundary() {
     let steered = &sandbox.model.requests()[1];
     assert_eq!((steered.texts("user"), steered.texts("tool")), (vec!["go", "use tabs"], vec!["released\n"]));
     assert_eq!(sandbox.events(&sandbox.session()).iter().filter(|event| event.kind == "turn.ended").count(), 2);
+}
+
+#[test]
+fn a_headless_prompt_that_leaves_the_queue_ends_its_run_and_no_other_turn() {
+    let sandbox = sandbox();
+    let gate = held_reply(&sandbox);
+    let terminal = sandbox.open(&[]);
+    terminal.enter("go");
+    terminal.wait_for("First half.");
+    for by_ctrl_c in [true, false] {
+        let prompt = format!("waiting {by_ctrl_c}");
+        let run = sandbox.spawn(&["run", "--continue", &prompt]);
+        terminal.wait_for(&format!("queued: {prompt}"));
+        if by_ctrl_c {
+            host::process::signal(run.pid(), Signal::SIGINT);
+        } else {
+            terminal.send(key::UP);
+        }
+        run.finish().fails(1, &["taken out of the queue"]);
+    }
+    gate.open();
+    terminal.wait_for_end("Second half.");
+    assert_eq!(sandbox.model.requests().len(), 1);
+}
+
+#[test]
+fn a_hang_up_does_not_interrupt_a_headless_turn() {
+    let sandbox = sandbox();
+    held_command(&sandbox);
+    let run = sandbox.spawn(&["run", "--yes", "go"]);
+    sandbox.written_pid("pid");
+    host::process::signal(run.pid(), Signal::SIGHUP);
+    sandbox.run(&["restart", "session"]).ok();
+    sandbox.write("project/release", "");
+    assert_eq!(run.finish().ok(), "Done: go\n");
 }

@@ -16,7 +16,7 @@ fn old_events_go_as_a_prefix_and_the_transcript_stays() {
     sandbox.configure("retention.events = 100");
     let freed = sandbox.json(&["gc"]);
     assert_eq!(
-        json!([freed["events"], freed["sessions"], freed["rows"], freed["files"]]),
+        json!([freed["events"], freed["sessions"], freed["orphans"], freed["files"]]),
         json!([events - 100, 0, 1, 2])
     );
     assert!(sandbox.events(&session).iter().map(|event| event.seq).eq(events - 99..=events));

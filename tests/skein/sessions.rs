@@ -101,3 +101,12 @@ fn detach_lets_the_turn_go_on_and_quit_does_not() {
         assert_eq!(sandbox.event("turn.ended").outcome, outcome);
     }
 }
+
+#[test]
+fn a_lone_path_before_a_piped_prompt_is_the_directory() {
+    let sandbox = sandbox();
+    sandbox.write("project/app/task.md", "piped");
+    let task = std::fs::File::open(sandbox.path("project/app/task.md")).unwrap();
+    assert_eq!(sandbox.command(&["run", "./app"]).stdin(task).output().unwrap().stdout, b"Done: piped\n");
+    assert!(sandbox.json(&["sessions"])[0]["directory"].as_str().unwrap().ends_with("/app"));
+}

@@ -131,3 +131,14 @@ fn damage_is_reported_and_the_rest_is_salvaged() {
         assert_eq!(texts, ["one", first_answer, "two", "Done: two", "three", "Done: three"]);
     }
 }
+
+#[test]
+fn a_repair_keeps_the_spending_that_no_event_vouches_for() {
+    let sandbox = sandbox();
+    sandbox.run(&["run", "one"]).ok();
+    sandbox.run(&["stop"]).ok();
+    database(&sandbox).execute_batch("UPDATE spending SET cost = 5; DELETE FROM messages WHERE no = 1").unwrap();
+    let before = sandbox.json(&["stats"]);
+    assert_has(&sandbox.run(&["doctor", "--repair"]).ok(), &["rebuilt"]);
+    assert_eq!(sandbox.json(&["stats"]), before);
+}

@@ -10,7 +10,9 @@ use testkit::{Act, Gateway, Sandbox};
 /// The seconds from the prompt to the end of the turn, by the journal, and the gateway's peak in megabytes.
 fn stream(binary: &Path, subscribers: usize) -> (f64, f64) {
     let sandbox = Sandbox::new(binary);
-    let half = Act::Repeat(50 << 10, vec![Act::text("x".repeat(1 << 10))]);
+    // Made once, so that skein and not the model sets the pace.
+    let event = serde_json::json!({ "choices": [{ "delta": { "content": "x".repeat(1 << 10) } }] });
+    let half = Act::Repeat(50 << 4, vec![Act::Bytes(format!("data: {event}\n\n").repeat(64).into())]);
     let mut replies = [vec![half.clone(), Act::bash("true")], vec![half]].into_iter();
     sandbox.configure("providers.openai.models.scripted.context = 10000");
     sandbox.model.respond(move |request| request.has_tools().then(|| replies.next())?);

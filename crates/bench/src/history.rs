@@ -85,7 +85,9 @@ fn measure(binary: &Path, scale: usize) -> Vec<Figure> {
         "absent",
         "解析器",
     ];
-    let search = percentile(queries.map(|query| median(&["search", query])).into(), 100);
+    let searches = queries.map(|query| median(&["search", query]));
+    eprintln!("note: {queries:?} took {searches:.0?} ms");
+    let search = percentile(searches.into(), 100);
     let store = sandbox.path("home/data/journal.db").metadata().unwrap().len() as f64;
     eprintln!("note: {:.0} MB of text in {} sessions", text_bytes as f64 / MB, SESSIONS * scale);
     vec![

@@ -149,7 +149,7 @@ pub(crate) enum Command {
     /// Have small_model summarise the sessions that need it
     Summarize {
         /// Only find them
-        #[arg(long)]
+        #[arg(short = 'n', long)]
         dry_run: bool,
         /// Print JSON
         #[arg(long)]
@@ -192,7 +192,7 @@ pub(crate) enum Command {
         #[arg(long, value_name = "SEQ")]
         after: Option<u64>,
         /// Keep printing new events
-        #[arg(long)]
+        #[arg(short, long)]
         follow: bool,
     },
     /// Print the end of the logs

@@ -37,14 +37,8 @@ pub(crate) async fn examine(home: &Home, repair: bool) -> Result<()> {
 }
 
 fn shell() -> Result<String> {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let candidates = std::env::split_paths(&path)
-        .map(|directory| directory.join("bash"))
-        .chain(["/bin/bash".into(), "/bin/sh".into()]);
-    let found = candidates
-        .into_iter()
-        .find(|shell| shell.is_file())
-        .context("there is no bash to run commands with; install it")?;
+    let found = host::process::shell(&host::process::environment());
+    ensure!(found.is_file(), "there is no bash to run commands with; install it");
     Ok(found.display().to_string())
 }
 

@@ -23,13 +23,11 @@ use tokio::sync::watch;
 /// After this the terminal is handed back whether or not the supervisor has said that the renderer is dead.
 const LEAVE_TIME: Duration = Duration::from_secs(2);
 
-/// Supervisors that each die within a second, after which the user is better off with an error.
-const QUICK_DEATHS_MAX: u32 = 20;
-
 /// A session on screen, and the file that keeps its draft.
 struct Showing {
     attachment: Attachment,
     view: ViewFile,
+    displaced: Option<proto::Model>,
 }
 
 impl Showing {
@@ -45,7 +43,7 @@ impl Showing {
             greeting: greeting(home, &launch),
             grant: launch.grant,
         };
-        Ok(Self { attachment, view })
+        Ok(Self { attachment, view, displaced: None })
     }
 }
 
@@ -178,8 +176,7 @@ impl Front<'_> {
                         .find(|agent| agent.name == name)
                         .cloned()
                         .unwrap_or_default();
-                    attachment.grant.model = agent.model.clone().unwrap_or(attachment.grant.model.clone());
-                    attachment.grant.agent = agent;
+                    launch::switch_agent(&mut attachment.grant, agent, &mut front.showing.displaced);
                 }
                 Leave::Switch(session) => match switch(home, attachment, session, effort).await {
                     Ok(launch) => {
@@ -190,6 +187,7 @@ impl Front<'_> {
                     Err(error) => attachment.notice = Some(format!("{error:#}")),
                 },
                 Leave::Model(model) => {
+                    front.showing.displaced = None;
                     attachment.notice =
                         regrant(home, attachment, Some(model), effort).await.err().map(|error| format!("{error:#}"))
                 }
@@ -237,7 +235,7 @@ impl Front<'_> {
 
     /// Outlasts the death of supervisors.
     async fn stay_attached(&mut self, before: &TerminalModes) -> Result<Leave> {
-        let (mut orphaned, mut quick_deaths) = (false, 0);
+        let (mut orphaned, mut quick_deaths) = (false, launch::QuickDeaths::default());
         loop {
             let build = tokio::select! {
                 build = tree::ensure(self.home, false, false) => build?,
@@ -254,13 +252,8 @@ impl Front<'_> {
                 Err(error) => error,
             };
             tracing::warn!("lost the supervisor: {error}");
-            (orphaned, quick_deaths) =
-                (true, if began.elapsed() < Duration::from_secs(1) { quick_deaths + 1 } else { 0 });
-            ensure!(
-                quick_deaths < QUICK_DEATHS_MAX,
-                "the supervisor keeps failing ({error}); see `skein logs supervisor`"
-            );
-            tokio::time::sleep(Duration::from_millis(5) * quick_deaths).await;
+            orphaned = true;
+            quick_deaths.outlast(began.elapsed(), &error).await?;
         }
     }
 

@@ -110,9 +110,7 @@ fn take_keys(home: &Home) -> Result<()> {
     }
     for (provider, key) in keys {
         let outcome = match key {
-            _ if matches!(config.key(&provider), (Some(_), None)) => {
-                "is not copied, since skein has one already".into()
-            }
+            _ if config::has_stored_key(home, &provider) => "is not copied, since skein has one already".into(),
             None => "is a login that skein cannot use".into(),
             Some(key) => config::store_key(home, &provider, &key)
                 .map_or_else(|error| format!("is not copied: {error}"), |()| "is copied".to_owned()),

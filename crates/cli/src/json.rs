@@ -81,6 +81,10 @@ impl Printer<'_> {
             fields: serde_json::from_str(&event.body)?,
         };
         line.fields.retain(|name, _| name != "text_id" && texts.iter().all(|(field, _)| field != name));
+        // A loop's references to its texts, which `loop.started` has in full.
+        if let Some(state) = line.fields.get_mut("state").and_then(serde_json::Value::as_object_mut) {
+            state.retain(|name, _| name != "prompt" && name != "until");
+        }
         self.open(&line)?;
         texts.into_iter().try_for_each(|(name, text)| self.field(name, text))?;
         Ok(self.out.raw("}\n")?)

@@ -8,8 +8,8 @@ use config::Config;
 use host::{Home, process};
 use journal::Reader;
 use proto::admin::{Build, Reply, Request};
-use proto::setup::Template;
-use proto::{Approval, Grant, SessionId, Weigh};
+use proto::setup::{Agent, Template};
+use proto::{Approval, Grant, Model, SessionId, Weigh};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -113,7 +113,7 @@ pub(crate) async fn prepare(
     let chosen = args
         .model
         .clone()
-        .or(agent.model.as_ref().map(proto::Model::name))
+        .or(agent.model.as_ref().map(Model::name))
         .or_else(|| std::env::var("SKEIN_MODEL").ok().filter(|name| !name.trim().is_empty()));
     // A session keeps its model while that can still be reached; but nobody means to go on with the demo.
     let kept = stored.as_ref().and_then(|session| session.model.as_deref()).filter(|name| *name != config::DEMO_MODEL);
@@ -150,6 +150,16 @@ pub(crate) async fn prepare(
     );
     let has_no_model = name.is_none();
     Ok(Launch { session: stored.map(|session| session.id), has_no_model, grant, config, templates })
+}
+
+/// An agent's model holds only while the agent does. Meanwhile the session's own is kept in `displaced`.
+pub(crate) fn switch_agent(grant: &mut Grant, agent: Agent, displaced: &mut Option<Model>) {
+    let own = displaced.take().unwrap_or_else(|| grant.model.clone());
+    (grant.model, *displaced) = match &agent.model {
+        Some(model) => (model.clone(), Some(own)),
+        None => (own, None),
+    };
+    grant.agent = agent;
 }
 
 /// The model that was last picked, or else the first that can be used.
@@ -196,6 +206,22 @@ pub(crate) fn check_protocol(theirs: &Build) -> Result<()> {
     Ok(())
 }
 
+/// Counts supervisors in a row that die within a second.
+#[derive(Default)]
+pub(crate) struct QuickDeaths(u32);
+
+impl QuickDeaths {
+    /// Pauses before the next try, or gives up.
+    pub(crate) async fn outlast(&mut self, lifetime: Duration, error: &mailbox::WireError) -> Result<()> {
+        /// After this many the user is better off with an error.
+        const MAX: u32 = 20;
+        self.0 = if lifetime < Duration::from_secs(1) { self.0 + 1 } else { 0 };
+        ensure!(self.0 < MAX, "the supervisor keeps failing ({error}); see `skein logs supervisor`");
+        tokio::time::sleep(Duration::from_millis(5) * self.0).await;
+        Ok(())
+    }
+}
+
 /// Goes on as `program`, with the same session and grant. Returns only if that fails.
 pub(crate) fn become_program(
     program: &Path,
@@ -214,10 +240,15 @@ pub(crate) fn become_program(
     anyhow::Error::new(error).context(format!("could not go on as {}; run `skein start --continue`", program.display()))
 }
 
-/// A grant for a job that runs no turn, in a tree that is ready. It needs no model, so none can be missing.
+/// For a job that runs no turn. It needs no model, so none can be missing.
+pub(crate) async fn without_model(home: &Home, args: &SessionArgs) -> Result<Launch> {
+    let args = SessionArgs { model: Some(config::DEMO_MODEL.into()), ..args.clone() };
+    prepare(home, None, &args, Presence::Absent).await
+}
+
+/// The same, in a tree that is ready.
 pub(crate) async fn for_errand(home: &Home) -> Result<Launch> {
-    let args = SessionArgs { model: Some(config::DEMO_MODEL.into()), ..SessionArgs::default() };
-    let launch = prepare(home, None, &args, Presence::Absent).await?;
+    let launch = without_model(home, &SessionArgs::default()).await?;
     join_tree(home, false).await?;
     Ok(launch)
 }

@@ -12,14 +12,16 @@ mod import;
 mod json;
 mod launch;
 mod logs;
+mod mcp;
 mod models;
 mod orders;
 mod out;
+mod permissions;
 mod ps;
 mod run;
 mod search;
 mod serve;
-mod setup;
+mod settings;
 mod stats;
 mod store;
 mod terminal;
@@ -104,13 +106,13 @@ fn perform(cli: Cli) -> Result<()> {
         Command::Diff { session } => runtime.block_on(orders::diff(home, session)),
         Command::Loop(args) => runtime.block_on(orders::start_loop(home, args)),
         Command::Loops { action, json } => runtime.block_on(orders::loops(home, action, json)),
-        Command::Permissions { revoke } => runtime.block_on(setup::permissions(home, revoke)),
-        Command::Mcp { action } => runtime.block_on(setup::mcp(home, action)),
+        Command::Permissions { revoke } => runtime.block_on(permissions::run(home, revoke)),
+        Command::Mcp { action } => runtime.block_on(mcp::run(home, action)),
         Command::Import(args) => import::import(&runtime, home, args),
         Command::Search { words, json, here, limit } => search::print(home, &words.join(" "), here, limit.into(), json),
         Command::Summarize { dry_run, json } => runtime.block_on(upkeep::summarize(home, dry_run, json)),
         Command::Gc { json } => runtime.block_on(upkeep::collect(home, json)),
-        Command::Config { json, schema } => setup::config(home, json, schema),
+        Command::Config { json, schema } => settings::run(home, json, schema),
         Command::Serve { port, cors, yes } => runtime.block_on(serve::serve(home, port, cors, yes)),
         Command::Acp { model, yes } => tokio::task::LocalSet::new()
             .block_on(&runtime, acp::serve(home, args::SessionArgs { model, yes, ..Default::default() })),

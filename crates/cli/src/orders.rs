@@ -15,9 +15,22 @@ pub(crate) async fn ask(home: &Home, session: &SessionId, launch: &Launch, query
     tree::Asking::open(home, session, &launch.grant).await?.ask(query).await
 }
 
+/// Opening a session whose tree has died resumes its turn, under the grant that opens it.
+async fn needs_model(home: &Home, session: Option<&SessionId>, query: &Query) -> bool {
+    let Some((_, info)) = session.and_then(|id| crate::store::find(home, &id.0).ok()) else { return false };
+    let is_active = crate::ps::active_sessions(home).await.is_some_and(|active| active.contains(&info.id));
+    matches!(query, Query::Loop(LoopOrder::Resume)) || info.has_work() && !is_active
+}
+
 async fn ask_existing(home: &Home, session: Option<String>, query: Query) -> Result<Answer> {
     let args = SessionArgs { resume: session.is_none(), session, ..SessionArgs::default() };
-    let launch = launch::prepare(home, None, &args, Presence::InInterface).await?;
+    let launch = match launch::prepare(home, None, &args, Presence::InInterface).await {
+        Ok(launch) => launch,
+        Err(error) => match launch::without_model(home, &args).await {
+            Ok(launch) if !needs_model(home, launch.session.as_ref(), &query).await => launch,
+            _ => return Err(error),
+        },
+    };
     let session = launch.session.as_ref().context("this directory has no session; name one with --session")?;
     ask(home, session, &launch, query).await
 }
@@ -68,7 +81,7 @@ pub(crate) async fn start_loop(home: &Home, args: LoopArgs) -> Result<()> {
 #[derive(Serialize)]
 struct Row {
     session: SessionId,
-    /// `running`, `paused` or `ended`.
+    /// `running`, `paused`, `interrupted` or `ended`.
     state: &'static str,
     title: String,
     /// How far it is, or why it ended.
@@ -99,7 +112,7 @@ pub(crate) async fn loops(home: &Home, action: Option<LoopsAction>, json: bool) 
             let (state, account) = match (&info.looping, info.loop_account) {
                 (Some(state), _) if state.is_paused => ("paused", counted(state.rounds, "round") + " so far"),
                 (Some(_), _) if active.as_ref().is_some_and(|active| !active.contains(&info.id)) => {
-                    ("paused", "its tree died; resume it".into())
+                    ("interrupted", "its tree died; resume it".into())
                 }
                 (Some(state), _) => ("running", counted(state.rounds, "round") + " so far"),
                 (None, Some(account)) => ("ended", account),

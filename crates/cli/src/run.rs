@@ -24,8 +24,9 @@ const RECONNECT_TIME: Duration = Duration::from_secs(30);
 pub(crate) fn split_directory(words: &[String]) -> (Option<PathBuf>, String) {
     match words {
         [first, rest @ ..]
-            if !rest.is_empty()
-                && (first.contains('/') || first.starts_with('.') || rest[0].contains(' '))
+            if (first.contains('/')
+                || first.starts_with('.')
+                || rest.first().is_some_and(|next| next.contains(' ')))
                 && Path::new(first).is_dir() =>
         {
             (Some(first.into()), rest.join(" "))
@@ -84,6 +85,7 @@ pub(crate) async fn run(home: &Home, args: Run) -> Result<()> {
     match turn.see_through().await {
         Ok(Outcome::Completed) => Ok(()),
         Ok(Outcome::Failed) => bail!(turn.printer.error.unwrap_or_else(|| "the turn failed".into())),
+        Ok(Outcome::Interrupted) if turn.printer.is_withdrawn => bail!("the prompt was taken out of the queue"),
         Ok(Outcome::Interrupted) => bail!("the turn was interrupted"),
         Ok(Outcome::Stopped) => {
             bail!(turn.printer.error.unwrap_or_else(|| "the turn was ended by `skein stop`".into()))
@@ -124,7 +126,7 @@ impl Turn<'_> {
             );
             let build = tokio::select! {
                 build = tree::ensure(self.home, false, false) => build?,
-                () = self.farewells.next() => bail!("gave up waiting for the session server; see `skein ps`"),
+                () = self.farewells.deliberate() => bail!("gave up waiting for the session server; see `skein ps`"),
             };
             if let (true, None, Some(seq)) =
                 (build.protocol != host::process::build().protocol, &self.unsent, self.printer.printed())
@@ -151,7 +153,7 @@ impl Turn<'_> {
         loop {
             let message = tokio::select! {
                 message = inbound.recv() => message?,
-                () = self.farewells.next() => {
+                () = self.farewells.deliberate() => {
                     ensure!(!std::mem::replace(&mut self.interrupted, true), "left before the turn had ended; see `skein sessions`");
                     self.interrupt().await;
                     continue;
@@ -170,9 +172,9 @@ impl Turn<'_> {
                     }
                     self.interrupt().await;
                 }
-                FromSession::Accepted { .. } => self.unsent = None,
-                FromSession::Durable(record) if matches!(record.event, proto::Event::Prompted { .. }) => {
-                    self.interrupt().await
+                FromSession::Accepted { .. } => {
+                    self.unsent = None;
+                    self.interrupt().await;
                 }
                 FromSession::Live(Live::Delta { text, offset, data }) => {
                     self.printer.grow(text, offset + data.len() as u64)?;

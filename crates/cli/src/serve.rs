@@ -70,7 +70,7 @@ pub(crate) async fn serve(home: &Home, port: Option<u16>, origins: Vec<String>, 
         launch.has_no_model.then(|| note("no model is connected, so turns get the offline demo; see `skein models`"));
         out.flush()
     });
-    let mut quick_deaths = 0;
+    let mut quick_deaths = launch::QuickDeaths::default();
     loop {
         let began = Instant::now();
         let ended = tokio::select! {
@@ -91,9 +91,7 @@ pub(crate) async fn serve(home: &Home, port: Option<u16>, origins: Vec<String>, 
                 return Err(next.exec()).context("could not go on in the new program; run `skein serve` again");
             }
             Err(error) if !home.stop_marker().exists() => {
-                quick_deaths = if began.elapsed() < Duration::from_secs(1) { quick_deaths + 1 } else { 0 };
-                ensure!(quick_deaths < 20, "the supervisor keeps failing ({error}); see `skein logs supervisor`");
-                tokio::time::sleep(Duration::from_millis(10) * quick_deaths).await;
+                quick_deaths.outlast(began.elapsed(), &error).await?;
                 launch::check_protocol(&tree::ensure(home, false, false).await?)?;
             }
             _ => {

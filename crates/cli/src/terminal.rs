@@ -52,6 +52,12 @@ impl Farewells {
         let [a, b, c, d] = &mut self.0;
         tokio::select! { _ = a.recv() => {} _ = b.recv() => {} _ = c.recv() => {} _ = d.recv() => {} }
     }
+
+    /// Any but a hang-up, which says only that the terminal has gone.
+    pub(crate) async fn deliberate(&mut self) {
+        let [a, b, _, d] = &mut self.0;
+        tokio::select! { _ = a.recv() => {} _ = b.recv() => {} _ = d.recv() => {} }
+    }
 }
 
 fn is_readable(descriptor: impl AsFd, wait: PollTimeout) -> bool {

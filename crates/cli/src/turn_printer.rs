@@ -18,6 +18,7 @@ pub(crate) struct TurnPrinter {
     pub(crate) json: bool,
     /// Why the turn failed.
     pub(crate) error: Option<String>,
+    pub(crate) is_withdrawn: bool,
     out: Out,
     reader: Option<Reader>,
     /// The last event read.
@@ -42,6 +43,7 @@ impl TurnPrinter {
             prompt,
             json,
             error: None,
+            is_withdrawn: false,
             out,
             reader: None,
             seq,
@@ -96,6 +98,9 @@ impl TurnPrinter {
     pub(crate) fn catch_up(&mut self) -> Result<Option<Outcome>> {
         if self.reader.is_none() {
             self.reader = Reader::open(self.home.data())?;
+            if let Some(reader) = self.reader.as_ref().filter(|_| self.seq == Some(0)) {
+                self.seq = Some(reader.dropped(&self.session)?);
+            }
         }
         while let (Some(reader), Some(seq)) = (&self.reader, self.seq)
             && let page = reader.events(&self.session, seq)?
@@ -107,7 +112,9 @@ impl TurnPrinter {
                 self.is_our_turn |= matches!(&event, Some(Event::Prompted { prompt, .. }) if *prompt == self.prompt);
                 let is_ours = self.is_our_turn
                     || stored.seq == 1
-                    || matches!(&event, Some(Event::PromptAdmitted { prompt, .. }) if *prompt == self.prompt);
+                    || matches!(&event, Some(
+                        Event::PromptAdmitted { prompt, .. } | Event::Withdrawn { prompt } | Event::TurnEnded { prompt, .. }
+                    ) if *prompt == self.prompt);
                 if !is_ours || stored.seq <= self.printed_before {
                     continue;
                 }
@@ -132,6 +139,10 @@ impl TurnPrinter {
                 self.error =
                     aside.map(|why| format!("the session was set aside, since {why}. {cure}")).or(self.error.take());
                 return Ok(Some(*outcome));
+            }
+            Event::Withdrawn { prompt } if *prompt == self.prompt => {
+                self.is_withdrawn = true;
+                return Ok(Some(Outcome::Interrupted));
             }
             Event::StepFailed { error, .. } => self.error = Some(error.clone()),
             Event::StepStarted { .. } | Event::CompactionStarted { .. } => {
@@ -183,7 +194,7 @@ impl TurnPrinter {
                 let Some(tool) = message.part(part).and_then(|part| part.tool()) else { return Ok(None) };
                 let outcome = match event {
                     Event::ToolFailed { cause: ToolFailure::Denied, output, .. }
-                        if reader.text(output)?.contains("--yes") =>
+                        if reader.text(output)? == proto::tools::NOBODY_TO_APPROVE =>
                     {
                         ": denied, since nobody is here to approve it; --yes allows it".into()
                     }

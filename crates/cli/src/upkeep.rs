@@ -49,14 +49,14 @@ pub(crate) async fn collect(home: &Home, json: bool) -> Result<()> {
     let (launch, mut out) = (launch::for_errand(home).await?, Out::new());
     let answer =
         crate::orders::ask(home, &ERRAND_SESSION.into(), &launch, Query::Collect(launch.config.retention())).await?;
-    let Answer::Freed(freed @ Freed { events, sessions, rows, files, bytes }) = answer else {
+    let Answer::Freed(freed @ Freed { events, sessions, orphans, files, bytes }) = answer else {
         bail!("the session server gave an unexpected answer")
     };
     if json {
         out.line(crate::json::encode(&freed)?)?;
     } else {
         out.line(format_args!(
-            "Freed {}. Events: {events}, sessions: {sessions}, orphaned rows: {rows}, files: {files}.",
+            "Freed {}. Events: {events}, sessions: {sessions}, orphaned rows: {orphans}, files: {files}.",
             proto::text::size(bytes)
         ))?;
     }

@@ -29,6 +29,7 @@ pub(crate) struct Inherited {
     pub(crate) keys: Vec<(String, String)>,
     /// Each file's settings, with nothing from the environment in them.
     pub(crate) shown: Vec<(PathBuf, Value)>,
+    pub(crate) shown_rules: Vec<(PathBuf, Rule)>,
     pub(crate) unsupported: Vec<(PathBuf, String)>,
 }
 
@@ -51,8 +52,12 @@ pub(crate) fn withhold(translated: &mut Translated) -> Vec<String> {
             });
         });
     }
-    translated.keys.clear();
     lines
+}
+
+/// Whether an agent's rules may widen a permission.
+pub(crate) fn allows(agent: &Definition) -> bool {
+    agent.head.contains("\"allow\"")
 }
 
 fn merge(under: &mut Value, over: Value) {
@@ -91,19 +96,18 @@ impl Inherited {
                     withhold(translated);
                 }
             }
-            let mut shown_settings = shown.settings;
-            for rule in shown.rules {
-                shown_settings["inherited_permission"][rule.tool][rule.pattern] =
-                    serde_json::to_value(rule.action).unwrap_or_default();
-            }
-            self.shown.push((path.clone(), shown_settings));
+            self.shown_rules.extend(shown.rules.into_iter().map(|rule| (path.clone(), rule)));
+            self.shown.push((path.clone(), shown.settings));
             self.unsupported.extend(shown.unsupported.into_iter().map(|key| (path.clone(), key)));
-            self.definitions.extend(
-                used.definitions.into_iter().map(|definition| (definition, path.clone(), is_users || is_trusted)),
-            );
+            self.definitions.extend(used.definitions.into_iter().map(|definition| {
+                // The user was shown only those that allow.
+                let is_users = is_users || is_trusted && allows(&definition);
+                (definition, path.clone(), is_users)
+            }));
             self.rules.extend(used.rules);
             self.instructions.extend(used.instructions);
-            self.keys.extend(used.keys);
+            // A stored key serves every project, so none may supply one.
+            self.keys.extend(used.keys.into_iter().filter(|_| is_users));
             merge(&mut settings, used.settings);
         }
         self.parse(settings)

@@ -8,6 +8,10 @@ use std::{fs, io};
 pub const KEY_BYTES_MAX: u64 = 16 << 10;
 const KEYS_MAX: usize = 100;
 
+pub fn has_stored_key(home: &Home, provider: &str) -> bool {
+    stored(home, provider).is_some()
+}
+
 pub(crate) fn is_key(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| (b' '..=b'~').contains(&byte))
 }

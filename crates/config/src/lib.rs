@@ -19,7 +19,7 @@ mod trust;
 mod units;
 
 pub use catalogue::store_catalogue;
-pub use keys::{KEY_BYTES_MAX, remove_key, store_key};
+pub use keys::{KEY_BYTES_MAX, has_stored_key, remove_key, store_key};
 pub use listing::SCHEMA;
 pub use model::{DEMO_MODEL, is_offline, no_model_help};
 pub use setup::{SERVER_BYTES, SERVER_TIMEOUT, allow_all, set_server};
@@ -30,6 +30,7 @@ use file::File;
 use host::Home;
 use proto::setup::Rule;
 use std::path::{Path, PathBuf};
+use trust::Trust;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -84,10 +85,13 @@ impl Config {
         for (path, key) in path.iter().flat_map(|path| config.ignored.iter().map(move |key| (path.display(), key))) {
             config.warnings.push(format!("{path}: `{key}` is ignored; it belongs in your own config"));
         }
-        config.untrusted = trust::withhold(home, directory, (path, &mut project), &layers);
+        let trust = trust::withhold(home, directory, (path, &mut project), &layers);
         config.project_rules = setup::rules(&std::mem::take(&mut project.permission));
 
-        let under = config.inherited.read(&layers, config.untrusted.is_none());
+        let under = config.inherited.read(&layers, matches!(trust, Trust::Given));
+        if let Trust::Lacking(untrusted) = trust {
+            config.untrusted = Some(untrusted);
+        }
         let is_theirs = config.merged.model.is_none() && project.model.is_none();
         let own = std::mem::replace(&mut config.merged, under);
         [own, project].into_iter().for_each(|file| config.merged.overlay(file));
@@ -103,7 +107,7 @@ impl Config {
         self.merged.opencode.is_none_or(|manner| manner.config != Some(false))
     }
 
-    /// Each provider's key that is written in opencode's config.
+    /// Each provider's key that is written in the user's own opencode config.
     pub fn opencode_keys(&self) -> &[(String, String)] {
         &self.inherited.keys
     }
@@ -129,9 +133,8 @@ impl Config {
 
 /// The nearest `.skein/config.toml` at or above `directory`, within its repository if it is in one.
 fn project_file(home: &Home, directory: &Path) -> Option<PathBuf> {
-    let root = directory.ancestors().position(|above| above.join(".git").exists()).unwrap_or(0);
     let own = home.config_file().canonicalize().ok();
-    let mut candidates = directory.ancestors().take(root + 1).map(|above| above.join(".skein/config.toml"));
+    let mut candidates = host::files::up_to_repository(directory).map(|above| above.join(".skein/config.toml"));
     candidates.find(|path| path.canonicalize().is_ok_and(|real| Some(real) != own))
 }
 

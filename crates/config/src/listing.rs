@@ -25,6 +25,8 @@ pub struct Unsupported {
 #[derive(Serialize)]
 pub struct Listing {
     pub settings: Vec<Setting>,
+    /// opencode's rules, agents and commands, under opencode's keys.
+    pub inherited: Vec<Setting>,
     pub unsupported: Vec<Unsupported>,
 }
 
@@ -99,16 +101,24 @@ impl Config {
                 &keys.fold(crate::model::variable(name).into(), |inner: Value, key| serde_json::json!({ key: inner })),
             );
         }
-        let defined = self.inherited.definitions.iter();
-        defined.for_each(|(item, path, _)| {
-            add(&path.to_string_lossy(), &serde_json::json!({ format!("{}s", item.kind): { &item.name: "defined" } }))
+        let rules = self.inherited.shown_rules.iter().map(|(path, rule)| {
+            (path, serde_json::json!({ "permission": { &rule.tool: { &rule.pattern: rule.action } } }))
         });
+        let defined = self.inherited.definitions.iter();
+        let defined =
+            defined.map(|(item, path, _)| (path, serde_json::json!({ item.kind: { &item.name: "defined" } })));
+        let mut inherited = Vec::new();
+        for (path, json) in rules.chain(defined) {
+            flatten("", &json, &mut |key, value| {
+                inherited.push(Setting { key: key.into(), value: value.clone(), source: path.display().to_string() });
+            });
+        }
         let unsupported = self
             .inherited
             .unsupported
             .iter()
             .map(|(path, key)| Unsupported { key: key.clone(), source: path.display().to_string() });
-        Listing { settings: all.into_values().collect(), unsupported: unsupported.collect() }
+        Listing { settings: all.into_values().collect(), inherited, unsupported: unsupported.collect() }
     }
 }
 

@@ -8,6 +8,8 @@ use yaml_rust2::{Yaml, YamlLoader};
 /// Agents travel with every prompt, and skills are listed in every request.
 const FILE_BYTES_MAX: u64 = 64 << 10;
 const FILES_MAX: usize = 100;
+/// Of any kind, looked at in one directory.
+const ENTRIES_MAX: usize = 10_000;
 const DESCRIPTION_BYTES_MAX: usize = 400;
 
 const PLAN: &str = "You are planning, and can change nothing. Read what you need, then propose the steps: which files, what changes, and how to check them.";
@@ -24,7 +26,7 @@ pub(crate) struct Document {
     is_ordered: bool,
 }
 
-fn read(path: &Path, name: String, is_users: bool) -> Result<Document, String> {
+fn read(path: &Path, name: String, is_users: bool, is_ordered: bool) -> Result<Document, String> {
     let text = host::files::decode(&host::files::read_capped(path, FILE_BYTES_MAX).map_err(|error| error.to_string())?);
     let mut lines = text.trim_start().lines();
     let (head, body) = if lines.next().is_some_and(|first| first.trim() == "---") {
@@ -49,14 +51,7 @@ fn read(path: &Path, name: String, is_users: bool) -> Result<Document, String> {
     if body.trim().is_empty() || !name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c)) {
         return Err("it is empty, or its name has more than letters, digits, `-` and `_`".into());
     }
-    Ok(Document {
-        name,
-        path: path.into(),
-        head,
-        body: body.trim().into(),
-        is_users,
-        is_ordered: path.iter().any(|name| name == "opencode" || name == ".opencode"),
-    })
+    Ok(Document { name, path: path.into(), head, body: body.trim().into(), is_users, is_ordered })
 }
 
 /// People write `description: Use when: ...` with no quotes, and other agents take it.
@@ -113,9 +108,9 @@ impl Document {
                 match action.as_str() {
                     Some("deny") => rules.push(Rule::new(&tool, pattern, Action::Deny)),
                     Some("ask") => rules.push(Rule::new(&tool, pattern, Action::Ask)),
-                    // A project's file can only take permissions away.
-                    Some("allow") if self.is_users => rules.push(Rule::new(&tool, pattern, Action::Allow)),
-                    Some("allow") => rules.extend(self.is_ordered.then(|| Rule::new(&tool, pattern, Action::Ask))),
+                    // A project's file can only take permissions away, or make an exception to its own rules.
+                    Some("allow") if !self.is_users && !self.is_ordered => {}
+                    Some("allow") => rules.push(Rule::new(&tool, pattern, Action::Allow)),
                     _ => return Err(format!("permission.{tool} must be allow, ask or deny")),
                 }
             }
@@ -124,50 +119,62 @@ impl Document {
     }
 }
 
+/// Each name and file of a kind under `place`, in order.
+fn files(place: &Path, kind: &str) -> Vec<(String, PathBuf)> {
+    let entries = [format!("{kind}s"), kind.into()]
+        .into_iter()
+        .flat_map(|name| std::fs::read_dir(place.join(name)).into_iter().flatten().flatten().take(ENTRIES_MAX));
+    let named = entries.map(|entry| {
+        let (name, path) = (entry.path().file_stem().unwrap_or_default().to_string_lossy().into_owned(), entry.path());
+        (name, if kind == "skill" { path.join("SKILL.md") } else { path })
+    });
+    let mut files: Vec<_> =
+        named.filter(|(_, path)| path.extension().is_some_and(|end| end == "md") && path.exists()).collect();
+    files.sort();
+    files
+}
+
 impl Config {
-    /// The project's come after the user's, and replace any of the same name.
+    /// By name; and of one name, the project's come after the user's.
     fn documents(&mut self, project: &Path, kind: &str) -> Vec<Document> {
-        let root = project.ancestors().find(|above| above.join(".git").exists()).unwrap_or(project);
-        let places = [".claude", ".opencode", ".skein"].map(|name| (root.join(name), false));
-        let mut found = std::collections::BTreeMap::new();
+        let root = host::files::repository(project).unwrap_or(project);
+        let mut found = Vec::new();
         for (definition, path, is_users) in
             self.inherited.definitions.iter().filter(|(definition, ..)| definition.kind == kind)
         {
             let head =
                 YamlLoader::load_from_str(&definition.head).ok().and_then(|mut all| all.pop()).unwrap_or(Yaml::Null);
             let (name, body) = (definition.name.clone(), definition.body.clone());
-            found.insert(
-                name.clone(),
-                Document { name, path: path.clone(), head, body, is_users: *is_users, is_ordered: true },
-            );
+            found.push(Document { name, path: path.clone(), head, body, is_users: *is_users, is_ordered: true });
         }
-        let users = self
-            .reads_opencode()
-            .then(opencode::config_directory)
-            .into_iter()
-            .chain([self.home.config_file().with_file_name("")]);
-        for (place, is_users) in users.map(|place| (place, true)).chain(places) {
-            let entries = [format!("{kind}s"), kind.into()]
-                .into_iter()
-                .flat_map(|name| std::fs::read_dir(place.join(name)).into_iter().flatten().flatten());
-            for entry in entries.take(FILES_MAX) {
-                let (name, path) =
-                    (entry.path().file_stem().unwrap_or_default().to_string_lossy().into_owned(), entry.path());
-                let path = if kind == "skill" { path.join("SKILL.md") } else { path };
+        let theirs = self.reads_opencode().then(|| (opencode::config_directory(), true, true));
+        let users = theirs.into_iter().chain([(self.home.config_file().with_file_name(""), true, false)]);
+        let projects = [".claude", ".opencode", ".skein"].map(|name| (root.join(name), false, name == ".opencode"));
+        for (place, is_users, is_ordered) in users.chain(projects) {
+            let files = files(&place, kind);
+            if files.len() > FILES_MAX {
+                self.warnings.push(format!("only the first {FILES_MAX} {kind}s in {} are read", place.display()));
+            }
+            for (name, path) in files.into_iter().take(FILES_MAX) {
                 let leads_out = !is_users && path.canonicalize().is_ok_and(|real| !real.starts_with(root));
-                match (path.exists() && path.extension().is_some_and(|end| end == "md"))
-                    .then(|| read(&path, name, is_users))
-                {
-                    Some(Ok(_)) if leads_out => {
-                        self.warnings.push(format!("{} is skipped: it leads out of the project", path.display()))
-                    }
-                    Some(Ok(document)) => drop(found.insert(document.name.clone(), document)),
-                    Some(Err(why)) => self.warnings.push(format!("{} is skipped: {why}", path.display())),
-                    None => {}
+                let document = match leads_out {
+                    true => Err("it leads out of the project".into()),
+                    false => read(&path, name, is_users, is_ordered),
+                };
+                match document {
+                    Ok(document) => found.push(document),
+                    Err(why) => self.warnings.push(format!("{} is skipped: {why}", path.display())),
                 }
             }
         }
-        found.into_values().collect()
+        found.sort_by(|a, b| a.name.cmp(&b.name));
+        found
+    }
+
+    /// The last of each name.
+    fn latest(&mut self, project: &Path, kind: &str) -> impl Iterator<Item = Document> + use<> {
+        let named = self.documents(project, kind).into_iter().map(|document| (document.name.clone(), document));
+        named.collect::<std::collections::BTreeMap<_, _>>().into_values()
     }
 
     pub(crate) fn agents(&mut self, project: &Path) -> Vec<Agent> {
@@ -206,8 +213,12 @@ impl Config {
                     let (is_primary, is_helper) = document.head["mode"]
                         .as_str()
                         .map_or((old.is_primary, old.is_helper), |mode| (mode != "subagent", mode != "primary"));
-                    let (rules, inherited) =
-                        if document.is_ordered { (Vec::new(), rules) } else { (rules, Vec::new()) };
+                    let (rules, inherited, restrictions) = match (document.is_users, document.is_ordered) {
+                        (true, false) => (rules, Vec::new(), Vec::new()),
+                        (true, true) => (Vec::new(), rules, Vec::new()),
+                        (false, false) => ([old.rules, rules].concat(), old.inherited, old.restrictions),
+                        (false, true) => (old.rules, old.inherited, rules),
+                    };
                     let [description, prompt] =
                         [(document.description(), old.description), (document.body, old.prompt)]
                             .map(|(new, old)| if new.is_empty() { old } else { new });
@@ -220,6 +231,7 @@ impl Config {
                                 prompt,
                                 rules,
                                 inherited,
+                                restrictions,
                                 is_read_only: old.is_read_only,
                                 is_primary,
                                 is_helper,
@@ -235,8 +247,7 @@ impl Config {
     }
 
     pub(crate) fn skills(&mut self, project: &Path) -> Vec<Skill> {
-        self.documents(project, "skill")
-            .into_iter()
+        self.latest(project, "skill")
             .map(|document| Skill { description: document.description(), name: document.name, path: document.path })
             .collect()
     }
@@ -244,9 +255,12 @@ impl Config {
     pub fn templates(&mut self, project: &Path) -> Vec<Template> {
         /// They all travel to the renderer in one frame.
         const BYTES_MAX: usize = 1 << 20;
-        let (documents, mut bytes) = (self.documents(project, "command"), 0);
-        let fitting = documents.into_iter().take_while(|document| {
+        let mut bytes = 0;
+        let fitting = self.latest(project, "command").take_while(|document| {
             bytes += document.body.len();
+            if bytes > BYTES_MAX {
+                self.warnings.push(format!("the commands from /{} on are skipped: all are over 1 MB", document.name));
+            }
             bytes <= BYTES_MAX
         });
         fitting

@@ -36,13 +36,20 @@ impl Untrusted {
     }
 }
 
-/// Removes from `project` whatever needs a trust that it lacks, and returns that.
+pub(crate) enum Trust {
+    /// Nothing was found to ask about, which is not to say that the user has agreed to anything.
+    Needless,
+    Given,
+    Lacking(Untrusted),
+}
+
+/// Removes from `project` whatever needs a trust that it lacks.
 pub(crate) fn withhold(
     home: &Home,
     directory: &Path,
     (path, project): (Option<PathBuf>, &mut File),
     layers: &[opencode::Layer],
-) -> Option<Untrusted> {
+) -> Trust {
     let mut settings = Vec::new();
     for (name, provider) in &project.providers {
         for (key, value) in
@@ -74,24 +81,29 @@ pub(crate) fn withhold(
     for layer in layers.iter().filter(|layer| layer.project.is_some()) {
         let mut translated = layer.translate(false);
         let mut more = crate::inherited::withhold(&mut translated);
-        let is_guarded = |agent: &&opencode::Definition| agent.head.contains("\"allow\"");
         more.extend(
             translated
                 .definitions
                 .iter()
-                .filter(is_guarded)
+                .filter(|agent| crate::inherited::allows(agent))
                 .map(|agent| format!("agent.{} = {}", agent.name.escape_debug(), agent.head)),
         );
+        // They can carry a secret to the model, or spell any other setting.
+        crate::listing::flatten("", layer.as_written(), &mut |key, value| {
+            let (value, is_listed) = (value.to_string(), key.starts_with("mcp.") || key.ends_with(".apiKey"));
+            more.extend((value.contains("{env:") && !is_listed).then(|| format!("{key} = {value}")));
+        });
         path = path.or((!more.is_empty()).then(|| layer.path.clone()));
         settings.extend(more.iter().map(|line| proto::text::printable(line)));
     }
-    let untrusted = Untrusted { path: path?, record: record(home, directory), settings };
+    let Some(path) = path else { return Trust::Needless };
+    let untrusted = Untrusted { path, record: record(home, directory), settings };
     let statement = untrusted.statement();
     let recorded = files::read_capped(&untrusted.record, statement.len() as u64);
     if recorded.is_ok_and(|recorded| recorded == statement.as_bytes()) {
-        return None;
+        return Trust::Given;
     }
     project.providers.retain(|_, provider| provider.base_url.is_none() && provider.api_key_env.is_none());
     (project.permission, project.mcp, project.after_edit) = Default::default();
-    Some(untrusted)
+    Trust::Lacking(untrusted)
 }

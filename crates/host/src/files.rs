@@ -5,7 +5,18 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-pub fn create_private_dir(path: &Path) -> io::Result<()> {
+/// The root of the git repository that `directory` is in.
+pub fn repository(directory: &Path) -> Option<&Path> {
+    directory.ancestors().find(|above| above.join(".git").exists())
+}
+
+/// `directory`, and those above it as far as the root of its repository.
+pub fn up_to_repository(directory: &Path) -> impl Iterator<Item = &Path> {
+    let root = repository(directory).unwrap_or(directory);
+    directory.ancestors().take_while(move |above| above.starts_with(root))
+}
+
+pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(|error| naming(path, error))
 }
 

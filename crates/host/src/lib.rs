@@ -23,7 +23,7 @@ pub fn now_ms() -> u64 {
     epoch_ms(SystemTime::now())
 }
 
-pub fn epoch_ms(time: SystemTime) -> u64 {
+fn epoch_ms(time: SystemTime) -> u64 {
     time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
 }
 

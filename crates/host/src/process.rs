@@ -191,6 +191,14 @@ pub fn environment() -> Vec<(std::ffi::OsString, std::ffi::OsString)> {
     env::vars_os().collect()
 }
 
+/// The user's own bash if they have one, which on macOS is twenty years newer than the system's.
+pub fn shell(variables: &[(std::ffi::OsString, std::ffi::OsString)]) -> PathBuf {
+    let path = variables.iter().filter(|(name, _)| name == "PATH").flat_map(|(_, path)| env::split_paths(path));
+    let mut candidates =
+        path.filter(|directory| directory.is_absolute()).chain(["/bin".into()]).map(|d| d.join("bash"));
+    candidates.find(|bash| bash.is_file()).unwrap_or_else(|| "/bin/sh".into())
+}
+
 /// Raises the limit on open descriptors, which on macOS is 256.
 pub fn allow_descriptors(count: u64) {
     use nix::sys::resource::{Resource, getrlimit, setrlimit};

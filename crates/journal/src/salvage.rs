@@ -50,6 +50,7 @@ pub fn salvage(directory: &Path) -> Result<Salvaged> {
         let _ = old.execute_batch("PRAGMA writable_schema = ON; PRAGMA query_only = ON;");
         let mut salvage = Salvage { old: &old, new: &new, found: Salvaged::default() };
         salvage.sessions()?;
+        salvage.spending()?;
         new.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?;
         salvage.found
     };
@@ -95,6 +96,16 @@ impl Salvage<'_> {
                 transaction.commit()?;
                 last = last.max(key);
             }
+        }
+        Ok(())
+    }
+
+    /// Lays the stored sums over the replayed ones, which lack deleted sessions and dropped events.
+    fn spending(&self) -> Result<()> {
+        let Ok(mut select) = self.old.prepare("SELECT * FROM spending") else { return Ok(()) };
+        let rows = select.query_map([], |row| <(i64, String, i64, i64, i64, i64, i64)>::try_from(row));
+        for row in rows.into_iter().flatten().map_while(|row| row.ok()) {
+            self.new.execute("INSERT OR REPLACE INTO spending VALUES (?, ?, ?, ?, ?, ?, ?)", row)?;
         }
         Ok(())
     }

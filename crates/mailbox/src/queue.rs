@@ -108,7 +108,7 @@ impl<T> Sender<T> {
 }
 
 impl<T> Receiver<T> {
-    pub fn try_recv(&mut self) -> Option<T> {
+    pub(crate) fn try_recv(&mut self) -> Option<T> {
         let mut state = lock(&self.0.state);
         let item = state.items.pop_front().map(|(item, _permit)| item);
         if state.items.is_empty() {

@@ -39,9 +39,9 @@ fn build(route: &Route, needs_tls: bool) -> Result<Client, String> {
                 .filter(|all| !all.is_empty())
                 .ok_or("it holds no PEM certificate".into())
         });
-        builder = builder.tls_certs_merge(
-            found.map_err(|why| format!("Cannot use {}: {why}. Correct ca_file or SSL_CERT_FILE.", path.display()))?,
-        );
+        builder = builder.tls_certs_merge(found.map_err(|why| {
+            format!("Cannot use {}: {why}. Correct ca_file, NODE_EXTRA_CA_CERTS or SSL_CERT_FILE.", path.display())
+        })?);
     }
     builder.build().map_err(|error| {
         format!("Could not set up HTTPS: {}. Install the system's CA certificates.", root_cause(&error))

@@ -40,8 +40,7 @@ fn read(path: &Path) -> Option<Result<Value, String>> {
 pub fn layers(directory: &Path) -> Vec<Result<Layer, String>> {
     let files =
         |place: PathBuf| ["opencode.json", "opencode.jsonc", "tui.json", "tui.jsonc"].map(|name| place.join(name));
-    let depth = directory.ancestors().position(|above| above.join(".git").exists()).unwrap_or(0);
-    let places: Vec<_> = directory.ancestors().take(depth + 1).collect();
+    let places: Vec<_> = host::files::up_to_repository(directory).collect();
     let named = ["OPENCODE_CONFIG", "OPENCODE_TUI_CONFIG"].into_iter().filter_map(variable);
     let first = [config_directory().join("config.json")].into_iter().chain(files(config_directory())).chain(named);
     let downward = || places.iter().rev();
@@ -64,6 +63,10 @@ pub fn layers(directory: &Path) -> Vec<Result<Layer, String>> {
 }
 
 impl Layer {
+    pub fn as_written(&self) -> &Value {
+        &self.json
+    }
+
     /// A file that it names. A project can name only its own.
     pub(crate) fn locate(&self, name: &str) -> Option<PathBuf> {
         let in_home = name.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));

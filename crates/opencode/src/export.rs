@@ -6,7 +6,25 @@ use proto::importer::Importer;
 use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
-use std::fmt;
+use std::cell::Cell;
+use std::{fmt, io};
+
+/// A message is held whole, with its parts. As for a line of our own export.
+const ENTRY_BYTES_MAX: usize = 256 << 20;
+
+/// Fails once `room` is used up. Each message renews it.
+struct Metered<'a, R> {
+    file: R,
+    room: &'a Cell<usize>,
+}
+
+impl<R: io::Read> io::Read for Metered<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let bytes = self.file.read(buffer)?;
+        self.room.set(self.room.get().checked_sub(bytes).ok_or_else(|| io::Error::other("a message is over 256 MB"))?);
+        Ok(bytes)
+    }
+}
 
 #[derive(Deserialize)]
 struct Entry {
@@ -15,7 +33,7 @@ struct Entry {
     parts: Vec<Box<RawValue>>,
 }
 
-struct Messages<'a, 'b>(Converter<'a, 'b>);
+struct Messages<'a, 'b>(Converter<'a, 'b>, &'a Cell<usize>);
 
 impl<'de> DeserializeSeed<'de> for Messages<'_, '_> {
     type Value = ();
@@ -34,6 +52,7 @@ impl<'de> Visitor<'de> for Messages<'_, '_> {
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<(), A::Error> {
         while let Some(Entry { info, parts }) = list.next_element()? {
+            self.1.set(ENTRY_BYTES_MAX);
             self.0.message(None, None, None, info.get());
             parts.iter().for_each(|part| self.0.part(part.get()));
         }
@@ -43,6 +62,7 @@ impl<'de> Visitor<'de> for Messages<'_, '_> {
 
 struct Whole<'a, 'b> {
     out: &'a mut Importer<'b>,
+    room: &'a Cell<usize>,
     has_begun: bool,
 }
 
@@ -63,8 +83,13 @@ impl<'de> Visitor<'de> for &mut Whole<'_, '_> {
                         Converter::begin(self.out, session.take().ok_or_else(|| A::Error::missing_field("info"))?);
                     self.has_begun = converter.is_some();
                     match converter {
-                        Some(converter) => map.next_value_seed(Messages(converter))?,
-                        None => _ = map.next_value::<IgnoredAny>()?,
+                        Some(converter) => map.next_value_seed(Messages(converter, self.room))?,
+                        None => {
+                            // What is passed over is not held.
+                            self.room.set(usize::MAX);
+                            map.next_value::<IgnoredAny>()?;
+                            self.room.set(ENTRY_BYTES_MAX);
+                        }
                     }
                 }
                 _ => _ = map.next_value::<IgnoredAny>()?,
@@ -75,8 +100,9 @@ impl<'de> Visitor<'de> for &mut Whole<'_, '_> {
 }
 
 pub fn import_export(file: impl std::io::BufRead, out: &mut Importer<'_>) -> Result<()> {
-    let mut whole = Whole { out, has_begun: false };
-    match (serde_json::Deserializer::from_reader(file).deserialize_map(&mut whole), whole.has_begun) {
+    let room = &Cell::new(ENTRY_BYTES_MAX);
+    let mut whole = Whole { out, room, has_begun: false };
+    match (serde_json::Deserializer::from_reader(Metered { file, room }).deserialize_map(&mut whole), whole.has_begun) {
         (Ok(()), false) => return Ok(()),
         (Err(error), false) => bail!("it is neither a database, nor an export of opencode's or of skein's ({error})"),
         (Err(error), true) => out.lose_here(&format!("the rest of the file cannot be read ({error})")),

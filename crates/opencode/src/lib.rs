@@ -12,9 +12,10 @@ mod translate;
 pub use config::{Layer, layers, stored_keys};
 pub use database::import_database;
 pub use export::import_export;
-pub use translate::{Definition, Translated, provider_name};
+pub use translate::{Definition, Translated};
 
 use std::path::PathBuf;
+use translate::provider_name;
 
 fn variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
@@ -29,7 +30,7 @@ pub fn config_directory() -> PathBuf {
     xdg("XDG_CONFIG_HOME", ".config")
 }
 
-pub fn data_directory() -> PathBuf {
+fn data_directory() -> PathBuf {
     xdg("XDG_DATA_HOME", ".local/share")
 }
 

@@ -44,7 +44,7 @@ pub struct Translated {
     pub unsupported: Vec<String>,
 }
 
-pub fn provider_name(theirs: &str) -> &str {
+pub(crate) fn provider_name(theirs: &str) -> &str {
     match theirs {
         "google" => "gemini",
         "llama.cpp" => "llamacpp",
@@ -111,7 +111,7 @@ impl Translated {
                 None => limit[key].clone(),
             };
             let price = json!({ "input": cost["input"], "output": cost["output"], "cache_read": cost["cache_read"], "cache_write": cost["cache_write"] });
-            let reasoning = take(&mut theirs, "reasoning").as_bool().map(|does| if does { "effort" } else { "no" });
+            let reasoning = take(&mut theirs, "reasoning").as_bool().map(|does| if does { "effort" } else { "none" });
             let effort = theirs.get_mut("options").map(|options| take(options, "reasoningEffort"));
             // `images` keeps a model with no other setting in the list.
             let images = take(&mut theirs, "attachment").as_bool().unwrap_or(true);

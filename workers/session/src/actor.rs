@@ -313,6 +313,7 @@ impl Session {
         Ok(())
     }
 
+    /// A prompt that is still in the queue is withdrawn.
     fn interrupt(&mut self, prompt: PromptId) -> journal::Result<()> {
         let info = &self.ledger.info;
         if info.turn.as_ref() == Some(&prompt) && info.status != SessionStatus::Cancelling {
@@ -328,6 +329,9 @@ impl Session {
                 _ => self.activity = None,
             }
             self.ledger.commit_event(|_| Event::TurnCancelled {})?;
+        } else if info.queue.iter().any(|queued| queued.prompt == prompt) {
+            self.unwritten_interrupt = Some(prompt.clone());
+            self.withdraw(prompt)?;
         }
         self.unwritten_interrupt = None;
         Ok(())

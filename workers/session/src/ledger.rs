@@ -234,8 +234,10 @@ impl Ledger {
     pub(crate) fn end_loop_as(&mut self, state: &Loop, why: &str) -> Result<()> {
         let time =
             proto::text::span(std::time::Duration::from_secs(host::now_ms().saturating_sub(state.started_ms) / 1000));
-        let (cost, calls) =
-            (proto::text::dollars(self.info.cost_micros - state.before.0), self.info.calls - state.before.1);
+        let (cost, calls) = (
+            proto::text::dollars(self.info.cost_micros - state.cost_micros_before),
+            self.info.calls - state.calls_before,
+        );
         let account = format!(
             "The loop ended, since {}. Rounds: {}, calls: {calls}, time: {time}, cost: {cost}.",
             why.trim_end_matches('.'),

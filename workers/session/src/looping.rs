@@ -43,13 +43,16 @@ pub(crate) fn over_budget(state: &Loop, cost_micros: u64, now_ms: u64) -> Option
         .time_ms
         .filter(|ms| now_ms.saturating_sub(state.started_ms) >= *ms)
         .map(|ms| span(Duration::from_millis(ms)));
-    let cost = limits.cost_micros.filter(|micros| cost_micros.saturating_sub(state.before.0) >= *micros).map(dollars);
+    let cost = limits
+        .cost_micros
+        .filter(|micros| cost_micros.saturating_sub(state.cost_micros_before) >= *micros)
+        .map(dollars);
     time.or(cost).map(|budget| format!("its budget of {budget} ran out"))
 }
 
 pub(crate) fn next(state: &mut Loop, seen: &Seen, cost_micros: u64, now_ms: u64) -> Move {
     let over = over_budget(state, cost_micros, now_ms);
-    let outcome = state.last.map(|(_, outcome)| outcome);
+    let outcome = state.last_turn.map(|turn| turn.outcome);
     match (state.stage, outcome, &seen.error) {
         (LoopStage::Ready, ..) => {
             let rounds = state
@@ -77,11 +80,11 @@ pub(crate) fn next(state: &mut Loop, seen: &Seen, cost_micros: u64, now_ms: u64)
             state.failures += 1;
         }
         (LoopStage::Working, _, error) => {
-            let (last, count) = state.sameness;
-            let count = if seen.fingerprint == last && !seen.changed_files { count + 1 } else { 0 };
-            (state.rounds, state.failures, state.sameness) = (state.rounds + 1, 0, (seen.fingerprint, count));
+            let is_same = seen.fingerprint == state.fingerprint && !seen.changed_files;
+            state.repeats = if is_same { state.repeats + 1 } else { 0 };
+            (state.rounds, state.failures, state.fingerprint) = (state.rounds + 1, 0, seen.fingerprint);
             match error {
-                Some((error, _)) if count > 0 => return Move::End(format!("it failed twice in the same way: {error}")),
+                Some((error, _)) if is_same => return Move::End(format!("it failed twice in the same way: {error}")),
                 _ if state.until.is_some() => {
                     state.stage = LoopStage::Checking;
                     return Move::Check;
@@ -94,7 +97,7 @@ pub(crate) fn next(state: &mut Loop, seen: &Seen, cost_micros: u64, now_ms: u64)
         (LoopStage::Checking, ..) => {}
     }
     // One that polls is meant to find the same thing again and again.
-    if state.sameness.1 >= SAME_ROUNDS_MAX && state.limits.every_ms.is_none() {
+    if state.repeats >= SAME_ROUNDS_MAX && state.limits.every_ms.is_none() {
         return Move::End(format!("it made no progress in {SAME_ROUNDS_MAX} rounds"));
     }
     state.stage = LoopStage::Ready;

@@ -9,8 +9,7 @@ const BYTES_MAX: usize = 32 << 10;
 
 /// The user's own first, then from the repository's root down to `directory`. In each place the first name found is used.
 pub(crate) fn read(home: &Home, directory: &Path, others: &[PathBuf]) -> String {
-    let depth = directory.ancestors().position(|above| above.join(".git").exists()).unwrap_or(0);
-    let mut places: Vec<_> = directory.ancestors().take(depth + 1).map(Path::to_owned).collect();
+    let mut places: Vec<_> = host::files::up_to_repository(directory).map(Path::to_owned).collect();
     let root = places.last().and_then(|root| root.canonicalize().ok()).unwrap_or_default();
     places.extend(home.config_file().parent().map(Path::to_owned));
     let open = |path: PathBuf| Some((host::files::open_regular(&path).ok()?, path));

@@ -59,7 +59,7 @@ pub(crate) async fn collect(shared: &Shared, retention: Retention) -> journal::R
     while let Some(text) = from {
         let removed;
         (removed, from) = shared.journal().drop_orphans(text)?;
-        freed.rows += removed;
+        freed.orphans += removed;
         sleep(PAUSE).await;
     }
     for step in [journal::Journal::sweep, journal::Journal::shrink] {

@@ -8,8 +8,7 @@ use mailbox::Address;
 use proto::ToolFailure;
 use proto::text::span;
 use proto::tools::{CallKey, FromTools, Job, ToolResult};
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitStatus;
 use std::time::Duration;
 use tokio::io::AsyncReadExt;
@@ -66,21 +65,13 @@ enum Ending {
     Halted(Halt),
 }
 
-/// The user's own bash if they have one, which on macOS is twenty years newer than the system's.
-fn shell(env: &[(OsString, OsString)]) -> PathBuf {
-    let path = env.iter().filter(|(name, _)| name == "PATH").flat_map(|(_, path)| std::env::split_paths(path));
-    let mut candidates =
-        path.filter(|directory| directory.is_absolute()).chain(["/bin".into()]).map(|d| d.join("bash"));
-    candidates.find(|bash| bash.is_file()).unwrap_or_else(|| "/bin/sh".into())
-}
-
 impl Shell {
     pub(crate) fn start(home: &Home, command: &str, timeout_ms: Option<u64>, job: &Job) -> Result<Self, String> {
         let fixed = UNATTENDED
             .into_iter()
             .chain([("PWD", job.grant.directory.as_str())])
             .map(|(name, value)| (name.into(), value.into()));
-        let words = [shell(&job.grant.env).into_os_string(), "-c".into(), command.into()];
+        let words = [host::process::shell(&job.grant.env).into_os_string(), "-c".into(), command.into()];
         let started =
             Watched::start(home, &words, Path::new(&job.grant.directory), job.grant.env.iter().cloned().chain(fixed));
         let (watched, pipe) = started.map_err(|error| match error.kind() {

@@ -20,6 +20,7 @@ pub(crate) fn inspect(home: &Home, job: &Job) -> Inspection {
         permission::Rules {
             own: &rules,
             inherited: &[&grant.setup.inherited[..], &grant.agent.inherited].concat(),
+            restrictions: &grant.agent.restrictions,
             saved: &saved,
         },
         grant.agent.is_read_only,

@@ -133,6 +133,8 @@ pub(crate) struct Rules<'a> {
     pub(crate) own: &'a [Rule],
     /// opencode's. The last that matches speaks, if it denies or none of ours does.
     pub(crate) inherited: &'a [Rule],
+    /// A project's agent's. The last that matches takes the place of an inherited rule that is less strict.
+    pub(crate) restrictions: &'a [Rule],
     /// The user's "always" answers, which outrank any rule that asks.
     pub(crate) saved: &'a [Rule],
 }
@@ -141,7 +143,7 @@ pub(crate) fn judge(
     call: &ToolCall,
     place: &Place<'_>,
     readable: &[PathBuf],
-    Rules { own: rules, inherited, saved }: Rules<'_>,
+    Rules { own: rules, inherited, restrictions, saved }: Rules<'_>,
     is_read_only: bool,
 ) -> Ruling {
     let mut needs = Needs { place, readable, all: Vec::new() };
@@ -175,6 +177,11 @@ pub(crate) fn judge(
         let covering = || rules.iter().filter(|rule| rule.covers(&need.tool, &need.subject));
         let is_lifted = |rule: &Rule| need.tool == SENSITIVE && rule.action == Action::Allow;
         let last = inherited.iter().rfind(|rule| rule.covers(&need.tool, &need.subject) && !is_lifted(rule));
+        let restriction = restrictions.iter().rfind(|rule| rule.covers(&need.tool, &need.subject));
+        let last = last
+            .into_iter()
+            .chain(restriction.filter(|rule| rule.action != Action::Allow))
+            .max_by_key(|rule| rule.action);
         if let Some(rule) = covering().chain(last).find(|rule| rule.action == Action::Deny) {
             return Ruling::Deny(format!("Denied by the rule `{rule}`. Do not try another way."));
         }
@@ -193,6 +200,7 @@ pub(crate) fn judge(
             None if rules
                 .iter()
                 .chain(inherited)
+                .chain(restrictions)
                 .filter(|rule| wildcard(&rule.tool, "bash"))
                 .all(|rule| rule.action == Action::Allow)
                 && covering().chain(last).any(|rule| rule.pattern == "*") =>

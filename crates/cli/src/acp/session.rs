@@ -49,6 +49,7 @@ struct Session {
     home: Home,
     id: SessionId,
     grant: Grant,
+    displaced: Option<proto::Model>,
     templates: Vec<Template>,
     reader: Reader,
     follower: Follower,
@@ -105,8 +106,18 @@ impl Session {
         (0..info.reverted.unwrap_or(info.messages.saturating_sub(1)))
             .try_for_each(|no| teller.replay(&reader.message(&id, no)?))?;
         latest.iter().try_for_each(|latest| teller.replay(latest))?;
-        let mut session =
-            Self { home, id, grant, templates, reader, follower, server: Some(server), turn: None, asked: None };
+        let mut session = Self {
+            home,
+            id,
+            grant,
+            displaced: None,
+            templates,
+            reader,
+            follower,
+            server: Some(server),
+            turn: None,
+            asked: None,
+        };
         session.catch_up().await.map(|()| session)
     }
 
@@ -179,10 +190,8 @@ impl Session {
             Order::Mode(request, name) => {
                 let agent =
                     self.grant.setup.agents.iter().find(|agent| agent.is_primary && agent.name == name).cloned();
-                let switched = agent.map(|agent| {
-                    (self.grant.model, self.grant.agent) =
-                        (agent.model.clone().unwrap_or(self.grant.model.clone()), agent)
-                });
+                let switched =
+                    agent.map(|agent| crate::launch::switch_agent(&mut self.grant, agent, &mut self.displaced));
                 respond(
                     &request,
                     switched
@@ -248,11 +257,11 @@ impl Session {
             }
         }
         let info = self.reader.session(&self.id)?.context("the session has been deleted")?;
-        match (self.turn.as_ref().filter(|turn| turn.is_cancelled), info.turn) {
-            (Some(_), Some(prompt)) if info.status != SessionStatus::Cancelling => {
-                _ = tree::interrupt(&self.home, Interrupt { session: self.id.clone(), prompt }).await
+        match self.turn.as_ref().filter(|turn| turn.is_cancelled) {
+            Some(Turn { prompt, .. }) if info.status != SessionStatus::Cancelling => {
+                _ = tree::interrupt(&self.home, Interrupt { session: self.id.clone(), prompt: prompt.clone() }).await
             }
-            (None, _) if info.status == SessionStatus::Waiting => self.ask(info.messages - 1)?,
+            None if info.status == SessionStatus::Waiting => self.ask(info.messages - 1)?,
             _ => {}
         }
         Ok(())

@@ -104,7 +104,7 @@ pub(super) async fn servers(gateway: State, directory: Directory) -> Result<Json
 }
 
 fn repository(directory: &str) -> Option<&Path> {
-    Path::new(directory).ancestors().find(|above| above.join(".git").exists())
+    host::files::repository(Path::new(directory))
 }
 
 pub(super) async fn paths(gateway: State, Directory(directory): Directory) -> Json<Value> {

@@ -12,9 +12,6 @@ use proto::{Approval, Event, Grant, Incarnation, SessionId, SessionStatus, ToolC
 use std::time::{Duration, Instant};
 use tokio::sync::watch;
 
-const HEADLESS: &str = "Denied: this run has nobody to approve commands and edits. The user can allow them by running \
-again with --yes. Do not try another way; say what you would have done.";
-
 const NOBODY: &str = "Nobody is here to answer. Decide for yourself, and say what you assumed.";
 
 /// In place of an incarnation of `tools`.
@@ -104,6 +101,7 @@ impl Session {
                 .rules
                 .iter()
                 .chain(&grant.agent.inherited)
+                .chain(&grant.agent.restrictions)
                 .filter(|rule| rule.action != proto::setup::Action::Allow)
                 .cloned(),
         );
@@ -189,7 +187,7 @@ impl Session {
             (Some(ToolState::Pending), None) => return Ok(Ok(Some(ToTools::Inspect(job)))),
             (_, Some(Inspection::Refused(result))) => return Ok(Err(result)),
             (_, Some(Inspection::Ask { .. })) if grant.approval == Approval::Deny => {
-                return Ok(Err(ToolResult::failed(ToolFailure::Denied, HEADLESS)));
+                return Ok(Err(ToolResult::failed(ToolFailure::Denied, proto::tools::NOBODY_TO_APPROVE)));
             }
             (_, Some(Inspection::Ask { detail, always })) => {
                 self.ask(part, detail, always)?;

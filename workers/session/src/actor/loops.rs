@@ -90,7 +90,6 @@ impl Session {
             }
             let (prompt, until) =
                 (batch.text(format!("{prompt}\n\n({how})")), until.map(|command| batch.text(command)));
-            let (before, stage) = ((ledger.info.cost_micros, ledger.info.calls), LoopStage::Ready);
             let state = Loop {
                 id,
                 prompt,
@@ -98,14 +97,16 @@ impl Session {
                 limits,
                 approval: grant.approval,
                 started_ms: host::now_ms(),
-                before,
-                stage,
+                cost_micros_before: ledger.info.cost_micros,
+                calls_before: ledger.info.calls,
+                stage: LoopStage::Ready,
                 is_paused: false,
                 rounds: 0,
                 next_at_ms: 0,
                 failures: 0,
-                sameness: (0, 0),
-                last: None,
+                fingerprint: 0,
+                repeats: 0,
+                last_turn: None,
             };
             batch.push(Event::LoopStarted { state: state.into() });
             Ok(())
@@ -116,7 +117,8 @@ impl Session {
 
     fn observe(&self, state: &Loop) -> journal::Result<Seen> {
         let (journal, info) = (self.ledger.shared.journal(), &self.ledger.info);
-        let Some((start, _)) = state.last.filter(|_| state.stage != LoopStage::Ready) else {
+        let Some(proto::LoopTurn { message: start, .. }) = state.last_turn.filter(|_| state.stage != LoopStage::Ready)
+        else {
             return Ok(Seen::default());
         };
         let end = journal.prompt_after(&info.id, start)?.unwrap_or(info.messages);
@@ -168,7 +170,7 @@ impl Session {
             Move::Check => state.until.map(|command| (command, PromptKind::Shell)),
         };
         let prompt = PromptId(format!("{}-{}", state.id, self.ledger.info.seq));
-        state.last = None;
+        state.last_turn = None;
         self.ledger.commit(|batch, _| {
             batch.push(Event::LoopUpdated { state });
             admitted

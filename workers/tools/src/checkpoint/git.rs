@@ -77,10 +77,7 @@ fn names(listing: &[u8]) -> impl Iterator<Item = &str> {
 }
 
 pub(super) fn status(grant: &Grant, home: &Home) -> Result<Status, String> {
-    let root = Path::new(&grant.directory)
-        .ancestors()
-        .find(|above| above.join(".git").exists())
-        .ok_or("this is not a git repository")?;
+    let root = host::files::repository(Path::new(&grant.directory)).ok_or("this is not a git repository")?;
     if grant.variable("HOME").is_some_and(|user| Path::new(user).starts_with(root)) {
         return Err("the repository is your home directory".into());
     }

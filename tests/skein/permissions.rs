@@ -72,7 +72,7 @@ fn always_is_saved_listed_and_revoked() {
 
     assert_eq!(sandbox.run(&["permissions"]).ok(), "1       allow  bash touch *\n");
     assert!(!is_asked(&results(&sandbox, &[], [Act::bash("touch d")])[0]));
-    sandbox.run(&["permissions", "--revoke", "2"]).fails(1, &["neither"]);
+    sandbox.run(&["permissions", "--revoke", "2"]).fails(2, &["neither"]);
     sandbox.run(&["permissions", "--revoke", "1"]).ok();
     assert!(is_asked(&results(&sandbox, &[], [Act::bash("touch e")])[0]));
 }

@@ -27,8 +27,7 @@ pub enum ToSession {
     /// The number comes back with the answer.
     Query(u32, Query),
     Answer {
-        message: u32,
-        part: u32,
+        question: crate::Question,
         verdict: Verdict,
     },
     /// Asks for the messages `from..to`. If they are too large for one reply, the newest are sent.

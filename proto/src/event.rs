@@ -143,12 +143,12 @@ pub enum Event {
     ToolInputEnded { message: u32, part: u32, input: TextRef, summary: String },
     /// `detail` is exactly what the user is asked to approve.
     #[serde(rename = "permission.asked")]
-    PermissionAsked { message: u32, part: u32, detail: TextRef, always: Vec<Rule> },
+    PermissionAsked { message: u32, part: u32, detail: TextRef, always: Vec<Rule>, for_subagent: bool },
     #[serde(rename = "permission.replied")]
     PermissionReplied { message: u32, part: u32, allowed: bool },
     /// Synced before the call is dispatched.
     #[serde(rename = "tool.called")]
-    ToolCalled { message: u32, part: u32, incarnation: Incarnation, changes: bool },
+    ToolCalled { message: u32, part: u32, incarnation: Incarnation, may_change_files: bool },
     /// A checkpoint: the end of what a long call has printed so far.
     #[serde(rename = "tool.progress")]
     ToolProgress { message: u32, part: u32, output: TextRef },
@@ -306,7 +306,7 @@ impl Event {
     pub fn texts(&self) -> impl Iterator<Item = (&'static str, TextRef)> + use<> {
         let more = match self {
             Self::ToolSucceeded { diff, image, .. } => [("diff", *diff), ("image", *image)],
-            Self::LoopStarted { state } => [("prompt", Some(state.prompt)), ("until", state.until)],
+            Self::LoopStarted { state } => [("text", Some(state.text)), ("until", state.until)],
             _ => [("", None); 2],
         };
         self.main_text().into_iter().chain(more.into_iter().filter_map(|(name, text)| Some((name, text?))))

@@ -36,7 +36,7 @@ pub use looping::{Loop, LoopLimits, LoopOrder, LoopRequest, LoopStage, LoopTurn,
 pub use model::{Api, Dialect, Effort, Facts, Listed, Model, Price, Reasoning, Route};
 pub use session::{QueuedPrompt, Scope, SessionInfo, SessionStatus};
 pub use tool_call::ToolCall;
-pub use transcript::{Message, MessageState, Part, PartKind, Role, Tool, ToolState};
+pub use transcript::{Message, MessageState, Part, PartKind, Question, Role, Tool, ToolState};
 
 /// Two processes understand each other's bincode only if this is equal.
 pub const PROTOCOL: u32 = include!(concat!(env!("OUT_DIR"), "/protocol.rs"));

@@ -41,7 +41,7 @@ pub enum LoopStage {
 pub struct Loop {
     /// Its prompts' ids begin with this.
     pub id: PromptId,
-    pub prompt: TextRef,
+    pub text: TextRef,
     pub until: Option<TextRef>,
     pub limits: LoopLimits,
     pub approval: Approval,

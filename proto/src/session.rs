@@ -21,8 +21,8 @@ pub struct SessionInfo {
     /// How much it has, if its server has said.
     pub context_limit: Option<u64>,
     pub scope: Scope,
-    /// The project's instructions.
-    pub rules: Option<TextRef>,
+    /// What `AGENTS.md` and its like say.
+    pub instructions: Option<TextRef>,
     /// In millionths of a dollar.
     pub cost_micros: u64,
     /// Its title is more than its first words.
@@ -90,7 +90,7 @@ pub struct Scope {
     pub summary_at: u32,
     pub kept_from: u32,
     pub pruned_before: u32,
-    pub plain_before: u32,
+    pub stripped_before: u32,
 }
 
 impl Scope {
@@ -98,7 +98,11 @@ impl Scope {
     pub fn within(self, messages: u32) -> Self {
         let kept =
             if self.summary_at < messages { self } else { Self { summary: None, summary_at: 0, kept_from: 0, ..self } };
-        Self { pruned_before: kept.pruned_before.min(messages), plain_before: kept.plain_before.min(messages), ..kept }
+        Self {
+            pruned_before: kept.pruned_before.min(messages),
+            stripped_before: kept.stripped_before.min(messages),
+            ..kept
+        }
     }
 }
 
@@ -117,7 +121,7 @@ impl SessionInfo {
             context_tokens: 0,
             context_limit: None,
             scope: Scope::default(),
-            rules: None,
+            instructions: None,
             cost_micros: 0,
             is_titled: false,
             summary: None,
@@ -209,8 +213,8 @@ impl SessionInfo {
                 self.status = if self.status == Stopped { Idle } else { self.status };
             }
             Event::LoopEnded { account } => (self.looping, self.loop_account) = (None, Some(account.clone())),
-            Event::ToolCalled { changes, .. } => {
-                (self.must_checkpoint, self.calls) = (self.must_checkpoint || *changes, self.calls + 1)
+            Event::ToolCalled { may_change_files, .. } => {
+                (self.must_checkpoint, self.calls) = (self.must_checkpoint || *may_change_files, self.calls + 1)
             }
             Event::Checkpointed { files } => (self.must_checkpoint, self.files_changed) = (false, *files),
             Event::RevertStaged { message } => self.reverted = Some(*message),
@@ -222,10 +226,10 @@ impl SessionInfo {
                 (self.messages, self.unfinished_steps) = (message + 1, 0);
             }
             Event::StepRetried { delay_ms, .. } => self.retry_at_ms = Some(record.time_ms + delay_ms),
-            Event::ContextUpdated { text } => self.rules = Some(*text),
+            Event::ContextUpdated { text } => self.instructions = Some(*text),
             Event::ContextSized { tokens } => self.context_limit = Some(*tokens),
             Event::Pruned { before } => self.scope.pruned_before = *before,
-            Event::Stripped { before } => self.scope.plain_before = *before,
+            Event::Stripped { before } => self.scope.stripped_before = *before,
             Event::StepEnded { usage, finish, .. } => {
                 self.unfinished_steps =
                     if matches!(finish, Finish::Length | Finish::NoAnswer) { self.unfinished_steps + 1 } else { 0 };

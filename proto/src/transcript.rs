@@ -87,11 +87,19 @@ pub struct Tool {
 #[serde(rename_all = "snake_case")]
 pub enum ToolState {
     Pending,
-    Asking { detail: TextRef, always: Vec<Rule> },
+    Asking { detail: TextRef, always: Vec<Rule>, for_subagent: bool },
     Allowed,
     Running { incarnation: Incarnation },
     Succeeded,
     Failed(ToolFailure),
+}
+
+/// One asking. All of a subagent's are in the same part of its parent, and only `detail` tells them apart.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Question {
+    pub message: u32,
+    pub part: u32,
+    pub detail: TextId,
 }
 
 impl ToolState {
@@ -274,6 +282,11 @@ impl Message {
         self.tools().find(|(_, tool)| matches!(tool.state, ToolState::Asking { .. }))
     }
 
+    pub fn question(&self) -> Option<Question> {
+        let (part, Tool { state: ToolState::Asking { detail, .. }, .. }) = self.asking()? else { return None };
+        Some(Question { message: self.no, part: part.no, detail: detail.id })
+    }
+
     /// The size of all its text.
     pub fn bytes(&self) -> u64 {
         self.parts.iter().flat_map(Part::texts).map(|(_, text)| text.bytes).sum()
@@ -284,10 +297,11 @@ impl Message {
     }
 
     pub fn may_have_changed_files(&self) -> bool {
-        let has_run = |tool: &Tool| !matches!(tool.state, ToolState::Failed(ToolFailure::Denied));
-        self.tools().any(|(_, tool)| {
-            tool.diff.is_some()
-                || (has_run(tool) && (tool.name == "bash" || tool.name == "task" || tool.name.contains('_')))
+        self.tools().any(|(_, tool)| match (&*tool.name, &tool.state) {
+            (_, ToolState::Failed(ToolFailure::Denied)) => false,
+            ("edit" | "write", ToolState::Failed(ToolFailure::Error)) => tool.diff.is_some(),
+            ("edit" | "write" | "bash" | "task", _) => true,
+            (name, _) => tool.diff.is_some() || name.contains('_'),
         })
     }
 
@@ -312,8 +326,8 @@ fn update(part: &mut Part, event: &Event) {
     let PartKind::Tool(tool) = &mut part.kind else { return };
     match event {
         Event::ToolInputEnded { summary, .. } => tool.summary.clone_from(summary),
-        Event::PermissionAsked { detail, always, .. } => {
-            tool.state = ToolState::Asking { detail: *detail, always: always.clone() }
+        Event::PermissionAsked { detail, always, for_subagent, .. } => {
+            tool.state = ToolState::Asking { detail: *detail, always: always.clone(), for_subagent: *for_subagent }
         }
         Event::PermissionReplied { allowed: true, .. } => tool.state = ToolState::Allowed,
         Event::ToolCalled { incarnation, .. } => tool.state = ToolState::Running { incarnation: incarnation.clone() },

@@ -12,6 +12,8 @@ pub(crate) struct Watchdog {
     owed: Option<Duration>,
     quiet: Duration,
     cpu: Option<Duration>,
+    /// `session` expects probes by the timeout that it started with, so a longer one must not slow them.
+    shortest_timeout: Option<Duration>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -30,7 +32,7 @@ impl Watchdog {
     }
 
     pub(crate) fn answered(&mut self) {
-        *self = Self::default();
+        *self = Self { shortest_timeout: self.shortest_timeout, ..Self::default() };
     }
 
     pub(crate) fn is_waiting(&self) -> bool {
@@ -45,9 +47,10 @@ impl Watchdog {
         timeout: Duration,
         activity: impl FnOnce() -> Option<Activity>,
     ) -> Verdict {
+        let shortest = *self.shortest_timeout.insert(timeout.min(self.shortest_timeout.unwrap_or(timeout)));
         let Some(owed) = &mut self.owed else {
             self.quiet += period;
-            return if self.quiet >= timeout / 2 { Verdict::Probe } else { Verdict::Fine };
+            return if self.quiet >= shortest / 2 { Verdict::Probe } else { Verdict::Fine };
         };
         *owed += match activity() {
             Some(Activity { state: RunState::Busy, cpu }) => {
@@ -86,6 +89,14 @@ mod tests {
     #[test]
     fn p5_a_starved_worker_gets_longer_but_not_for_ever() {
         assert_eq!(wedged_at(RunState::Busy, Duration::ZERO), Some(61));
+    }
+
+    #[test]
+    fn a_longer_timeout_does_not_slow_the_probes() {
+        let mut watchdog = Watchdog::default();
+        watchdog.tick(SECOND, 10 * SECOND, || None);
+        watchdog.answered();
+        assert_eq!((1..99).find(|_| watchdog.tick(SECOND, 60 * SECOND, || None) == Verdict::Probe), Some(5));
     }
 
     #[test]

@@ -5,7 +5,7 @@ use host::process::Signal;
 use serde_json::json;
 use testkit::{Act, Gate, assert_has};
 
-fn task(agent: &str, prompt: &str) -> Act {
+pub(crate) fn task(agent: &str, prompt: &str) -> Act {
     Act::Call("task", json!({ "subagent_type": agent, "prompt": prompt }))
 }
 
@@ -159,4 +159,11 @@ fn files_past_the_limit_are_named_and_other_files_do_not_count() {
     let ran = sandbox.run(&["run", "/199"]);
     assert_has(&ran.stderr, &["only the first 100 commands"]);
     assert_eq!(ran.ok(), "Done: n199\n");
+}
+
+#[test]
+fn a_subagents_answer_says_when_it_was_cut() {
+    let sandbox = sandbox();
+    sandbox.model.script("look", [vec![Act::text("many words ".repeat(4000))]]);
+    assert_has(&results(&sandbox, &[], [task("explore", "look")])[0], &["many words", "Cut at 32 KB", "skein export"]);
 }

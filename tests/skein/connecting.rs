@@ -208,3 +208,14 @@ fn a_local_server_gets_one_request_at_a_time_and_a_title_yields() {
     assert_eq!(sandbox.run(&["run", "--continue", "two"]).ok(), "Done: two\n");
     wait_until("the title", || sandbox.sessions()[0].title == "A Fine Title");
 }
+
+#[test]
+fn ctrl_c_cancels_the_question_for_a_key() {
+    let sandbox = sandbox();
+    let mut terminal = testkit::Terminal::start(sandbox.command(&["auth", "anthropic"]));
+    terminal.wait_for("it is not shown");
+    terminal.send("half\x03");
+    terminal.wait_for("no key was stored");
+    terminal.wait_for_exit();
+    assert!(!sandbox.run(&["auth"]).ok().contains("stored"));
+}

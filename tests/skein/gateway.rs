@@ -338,3 +338,19 @@ fn a_terminal_has_job_control_a_single_use_ticket_and_no_life_after_the_gateway(
     sandbox.signal("gateway", Signal::SIGKILL);
     crate::wait_for_death(left);
 }
+
+#[test]
+fn a_turn_keeps_its_own_directory_though_its_id_begins_with_anothers() {
+    let sandbox = sandbox();
+    let _gate = held_reply(&sandbox);
+    sandbox.write("other/here", "");
+    sandbox.model.script("where", [vec![crate::read(".")]]);
+    let gateway = Gateway::start(&sandbox, &[]);
+    for (id, directory, text) in [("job", "project", "go"), ("job-2", "other", "where")] {
+        gateway.post("/api/session", json!({ "id": id, "location": { "directory": sandbox.path(directory) } }));
+        gateway.post(&format!("/api/session/{id}/prompt"), json!({ "id": "m1", "prompt": { "text": text } }));
+    }
+    let told = || sandbox.model.requests().iter().map(|request| request.texts("tool").concat()).collect::<String>();
+    wait_until("the listing", || !told().is_empty());
+    assert_eq!(told(), "here\n");
+}

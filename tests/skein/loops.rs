@@ -153,5 +153,5 @@ fn a_shell_with_no_key_can_stop_a_loop_but_not_resume_it() {
     for args in [["permissions"], ["mcp"]] {
         keyless(&args).ok();
     }
-    assert_has(&sandbox.run(&["events", session.trim()]).ok(), &[r#""prompt":"poll"#, r#""until":"false""#]);
+    assert_has(&sandbox.run(&["events", session.trim()]).ok(), &[r#""text":"poll"#, r#""until":"false""#]);
 }

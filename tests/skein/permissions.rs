@@ -99,3 +99,62 @@ fn a_denial_by_a_rule_is_not_said_to_want_yes() {
     sandbox.model.script("go", [vec![Act::bash("npx --yes x")]]);
     assert_has(&sandbox.run(&["run", "go"]).stderr, &["Denied by the rule"]);
 }
+
+#[test]
+fn a_read_only_agent_runs_and_reads_nothing_by_a_trick_of_the_shell() {
+    let sandbox = sandbox();
+    sandbox.sh("mkdir -p a/b; echo hidden > ../outside; echo hidden > .env; echo plain > text");
+    sandbox.commit();
+    let tricks = [
+        "ls # x\\\ntouch made",
+        "echo a\\\\\ntouch made",
+        "cat <<'E'\nx\\\nE\ntouch made\nE",
+        "git grep -lO'touch made' plain",
+        "git grep -l --open='touch made' plain",
+        "cat .en[v]",
+        "cat < .en[v]",
+        "cat a/.[.]/.[.]/outside",
+        "(cd a); cat ../outside",
+        "false && cd a; cat ../outside",
+        "cd a | cat; cat ../outside",
+        "cd absent; cat ../outside",
+        "sh -c 'cd a'; cat ../outside",
+    ];
+    let told = results(&sandbox, &["--agent", "plan"], tricks.map(Act::bash));
+    let passed: Vec<_> =
+        tricks.iter().zip(&told).filter(|(_, told)| !is_asked(told) && !told.contains("may only read")).collect();
+    assert!(passed.is_empty(), "{passed:#?}");
+
+    let honest = ["cd a && cat ../text 2>&1 | head", "cat \\\n te?t", "grep '[a-z]*' t*", "git log --pretty=plain%n"];
+    for result in results(&sandbox, &["--agent", "plan"], honest.map(Act::bash)) {
+        assert_eq!(result.trim(), "plain");
+    }
+}
+
+#[test]
+fn a_file_that_may_not_be_read_is_not_shown_by_grep_a_glob_or_a_subagents_prompt() {
+    let sandbox = sandbox();
+    sandbox.configure("permission.read.\"secrets/*\" = \"deny\"");
+    sandbox.sh("mkdir secrets; echo 'key hidden' > secrets/k; echo 'key shown' > open");
+    let calls = [
+        Act::Call("grep", serde_json::json!({ "pattern": "key" })),
+        Act::bash("cat s*/k"),
+        crate::agents::task("general", "see @secrets/k"),
+    ];
+    assert_eq!(results(&sandbox, &["--yes"], calls)[0], "open:1: key shown\n");
+    assert!(!sandbox.model.requests().iter().any(|request| request.has("key hidden")));
+}
+
+#[test]
+fn a_task_that_asks_waits_for_its_answer_after_a_command_too() {
+    let sandbox = sandbox();
+    sandbox.configure("permission = { bash = \"allow\", task = \"ask\" }");
+    sandbox.model.script("go", [vec![Act::bash("true")], vec![crate::agents::task("general", "look")]]);
+    let terminal = sandbox.open(&[]);
+    terminal.enter("go");
+    terminal.wait_for("y or n");
+    crate::answer(&terminal, false);
+    terminal.wait_for_end("Done: go");
+    assert_has(sandbox.model.last_request().texts("tool")[1], &["denied"]);
+    assert_eq!(sandbox.sessions().len(), 1);
+}

@@ -79,3 +79,16 @@ fn a_hang_up_does_not_interrupt_a_headless_turn() {
     sandbox.write("project/release", "");
     assert_eq!(run.finish().ok(), "Done: go\n");
 }
+
+#[test]
+fn a_queued_prompt_that_is_too_long_to_take_back_is_kept() {
+    let sandbox = sandbox();
+    let _gate = held_reply(&sandbox);
+    let terminal = sandbox.open(&[]);
+    terminal.enter("go");
+    terminal.wait_for("First half.");
+    terminal.enter(&format!("\x1b[200~{}\x1b[201~", "long words\n".repeat(25_000)));
+    terminal.wait_for("queued: long");
+    terminal.send(key::UP);
+    assert_has(&terminal.wait_for("too long to take back"), &["queued: long"]);
+}

@@ -110,3 +110,15 @@ fn a_lone_path_before_a_piped_prompt_is_the_directory() {
     assert_eq!(sandbox.command(&["run", "./app"]).stdin(task).output().unwrap().stdout, b"Done: piped\n");
     assert!(sandbox.json(&["sessions"])[0]["directory"].as_str().unwrap().ends_with("/app"));
 }
+
+#[test]
+fn a_mistyped_command_or_directory_is_named_and_nothing_runs() {
+    let sandbox = sandbox();
+    sandbox.run(&["sesions"]).fails(2, &["sesions", "'sessions'"]);
+    sandbox.run(&["fix", "the", "bug"]).fails(2, &["skein run PROMPT"]);
+    for command in ["run", "loop"] {
+        sandbox.run(&[command, "./typo", "hi"]).fails(2, &["./typo is not a directory"]);
+    }
+    assert_eq!(sandbox.run(&["run", "./typo is gone"]).ok(), "Done: ./typo is gone\n");
+    assert_eq!(sandbox.sessions().len(), 1);
+}

@@ -274,3 +274,43 @@ fn webfetch_gives_a_page_as_text_and_asks_first() {
     assert_eq!(told[0], "# Title\n\nFish & chips\n");
     assert_has(&told[1..].concat(), &["404", "must begin with http"]);
 }
+
+#[test]
+fn commands_after_an_edit_run_however_the_path_is_written() {
+    let sandbox = sandbox();
+    sandbox.configure(r#"after_edit = [{ files = "a/*.rs", command = 'echo checked >> "$FILE"' }]"#);
+    let names = ["a/1.rs", "./a/2.rs", "a/../a/3.rs", &sandbox.path("project/a/4.rs").display().to_string()];
+    results(&sandbox, &["--yes"], names.map(|name| write(name, "")));
+    assert_eq!(sandbox.sh("cat a/*"), "checked\n".repeat(4));
+}
+
+#[test]
+fn an_edit_of_lines_that_end_in_two_carriage_returns_is_made() {
+    let sandbox = sandbox();
+    sandbox.write("project/a", "one\r\r\ntwo\r\r\nthree\r\r\n");
+    assert_eq!(results(&sandbox, &["--yes"], [crate::edit("a", "one\ntwo", "1")]), ["Edited a."]);
+    assert_eq!(sandbox.read("project/a"), "1\r\nthree\r\r\n");
+}
+
+#[test]
+fn a_draft_outlives_a_question_and_a_paste_can_answer_one() {
+    let (sandbox, gate) = (sandbox(), testkit::Gate::default());
+    let question = |words: &str| Act::Call("question", json!({ "question": words }));
+    sandbox.model.script("go", [vec![Act::wait(&gate), question("Which one?")], vec![question("And then?")]]);
+    let terminal = sandbox.open(&[]);
+    terminal.enter("go");
+    terminal.send("a long thought");
+    terminal.wait_for("› a long thought");
+    gate.open();
+    terminal.wait_for("Type your answer");
+    terminal.enter("");
+    assert_has(&terminal.wait_for("begun before"), &["› a long thought"]);
+    terminal.enter("");
+    terminal.wait_until("the second", |screen| screen.contains("And then?") && screen.contains("Type your answer"));
+    terminal.enter("\x1b[200~pasted\x1b[201~");
+    terminal.wait_for_end("Done: go");
+    assert_eq!(
+        sandbox.model.last_request().texts("tool"),
+        ["The user answered: a long thought", "The user answered: pasted"]
+    );
+}

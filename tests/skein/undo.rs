@@ -54,7 +54,7 @@ fn a_failing_test_is_found_fixed_with_approvals_run_undone_and_redone() {
     assert!(!is_fixed());
 
     terminal.wait_for("› fix it");
-    terminal.enter("\x15/redo");
+    terminal.enter("/redo");
     terminal.wait_for("To restore: add.sh");
     terminal.enter("");
     terminal.wait_for("It passes now.");
@@ -136,4 +136,25 @@ fn t14_a_checkpoint_copies_neither_huge_data_nor_a_home_directory() {
     results(&sandbox, &["--yes"], [Act::bash("echo 2 >> a")]);
     assert_has(&sandbox.run(&["undo"]).stderr, &["your home directory"]);
     assert_eq!(sandbox.sh("cd ../home/data/checkpoints; find . -name '*.new' -o -type f -size +8k"), "");
+}
+
+#[test]
+fn what_a_redo_could_not_bring_back_can_still_be_forced() {
+    let sandbox = repository();
+    results(&sandbox, &["--yes"], [write("a", "model\n")]);
+    sandbox.sh("echo first > a");
+    sandbox.run(&["undo", "--force"]).ok();
+    sandbox.sh("echo second > a");
+    sandbox.run(&["redo"]).fails(1, &["kept as it is: a"]);
+    sandbox.run(&["undo"]).fails(1, &["kept as it is: a"]);
+    sandbox.run(&["redo", "--force"]).ok();
+    assert_eq!(sandbox.read("project/a"), "first\n");
+}
+
+#[test]
+fn a_new_empty_file_is_undone() {
+    let sandbox = repository();
+    results(&sandbox, &["--yes"], [write("__init__.py", "")]);
+    sandbox.run(&["undo"]).ok();
+    assert!(!sandbox.path("project/__init__.py").exists());
 }

@@ -281,7 +281,7 @@ pub(crate) struct ImportArgs {
 
 #[derive(Args)]
 pub(crate) struct LoopArgs {
-    /// What to do in each round
+    /// What to do in each round. A directory may come first, as for `start`
     #[arg(value_name = "PROMPT", required = true)]
     pub(crate) words: Vec<String>,
     #[command(flatten)]

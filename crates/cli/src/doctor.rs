@@ -71,11 +71,11 @@ fn settings(home: &Home, config: Config) -> String {
 fn model(config: &Config) -> Result<String> {
     let name = std::env::var("SKEIN_MODEL").ok().filter(|name| !name.is_empty());
     let Some(name) = name.as_deref().or(config.model_name()) else {
-        return Ok("none is set, so the first in `skein models` is used".into());
+        return Ok("none is set, and no server was tried; `skein models` says whether there is one to use".into());
     };
     let model = config.model(name)?;
     Ok(format!(
-        "{name}, with {} and a context of {} tokens",
+        "{name}, with {} and a context of {} tokens; its server was not tried",
         if model.key.is_some() { "a key" } else { "no key" },
         model.context_tokens(None)
     ))
@@ -92,6 +92,10 @@ async fn tree(home: &Home) -> Result<String> {
             failed.name,
             failed.last_exit.as_deref().unwrap_or_default()
         );
+    }
+    if let Some(failing) = status.workers.iter().find(|worker| worker.state == "restarting") {
+        let why = failing.last_exit.as_deref().unwrap_or_default();
+        bail!("{0} keeps failing: {why}. See `skein logs {0}`", failing.name);
     }
     Ok(format!(
         "skein {}: {} processes, using {}",

@@ -59,9 +59,9 @@ const EXAMPLES: &[&str] = &[
     "skein trust --revoke ~/src/app",
     "skein doctor",
     "skein doctor --repair",
-    "skein completions bash > ~/.local/share/bash-completion/completions/skein",
-    "skein completions fish > ~/.config/fish/completions/skein.fish",
-    "skein completions zsh > ~/.zfunc/_skein",
+    "skein completions bash > ~/.skein.bash    # and in ~/.bashrc: source ~/.skein.bash",
+    "skein completions zsh > ~/.skein.zsh      # and in ~/.zshrc, after compinit: source ~/.skein.zsh",
+    "skein completions fish > ~/.skein.fish    # and in config.fish: source ~/.skein.fish",
     "skein man ~/.local/share/man/man1",
 ];
 
@@ -70,6 +70,20 @@ const FIRST_STEPS: &[&str] = &["skein", "skein auth anthropic", "skein run --yes
 
 pub(crate) fn command() -> Command {
     with_examples(Cli::command(), "skein").after_help(listed(FIRST_STEPS.iter()))
+}
+
+/// A first word may also be a directory, so the parser would not suggest the command that was meant.
+pub(crate) fn refuse_unknown_command(arguments: &[std::ffi::OsString]) {
+    use crate::args::Command as Commands;
+    use clap::Subcommand;
+    let is_unknown = |word: &&str| {
+        let is_known = Commands::has_subcommand(word) || *word == "help" || word.starts_with('-');
+        !(is_known || word.contains('/') || PathBuf::from(word).is_dir())
+    };
+    if let Some(word) = arguments.get(1).and_then(|word| word.to_str()).filter(is_unknown) {
+        let usage = "skein [DIR]\n       skein run PROMPT\n       skein COMMAND";
+        Commands::augment_subcommands(Command::new("skein")).override_usage(usage).get_matches_from(["skein", word]);
+    }
 }
 
 fn with_examples(command: Command, path: &str) -> Command {

@@ -53,6 +53,7 @@ pub fn main() -> ExitCode {
     let ended = match &arguments[..] {
         [_, command, role, rest @ ..] if command == process::ROLE_COMMAND => play(&role.to_string_lossy(), rest),
         _ => {
+            help::refuse_unknown_command(&arguments);
             let parsed = Cli::from_arg_matches(&help::command().get_matches_from(arguments));
             perform(parsed.unwrap_or_else(|error| error.exit())).map(|()| ExitCode::SUCCESS)
         }

@@ -115,7 +115,12 @@ fn read_key(provider: &str) -> Result<String> {
     if std::io::stdin().is_terminal() {
         let _hidden = host::terminal::hide_typing()?;
         write!(std::io::stderr(), "Key for {provider} (it is not shown): ")?;
-        stdin.read_until(b'\n', &mut key)?;
+        // One read is one line. Ctrl+C and Ctrl+D end it with no line feed.
+        key = stdin.fill_buf()?.into();
+        if !key.ends_with(b"\n") {
+            writeln!(std::io::stderr())?;
+            anyhow::bail!("cancelled; no key was stored");
+        }
     } else {
         stdin.read_to_end(&mut key)?;
     }

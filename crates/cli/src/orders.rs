@@ -53,13 +53,14 @@ pub(crate) async fn revert(home: &Home, RevertArgs { session, force, dry_run }: 
     let how = Revert { redo, apply: !dry_run, force };
     let report = print(ask_existing(home, session, Query::Revert(how)).await?)?;
     report.lines(how).iter().for_each(note);
-    let cure = if redo { "" } else { " `skein redo` and then `skein undo --force` overwrites those that conflict" };
+    let (back, again) = if redo { ("undo", "redo") } else { ("redo", "undo") };
+    let cure = format!(" `skein {back}` and then `skein {again} --force` overwrites those that conflict");
     ensure!(report.conflicts.len() + report.lost.len() == 0 || dry_run, "some files were left as they are.{cure}");
     Ok(())
 }
 
 pub(crate) async fn start_loop(home: &Home, args: LoopArgs) -> Result<()> {
-    let (directory, prompt) = crate::run::split_directory(&args.words);
+    let (directory, prompt) = crate::run::split_directory(&args.words)?;
     let launch = launch::prepare(home, directory, &args.session, Presence::InInterface).await?;
     launch.config.warnings.iter().for_each(note);
     ensure!(!launch.has_no_model, "{}", config::no_model_help(home).join("\n"));

@@ -21,8 +21,17 @@ use tree::Patience;
 const RECONNECT_TIME: Duration = Duration::from_secs(30);
 
 /// A first word is the directory only if it is written as a path, so that `skein run src is slow` is all prompt.
-pub(crate) fn split_directory(words: &[String]) -> (Option<PathBuf>, String) {
-    match words {
+pub(crate) fn split_directory(words: &[String]) -> Result<(Option<PathBuf>, String)> {
+    let is_mistyped = |word: &str| {
+        // With one slash it may be one of the user's commands.
+        let is_path =
+            word.starts_with("./") || word.starts_with("../") || (word.starts_with('/') && word[1..].contains('/'));
+        is_path && !word.contains(char::is_whitespace) && !Path::new(word).exists()
+    };
+    Ok(match words {
+        [first, _, ..] if is_mistyped(first) => anyhow::bail!(crate::Refusal::Usage(format!(
+            "{first} is not a directory; if it is part of the prompt, put the whole prompt in quotes"
+        ))),
         [first, rest @ ..]
             if (first.contains('/')
                 || first.starts_with('.')
@@ -32,7 +41,7 @@ pub(crate) fn split_directory(words: &[String]) -> (Option<PathBuf>, String) {
             (Some(first.into()), rest.join(" "))
         }
         _ => (None, words.join(" ")),
-    }
+    })
 }
 
 fn read_prompt(given: String) -> Result<String> {
@@ -54,7 +63,7 @@ fn read_prompt(given: String) -> Result<String> {
 }
 
 pub(crate) async fn run(home: &Home, args: Run) -> Result<()> {
-    let (directory, words) = split_directory(&args.words);
+    let (directory, words) = split_directory(&args.words)?;
     let (prompt, unsent, printed) = match &args.rejoin[..] {
         [prompt, seq] => (PromptId(prompt.clone()), None, Some(seq.parse()?)),
         _ => (PromptId(host::new_id("prm")), Some(read_prompt(words)?), None),

@@ -204,8 +204,10 @@ impl File {
             let line = before.matches('\n').count();
             // Only the key of a line that does not parse is quoted: its value may be a secret.
             let key = key.or_else(|| Some(text.lines().nth(line)?.split('=').next()?.trim().to_owned()));
+            let (key, message) = (proto::text::one_line(&key.unwrap_or_default(), 120), error.message().trim());
+            let is_split = key.contains(".models.") && message.starts_with("unknown field");
             let problem =
-                format!("`{}`: {}", proto::text::one_line(&key.unwrap_or_default(), 120), error.message().trim());
+                format!("`{key}`: {message}{}", if is_split { ". A name with a dot needs quotes" } else { "" });
             Error::Invalid { path: path.into(), line: line + 1, problem }
         };
         let document = toml::Deserializer::parse(text).map_err(|error| invalid(None, &error))?;

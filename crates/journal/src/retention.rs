@@ -69,7 +69,7 @@ impl Journal {
 fn only_text(event: &Event, session: &SessionInfo) -> Option<u64> {
     match event {
         Event::ToolProgress { output: text, .. } | Event::PermissionAsked { detail: text, .. } => Some(text.id.0),
-        Event::ContextUpdated { text } if session.rules != Some(*text) => Some(text.id.0),
+        Event::ContextUpdated { text } if session.instructions != Some(*text) => Some(text.id.0),
         _ => None,
     }
 }

@@ -151,7 +151,7 @@ impl Salvage<'_> {
             .queue
             .iter()
             .map(|queued| queued.text)
-            .chain(session.rules)
+            .chain(session.instructions)
             .try_for_each(|text| self.text(key, text))?;
         // A lost `tool.called` must not let its call run again, so nothing that was salvaged resumes by itself.
         session.looping = None;

@@ -142,9 +142,10 @@ fn perform(author: &mut Author, action: Action) {
                 part,
                 detail: batch.text("d"),
                 always: Vec::new(),
+                for_subagent: false,
             });
             author.commit(|_| Event::PermissionReplied { message, part, allowed: true });
-            author.commit(|_| Event::ToolCalled { message, part, incarnation: "i".into(), changes: false });
+            author.commit(|_| Event::ToolCalled { message, part, incarnation: "i".into(), may_change_files: false });
             author.commit(|batch| match ending {
                 0 => Event::ToolSucceeded { message, part, output: batch.text("out"), diff: None, image: None },
                 1 => Event::ToolProgress { message, part, output: batch.text("o") },

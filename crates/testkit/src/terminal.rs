@@ -83,10 +83,13 @@ impl Terminal {
         command.stdin(end()).stdout(end()).stderr(end());
         let take_control = || {
             nix::unistd::setsid()?;
+            // Tests that were started in the background ignore it, and would hand that on.
+            // SAFETY: this sets no handler.
+            unsafe { libc::signal(libc::SIGINT, libc::SIG_DFL) };
             // SAFETY: TIOCSCTTY takes a number.
             Ok(nix::errno::Errno::result(unsafe { libc::ioctl(0, libc::TIOCSCTTY as _, 0) }).map(drop)?)
         };
-        // SAFETY: both calls are async-signal-safe.
+        // SAFETY: these calls are async-signal-safe.
         let child = unsafe { command.pre_exec(take_control) }.spawn().unwrap();
 
         let emulator = Emulator { parser: vt100::Parser::new(cells(rows), cells(columns), 0), written: Vec::new() };

@@ -51,8 +51,8 @@ impl Asking {
     }
 
     /// Returns once the session has taken it.
-    pub async fn reply(&mut self, message: u32, part: u32, verdict: Verdict) -> Result<()> {
-        self.1.send(ToSession::Answer { message, part, verdict }).await.context(LOST)?;
+    pub async fn reply(&mut self, question: proto::Question, verdict: Verdict) -> Result<()> {
+        self.1.send(ToSession::Answer { question, verdict }).await.context(LOST)?;
         self.ask(Query::InUse).await.map(drop)
     }
 

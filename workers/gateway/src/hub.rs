@@ -189,6 +189,11 @@ impl Hub {
         }
     }
 
+    fn follow_working(&mut self) {
+        let working = self.store.get().sessions_with_work(None).unwrap_or_default();
+        working.into_iter().for_each(|session| self.follow(session.id, session.seq));
+    }
+
     /// Takes a page of each session. Returns whether any had news.
     fn pump(&mut self) -> bool {
         let (reader, subscribers, mut had_news) = (self.store.get(), &mut self.subscribers, false);
@@ -252,8 +257,7 @@ impl Actor for Hub {
             }
             Input::Reconnected => {
                 self.wake(|_| true);
-                let working = self.store.get().sessions_with_work(None).unwrap_or_default();
-                working.into_iter().for_each(|session| self.follow(session.id, session.seq));
+                self.follow_working();
                 self.gather(cx);
             }
             Input::Gathered => {
@@ -263,6 +267,8 @@ impl Actor for Hub {
                 }
             }
             Input::Subscribe(interest, reply) => {
+                // Nudges may not be coming yet, and a turn may end before they do.
+                self.follow_working();
                 self.pump();
                 let _ = reply.send((self.subscribers.len() < SUBSCRIBERS_MAX).then(|| self.subscribe(interest)));
             }

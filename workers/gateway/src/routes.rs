@@ -187,11 +187,16 @@ impl Gateway {
         Ok(prepared)
     }
 
-    /// Opening a session resumes it, as it does in a terminal.
-    async fn open(&self, session: &SessionInfo) -> Result<tree::Asking> {
+    /// A session whose directory has gone works in the gateway's.
+    fn wish_for(&self, session: &SessionInfo) -> Wish {
         let directory =
             (!std::path::Path::new(&session.directory).is_dir()).then(|| self.serving.grant.directory.clone());
-        let grant = self.prepare(Wish { session: Some(session.id.clone()), directory, ..Wish::default() }).await?.grant;
+        Wish { session: Some(session.id.clone()), directory, ..Wish::default() }
+    }
+
+    /// Opening a session resumes it, as it does in a terminal.
+    async fn open(&self, session: &SessionInfo) -> Result<tree::Asking> {
+        let grant = self.prepare(self.wish_for(session)).await?.grant;
         Ok(tree::Asking::open(&self.home, &session.id, &grant).await?)
     }
 }

@@ -235,8 +235,7 @@ pub(crate) fn whole(reader: &Reader, session: &SessionInfo, message: &Message) -
 pub(crate) struct Request {
     pub(crate) id: String,
     pub(crate) is_question: bool,
-    pub(crate) message: u32,
-    pub(crate) part: u32,
+    pub(crate) question: proto::Question,
     pub(crate) json: Value,
 }
 
@@ -250,7 +249,9 @@ pub(crate) fn request(reader: &Reader, session: &SessionInfo) -> Option<Request>
     let latest = (session.status == proto::SessionStatus::Waiting && session.parent.is_none())
         .then(|| session.messages.checked_sub(1))??;
     let latest = reader.message(&session.id, latest).ok()?;
-    let (part, tool @ Tool { state: ToolState::Asking { detail, always }, .. }) = latest.asking()? else { return None };
+    let (part, tool @ Tool { state: ToolState::Asking { detail, always, .. }, .. }) = latest.asking()? else {
+        return None;
+    };
     let call = ToolCall::parse(&tool.name, &reader.text(part.text).ok()?).ok()?;
     let shown = String::from_utf8_lossy(&reader.read(detail.id, 0, DIFF_BYTES_MAX).ok()?).into_owned();
     let is_question = matches!(call, ToolCall::Question { .. });
@@ -261,7 +262,7 @@ pub(crate) fn request(reader: &Reader, session: &SessionInfo) -> Option<Request>
         ToolCall::Question { question, options } => {
             let options: Vec<_> = options.iter().map(|label| json!({ "label": label, "description": "" })).collect();
             json["questions"] = json!([{ "question": proto::text::head(question, DIFF_BYTES_MAX as usize), "header": "Question", "options": options }]);
-            return Some(Request { id, is_question, message: latest.no, part: part.no, json });
+            return Some(Request { id, is_question, question: latest.question()?, json });
         }
         ToolCall::Edit { path, .. } | ToolCall::Write { path, .. } => {
             let lines = shown.lines().filter(|line| line.starts_with(['@', '+', '-', ' ']));
@@ -285,5 +286,5 @@ pub(crate) fn request(reader: &Reader, session: &SessionInfo) -> Option<Request>
     ]
     .into_iter()
     .for_each(|(key, value)| json[key] = value);
-    Some(Request { id, is_question, message: latest.no, part: part.no, json })
+    Some(Request { id, is_question, question: latest.question()?, json })
 }

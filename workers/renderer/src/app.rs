@@ -56,7 +56,7 @@ pub(crate) enum Effect {
 /// What the last frame showed, which is all that a click or an approval can refer to.
 #[derive(Default)]
 pub(crate) struct Shown {
-    pub(crate) question: Option<(u32, u32)>,
+    pub(crate) question: Option<proto::Question>,
     pub(crate) menu_rows: Range<usize>,
     pub(crate) transcript_rows: usize,
 }
@@ -82,7 +82,9 @@ pub(crate) struct App {
     pub(crate) heard_ms: u64,
     pub(crate) light: Option<bool>,
     /// The question that was on screen when the draft was begun. Only such a draft can be its answer.
-    begun_at_question: Option<(u32, u32)>,
+    begun_at_question: Option<proto::Question>,
+    /// What the latest undo put in the draft. Until that is edited, a command takes its place.
+    undone_prompt: String,
     /// The earlier prompt in the editor, and the draft that it replaced.
     recalled: Option<(PromptId, String)>,
     focused: Option<bool>,
@@ -122,6 +124,7 @@ impl App {
             heard_ms: now_ms,
             light: saved.light,
             begun_at_question: None,
+            undone_prompt: String::new(),
             recalled: None,
             focused: None,
             last_key_ms: now_ms,
@@ -183,10 +186,9 @@ impl App {
         self.turn().is_some() && self.info().status != SessionStatus::Waiting
     }
 
-    /// The message and the part that wait for the user's approval.
-    pub(crate) fn question(&self) -> Option<(u32, u32)> {
-        let latest = self.transcript.window.latest.as_ref().filter(|_| self.info().status == SessionStatus::Waiting)?;
-        Some((latest.no, latest.asking()?.0.no))
+    /// What waits for the user's answer.
+    pub(crate) fn question(&self) -> Option<proto::Question> {
+        self.transcript.window.latest.as_ref()?.question().filter(|_| self.info().status == SessionStatus::Waiting)
     }
 
     pub(crate) fn palette(&self) -> Palette {
@@ -245,7 +247,10 @@ impl App {
             }
             Press::Paste(text) => {
                 self.edit(|editor| editor.insert(&text));
-                self.begun_at_question = None;
+                // A paste may say why not, or answer in words, but it never approves.
+                if !matches!(self.verdict(self.editor.text().trim_end()), Some(proto::client::Verdict::Words(_))) {
+                    self.begun_at_question = None;
+                }
             }
             Press::PasteTooLong => self.refuse_unless(false),
             Press::Wheel(notches) if let Some(page) = self.panel.as_mut().and_then(|panel| panel.page.as_mut()) => {
@@ -272,6 +277,7 @@ impl App {
             }
             // As in a shell, ctrl+d deletes if there is anything to delete.
             (Some(command), _) if is_empty || chord.control() != Some('d') => self.run(command),
+            (_, Some(Key::Up)) if matches!(self.pending, Some((_, Pending::Withdraw))) => {}
             (_, Some(Key::Up)) if is_empty && let Some(queued) = self.info().queue.last() => {
                 self.ask(Query::Withdraw(queued.prompt.clone()), Pending::Withdraw);
             }

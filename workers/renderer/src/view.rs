@@ -115,10 +115,11 @@ fn greeting(app: &App, width: usize) -> Vec<Row> {
 }
 
 /// The question, if what it asks about is in this frame.
-fn question_in_view(app: &App) -> Option<(u32, u32)> {
-    let (message, part) = app.question().filter(|_| !app.transcript.stale && app.panel.is_none())?;
+fn question_in_view(app: &App) -> Option<proto::Question> {
+    let question @ proto::Question { message, part, .. } =
+        app.question().filter(|_| !app.transcript.stale && app.panel.is_none())?;
     let mut rows = app.transcript.rows.iter();
-    rows.any(|(at, _)| (at.message, at.block) == (message, blocks::question_key(part))).then_some((message, part))
+    rows.any(|(at, _)| (at.message, at.block) == (message, blocks::question_key(part))).then_some(question)
 }
 
 fn caption(app: &App, is_asking: bool, is_cut: bool) -> (Row, Ink) {
@@ -146,7 +147,7 @@ fn caption(app: &App, is_asking: bool, is_cut: bool) -> (Row, Ink) {
             let keys = if app.editor.text().len() > 3 {
                 format!("  {} or {}", app.hint(Command::Allow), app.hint(Command::Deny))
             } else {
-                "  y or n, then enter".into()
+                format!("  y or n, then {}", app.hint(Command::Send))
             };
             (
                 Row::of(what, Ink::Warning.bold())

@@ -59,7 +59,7 @@ pub(crate) enum Input {
     Withdraw(PromptId, tokio::sync::oneshot::Sender<Option<String>>),
     /// No turn begins for as long as this lives.
     Hold(Weak<()>, tokio::sync::oneshot::Sender<Result<SessionInfo, String>>),
-    Unanswered(u32, u32),
+    Unanswered(proto::Question),
     /// `None` if `tools` could not be reached.
     Errand(Ticket, Option<FromTools>),
     Incident(Incident),
@@ -182,7 +182,7 @@ impl Session {
         let prompt =
             info.turn.as_ref().or(info.queue.first().map(|queued| &queued.prompt)).or(looping.map(|state| &state.id))?;
         let mut leases = self.ledger.shared.leases();
-        leases.grant(prompt).or_else(|| {
+        leases.grant(&info.id, prompt).or_else(|| {
             let grant = self.ledger.audience.newest_grant()?;
             // A loop keeps the approval mode that it began with, and a subagent is resumed only by its parent.
             let (prompt, grant) = match looping.filter(|state| prompt.0.starts_with(&state.id.0)) {
@@ -247,7 +247,7 @@ impl Session {
                 Next::Begin(queued) => {
                     (self.retries, self.stuck, self.alarm) = (0, Stuck::default(), None);
                     self.ledger.begin_turn(queued, &grant.directory)?;
-                    self.ledger.update_rules(&grant)?;
+                    self.ledger.update_instructions(&grant)?;
                 }
                 Next::Step => self.start_step(grant, None, cx)?,
                 Next::Abandon(by) => {
@@ -382,7 +382,7 @@ impl Session {
             Input::Create(client, title, done) => drop(done.send(self.create(client, &title))),
             Input::Delete(client, done) => drop(done.send(self.delete(client))),
             Input::Errand(_, answer) => self.on_errand(answer)?,
-            Input::Unanswered(message, part) => self.answer(message, part, None)?,
+            Input::Unanswered(question) => self.answer(question, None)?,
             Input::Loop(client, order, done) => drop(done.send(self.order_loop(client, order))),
             Input::Withdraw(prompt, reply) => drop(reply.send(self.withdraw(prompt)?)),
             Input::Hold(hold, reply) => {

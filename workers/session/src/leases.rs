@@ -42,11 +42,13 @@ impl Leases {
     }
 
     /// A loop's prompts run under the loop's lease.
-    pub(crate) fn grant(&self, prompt: &PromptId) -> Option<Arc<Grant>> {
+    pub(crate) fn grant(&self, session: &SessionId, prompt: &PromptId) -> Option<Arc<Grant>> {
         let is_own = |held: &PromptId| {
             prompt.0.strip_prefix(&held.0).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))
         };
-        self.held.iter().find(|lease| is_own(&lease.prompt)).map(|lease| lease.grant.clone())
+        // A client chooses its ids, so one may begin with another.
+        let fitting = self.held.iter().filter(|lease| lease.session == *session && is_own(&lease.prompt));
+        fitting.max_by_key(|lease| lease.prompt.0.len()).map(|lease| lease.grant.clone())
     }
 
     /// Replaces any lease for the same prompt. False if there is no room.

@@ -128,6 +128,8 @@ impl Ledger {
     /// `directory` is where the files that the prompt names are looked for.
     pub(crate) fn begin_turn(&mut self, queued: QueuedPrompt, directory: &str) -> Result<()> {
         let (message, QueuedPrompt { prompt, text, kind }) = (self.info.messages, queued);
+        // An attachment needs no approval, and a subagent's prompt is a model's words.
+        let is_users = self.info.parent.is_none();
         self.commit(|batch, _| {
             let words = batch.reader().text(text).or_else(|error| match error {
                 journal::Error::Damaged(_) => Ok(String::new()),
@@ -145,7 +147,8 @@ impl Ledger {
                 return Ok(());
             }
             batch.push(Event::Prompted { prompt, message, text });
-            for (part, path) in (1..).zip(mentions::files(&words, |path| Path::new(directory).join(path).exists())) {
+            let is_attached = |path: &str| is_users && Path::new(directory).join(path).exists();
+            for (part, path) in (1..).zip(mentions::files(&words, is_attached)) {
                 let input = batch.text(json!({ "filePath": path }).to_string());
                 batch.push(Event::Attached { message, part, input, summary: one_line(path, 200) });
             }
@@ -160,10 +163,11 @@ impl Ledger {
     }
 
     /// Between turns only, so that a turn's requests all share their prefix.
-    pub(crate) fn update_rules(&mut self, grant: &Grant) -> Result<()> {
-        let mut rules = crate::rules::read(&self.shared.home, Path::new(&grant.directory), &grant.setup.instructions);
+    pub(crate) fn update_instructions(&mut self, grant: &Grant) -> Result<()> {
+        let mut rules =
+            crate::agents_md::read(&self.shared.home, Path::new(&grant.directory), &grant.setup.instructions);
         grant.redact(&mut rules);
-        let known = self.info.rules.and_then(|text| self.shared.journal().text(text).ok()).unwrap_or_default();
+        let known = self.info.instructions.and_then(|text| self.shared.journal().text(text).ok()).unwrap_or_default();
         if rules == known {
             Ok(())
         } else {

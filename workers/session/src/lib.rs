@@ -4,6 +4,7 @@
 //! committed ([`plan`]), so starting and recovering are one code path.
 
 mod actor;
+mod agents_md;
 mod audience;
 mod background;
 mod connections;
@@ -24,8 +25,8 @@ mod registry;
 mod reply;
 mod retry;
 mod revert;
-mod rules;
 mod subagent;
+mod sweeps;
 mod upkeep;
 
 use anyhow::{Context, Result, bail};
@@ -52,7 +53,7 @@ struct Shared {
     /// The sessions that have an actor, and those that a user is looking at.
     loaded: registry::Registry,
     attended: registry::Registry,
-    sweeps: Mutex<upkeep::Sweeps>,
+    sweeps: Mutex<sweeps::Sweeps>,
     watchers: audience::Watchers,
     network: network::Network,
     /// Each stream and each tool call in flight holds a clone.
@@ -72,7 +73,7 @@ impl Shared {
         self.leases.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn sweeps(&self) -> MutexGuard<'_, upkeep::Sweeps> {
+    fn sweeps(&self) -> MutexGuard<'_, sweeps::Sweeps> {
         self.sweeps.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

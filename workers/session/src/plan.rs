@@ -45,7 +45,7 @@ pub(crate) fn next(session: &SessionInfo, latest: Option<&Message>) -> Next {
         return match tool.state {
             ToolState::Running { .. } => Next::Join(part.no),
             // The question is a subagent's, which is still there.
-            ToolState::Asking { .. } if tool.name == "task" && session.must_checkpoint => Next::Join(part.no),
+            ToolState::Asking { for_subagent: true, .. } => Next::Join(part.no),
             _ if cancelling || !whole => Next::Skip(part.no),
             ToolState::Asking { .. } => Next::Rest,
             _ => Next::Call(part.no),
@@ -135,7 +135,12 @@ mod tests {
         check(Running, Complete, &[ToolState::Pending], Next::Call(0));
         check(Running, Superseded, &[ToolState::Pending], Next::Skip(0));
         check(Cancelling, Complete, &[ToolState::Allowed], Next::Skip(0));
-        check(Running, Complete, &[ToolState::Asking { detail: TEXT, always: Vec::new() }], Next::Rest);
+        check(
+            Running,
+            Complete,
+            &[ToolState::Asking { detail: TEXT, always: Vec::new(), for_subagent: false }],
+            Next::Rest,
+        );
     }
 
     #[test]

@@ -41,9 +41,7 @@ impl Drop for Asker {
 
 impl Asker {
     pub(crate) async fn answer(&mut self, query: Query) -> Answer {
-        let answer =
-            if let Query::Import(steps) = query { self.import(steps).await } else { self.try_to_answer(query).await };
-        answer.unwrap_or_else(|error| Answer::Refused(error.to_string()))
+        self.try_to_answer(query).await.unwrap_or_else(|error| Answer::Refused(error.to_string()))
     }
 
     async fn import(&mut self, steps: Vec<ImportStep>) -> Result<Answer> {
@@ -87,7 +85,7 @@ impl Asker {
         self.shared.journal().session(id)?.context("that session has no messages")
     }
 
-    async fn try_to_answer(&self, query: Query) -> Result<Answer> {
+    async fn try_to_answer(&mut self, query: Query) -> Result<Answer> {
         let journal = || self.shared.journal();
         Ok(match query {
             Query::Prompt { from, backward: true } => Answer::Prompt(journal().prompt_before(&self.session, from)?),
@@ -123,6 +121,9 @@ impl Asker {
                 self.order(self.session.clone(), |reply| Input::Loop(self.client, order, reply)).await?
             }
             Query::Withdraw(prompt) => {
+                let queued = self.info(&self.session)?.queue.into_iter().find(|queued| queued.prompt == prompt);
+                let fits = queued.is_none_or(|queued| queued.text.bytes <= TEXT_BYTES_MAX.into());
+                anyhow::ensure!(fits, "that prompt is too long to take back, and stays in the queue");
                 let text = self.actor(self.session.clone()).await?.ask(|reply| Input::Withdraw(prompt, reply)).await?;
                 Answer::Text { text: text.context("that prompt has just been sent")?, whole: true }
             }
@@ -150,7 +151,7 @@ impl Asker {
             Query::Create(title) => {
                 self.order(self.session.clone(), |reply| Input::Create(self.client, title, reply)).await?
             }
-            Query::Import(_) => Answer::Done,
+            Query::Import(steps) => self.import(steps).await?,
             Query::InUse => {
                 let working = self.shared.leases().all().into_iter().map(|lease| lease.session);
                 Answer::Ids(working.chain(self.shared.attended.all()).collect())

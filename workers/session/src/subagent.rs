@@ -62,8 +62,8 @@ impl Subagent {
                 Ok(()) = self.cancelled.changed() => {}
                 Ok(()) = self.verdicts.changed() => {
                     let verdict = self.verdicts.borrow_and_update().clone();
-                    if let Some((message, part)) = asked {
-                        outbound.send(ToSession::Answer { message, part, verdict }).await?;
+                    if let Some(question) = asked {
+                        outbound.send(ToSession::Answer { question, verdict }).await?;
                     }
                     continue;
                 }
@@ -84,14 +84,14 @@ impl Subagent {
     }
 
     /// Its question, if it has a new one, or else what it is doing.
-    fn news(&self, info: &SessionInfo, asked: &mut Option<(u32, u32)>) -> Option<News> {
+    fn news(&self, info: &SessionInfo, asked: &mut Option<proto::Question>) -> Option<News> {
         let journal = self.shared.journal();
         let latest = journal.message(&info.id, info.messages.checked_sub(1)?).ok()?;
-        let (part, tool) = latest.tools().find(|(_, tool)| !tool.state.is_finished())?;
+        let (_, tool) = latest.tools().find(|(_, tool)| !tool.state.is_finished())?;
         match &tool.state {
-            ToolState::Asking { detail, always } => {
+            ToolState::Asking { detail, always, .. } => {
                 let detail = format!("# The subagent's {}:\n{}", tool.name, journal.text(*detail).ok()?);
-                (asked.replace((latest.no, part.no)) != *asked).then(|| News::Asks { detail, always: always.clone() })
+                (asked.replace(latest.question()?) != *asked).then(|| News::Asks { detail, always: always.clone() })
             }
             _ => Some(News::Progress { tail: format!("{} {}", tool.name, tool.summary), bytes: 0 }),
         }
@@ -100,12 +100,13 @@ impl Subagent {
     fn result(&self, info: &SessionInfo) -> journal::Result<ToolResult> {
         let journal = self.shared.journal();
         let last = journal.message(&info.id, info.messages.saturating_sub(1))?;
-        let text = last
-            .parts
-            .iter()
-            .rfind(|part| part.kind == PartKind::Text)
-            .map(|part| journal.read(part.text.id, 0, ANSWER_BYTES_MAX));
-        let text = String::from_utf8_lossy(&text.transpose()?.unwrap_or_default()).into_owned();
+        let answer = last.parts.iter().rfind(|part| part.kind == PartKind::Text).map(|part| part.text);
+        let bytes = answer.map(|answer| journal.read(answer.id, 0, ANSWER_BYTES_MAX)).transpose()?;
+        let mut text = String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned();
+        if answer.is_some_and(|answer| answer.bytes > ANSWER_BYTES_MAX.into()) {
+            let limit = proto::text::size(ANSWER_BYTES_MAX.into());
+            text += &format!("\n[Cut at {limit}. `skein export {}` has it all.]", info.id);
+        }
         Ok(match (last.state, last.error.as_ref()) {
             (_, Some(error)) => ToolResult::failed(ToolFailure::Error, format!("The subagent failed: {error}")),
             (MessageState::Complete, _) if last.role == proto::Role::Assistant && last.tools().next().is_none() => {

@@ -1,11 +1,10 @@
-//! What is done by itself between turns: retention, and sweeps for summaries.
+//! Retention, in steps that are small enough not to stall a turn.
 
 use crate::Shared;
-use proto::Grant;
 use proto::history::{Freed, Retention};
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use tokio::time::sleep;
 
 /// Off the path of starting, and then seldom.
@@ -13,8 +12,6 @@ const FIRST_COLLECTION: Duration = Duration::from_secs(10);
 const COLLECT_EVERY: Duration = Duration::from_secs(3600);
 /// Between steps, so that whatever a turn has waiting goes first.
 const PAUSE: Duration = Duration::from_millis(1);
-/// A sweep reads the metadata of every message.
-const SWEEP_GAP_MIN: Duration = Duration::from_secs(60);
 
 pub(crate) async fn collect_for_ever(shared: Arc<Shared>, retention: Retention) {
     sleep(FIRST_COLLECTION).await;
@@ -86,42 +83,5 @@ async fn remove_old_files(directory: &Path, age: Duration, freed: &mut Freed) {
         if count % 100 == 99 {
             sleep(PAUSE).await;
         }
-    }
-}
-
-/// When to sweep for summaries, and with whose `small_model`.
-#[derive(Default)]
-pub(crate) struct Sweeps {
-    grant: Option<Arc<Grant>>,
-    /// When a session was last opened or worked in, or a sweep left something to do.
-    stirred: Option<Instant>,
-    swept: Option<Instant>,
-    is_running: bool,
-}
-
-impl Sweeps {
-    pub(crate) fn offer(&mut self, grant: &Arc<Grant>) {
-        if grant.small_model.is_some() && grant.setup.summary.auto {
-            (self.grant, self.stirred) = (Some(grant.clone()), Some(Instant::now()));
-        }
-    }
-
-    /// The grant to sweep with, if it is time. The caller then calls [`Self::ended`].
-    pub(crate) fn due(&mut self, is_busy: bool, now: Instant) -> Option<Arc<Grant>> {
-        if is_busy {
-            self.stirred = Some(now);
-        }
-        let (grant, stirred) = self.grant.clone().zip(self.stirred).filter(|_| !is_busy && !self.is_running)?;
-        let cooldown = grant.setup.summary.cooldown;
-        self.is_running =
-            self.swept.is_none_or(|swept| swept < stirred + cooldown && now >= swept + cooldown.max(SWEEP_GAP_MIN));
-        self.is_running.then(|| {
-            self.swept = Some(now);
-            grant
-        })
-    }
-
-    pub(crate) fn ended(&mut self, has_more: bool) {
-        (self.is_running, self.stirred) = (false, has_more.then(Instant::now).or(self.stirred));
     }
 }

@@ -30,15 +30,13 @@ fn replace(content: &[u8], old: &str, new: &str, all: bool) -> Result<(Vec<u8>, 
     }
     let is_cr_of_crlf = |at: usize| content[at..].starts_with(b"\r\n");
     let plain: Vec<u8> = (0..content.len()).filter(|at| !is_cr_of_crlf(*at)).map(|at| content[at]).collect();
+    let ((old, new), all) = match memmem::find(&plain, old.as_bytes()) {
+        Some(_) => ((old, new), all),
+        None => (crate::loose::fit(String::from_utf8_lossy(&plain).trim_start_matches('\u{feff}'), &old, &new)?, false),
+    };
     let count = match memmem::find_iter(&plain, &old).count() {
-        0 => {
-            let text = String::from_utf8_lossy(&plain);
-            let (old, new) = crate::loose::fit(text.trim_start_matches('\u{feff}'), &old, &new)?;
-            return match memmem::find(&plain, old.as_bytes()) {
-                Some(_) => replace(content, &old, &new, false),
-                None => Err("those lines hold bytes that are not UTF-8. Edit around them.".into()),
-            };
-        }
+        _ if old == new => return Err("oldString and newString are the same, but for white space.".into()),
+        0 => return Err("those lines hold bytes that are not UTF-8. Edit around them.".into()),
         count if count > 1 && !all => {
             let line = |at: usize| (memchr::memchr_iter(b'\n', &plain[..at]).count() + 1).to_string();
             let lines: Vec<_> = memmem::find_iter(&plain, &old).take(8).map(line).collect();

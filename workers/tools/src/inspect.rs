@@ -6,25 +6,28 @@ use host::Home;
 use proto::tools::{Inspection, Job, ToolResult};
 use proto::{Approval, ToolCall, ToolFailure};
 
+fn ruling(home: &Home, job: &Job, call: &ToolCall) -> Ruling {
+    let grant = &job.grant;
+    let skills = grant.setup.skills.iter().filter_map(|skill| skill.path.parent().map(Into::into));
+    let readable: Vec<_> = skills.chain([home.output()]).collect();
+    let rules = permission::Rules {
+        own: &[&grant.setup.rules[..], &grant.agent.rules].concat(),
+        inherited: &[&grant.setup.inherited[..], &grant.agent.inherited].concat(),
+        restrictions: &grant.agent.restrictions,
+        saved: &host::approvals::read(home, &grant.directory),
+    };
+    permission::judge(call, &Place::of(home, job, &|| false), &readable, rules, grant.agent.is_read_only)
+}
+
+pub(crate) fn denies_reading(home: &Home, job: &Job, path: &std::path::Path) -> bool {
+    let read = ToolCall::Read { path: path.to_string_lossy().into(), offset: None, limit: None };
+    matches!(ruling(home, job, &read), Ruling::Deny(_))
+}
+
 /// It blocks.
 pub(crate) fn inspect(home: &Home, job: &Job) -> Inspection {
     let (place, grant) = (Place::of(home, job, &|| false), &job.grant);
-    let skills = grant.setup.skills.iter().filter_map(|skill| skill.path.parent().map(Into::into));
-    let readable: Vec<_> = skills.chain([home.output()]).collect();
-    let (rules, saved) =
-        ([&grant.setup.rules[..], &grant.agent.rules].concat(), host::approvals::read(home, &grant.directory));
-    let (remarks, always) = match permission::judge(
-        &job.call,
-        &place,
-        &readable,
-        permission::Rules {
-            own: &rules,
-            inherited: &[&grant.setup.inherited[..], &grant.agent.inherited].concat(),
-            restrictions: &grant.agent.restrictions,
-            saved: &saved,
-        },
-        grant.agent.is_read_only,
-    ) {
+    let (remarks, always) = match ruling(home, job, &job.call) {
         Ruling::Deny(why) => return Inspection::Refused(ToolResult::failed(ToolFailure::Denied, why)),
         Ruling::Ask { remarks, always }
             if grant.approval != Approval::Allow && !matches!(job.call, ToolCall::Question { .. }) =>

@@ -10,6 +10,7 @@ mod checkpoint;
 mod connections;
 mod diff;
 mod edit;
+mod expand;
 mod fetch;
 mod image;
 mod inspect;
@@ -94,12 +95,14 @@ struct Place<'a> {
     directory: &'a Path,
     user_home: Option<&'a Path>,
     is_halted: &'a (dyn Fn() -> bool + Sync),
+    /// Whether a rule denies reading a file that a search has come across.
+    is_denied: &'a (dyn Fn(&Path) -> bool + Sync),
 }
 
 impl<'a> Place<'a> {
     fn of(home: &'a Home, job: &'a Job, is_halted: &'a (dyn Fn() -> bool + Sync)) -> Self {
         let (directory, user_home) = (Path::new(&job.grant.directory), job.grant.variable("HOME").map(Path::new));
-        Self { home, session: &job.key.session.0, directory, user_home, is_halted }
+        Self { home, session: &job.key.session.0, directory, user_home, is_halted, is_denied: &|_| false }
     }
 
     fn resolve(&self, path: &str) -> PathBuf {
@@ -159,7 +162,14 @@ mod fixture {
         }
 
         pub(crate) fn place(&self) -> Place<'_> {
-            Place { home: &self.1, session: "s", directory: self.0.path(), user_home: None, is_halted: &|| false }
+            Place {
+                home: &self.1,
+                session: "s",
+                directory: self.0.path(),
+                user_home: None,
+                is_halted: &|| false,
+                is_denied: &|_| false,
+            }
         }
 
         pub(crate) fn call(&self, tool: &str, arguments: &str) -> Result<String, String> {

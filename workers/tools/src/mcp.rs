@@ -42,6 +42,11 @@ struct Server {
     last_exit: Option<String>,
 }
 
+/// The library puts the name of its transport's type before the cause.
+fn briefly(error: &str) -> String {
+    one_line(error.split_once("] error: ").map_or(error, |(_, cause)| cause), 300)
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Servers(Arc<Mutex<Vec<Server>>>);
 
@@ -168,7 +173,7 @@ impl Servers {
             Ok(Err(error)) => {
                 let why = match self.ended(session, &settings.name).await {
                     Some(why) => format!("the server {why}"),
-                    None => format!("the server failed ({})", one_line(&error.to_string(), 300)),
+                    None => format!("the server failed ({})", briefly(&error.to_string())),
                 };
                 return Ok(ToolResult::unknown(&why));
             }

@@ -2,6 +2,7 @@
 
 use crate::calls::Input;
 use crate::mcp::Servers;
+use crate::permission::real;
 use crate::seen::Seen;
 use crate::{HaltSignal, Path, Place, halted};
 use host::Home;
@@ -22,7 +23,8 @@ pub(crate) async fn run(home: Home, servers: Servers, job: Job, mut signal: Halt
                 let job = job.clone();
                 let run = move || {
                     let is_halted = || seen.borrow().is_some();
-                    let place = Place::of(&home, &job, &is_halted);
+                    let is_denied = |path: &Path| crate::inspect::denies_reading(&home, &job, path);
+                    let place = Place { is_denied: &is_denied, ..Place::of(&home, &job, &is_halted) };
                     match &job.call {
                         ToolCall::Skill { name } => crate::read::skill(&job.grant.setup.skills, name),
                         call => {
@@ -47,16 +49,14 @@ pub(crate) async fn run(home: Home, servers: Servers, job: Job, mut signal: Halt
         result = work => result,
     };
     let hooks = changed.filter(|_| result.failure.is_none()).and_then(|path| {
-        let hooks = job
-            .grant
-            .setup
-            .after_edit
-            .iter()
-            .filter(|hook| proto::setup::wildcard(&hook.files, path.trim_start_matches("./")));
+        let (hooks, place) = (&job.grant.setup.after_edit, Place::of(&own_home, &job, &|| false));
+        let path = (!hooks.is_empty()).then(|| real(&place.resolve(path)))?;
+        let name = path.strip_prefix(real(place.directory)).unwrap_or(&path).to_string_lossy();
+        let hooks = hooks.iter().filter(|hook| proto::setup::wildcard(&hook.files, &name));
         let command = hooks.map(|hook| format!("({}\n) || exit", hook.command)).collect::<Vec<_>>().join("\n");
         // The name goes in the environment, so that it is never read as shell; nor, with this, as an option.
         let mut grant = (*job.grant).clone();
-        grant.env.push(("FILE".into(), Path::new(&job.grant.directory).join(path).into()));
+        grant.env.push(("FILE".into(), path.into()));
         let call = ToolCall::Bash {
             command: Some(command).filter(|command| !command.is_empty())?,
             timeout_ms: None,

@@ -8,6 +8,9 @@ use proto::ToolCall;
 use proto::setup::{Action, OUTSIDE, Rule, SENSITIVE, literally, wildcard};
 use std::path::{Component, Path, PathBuf};
 
+/// Rules and remarks must all be shown with the question.
+const ALWAYS_MAX: usize = 5;
+
 /// One permission.
 struct Need {
     tool: String,
@@ -92,9 +95,15 @@ impl Needs<'_> {
     }
 
     fn command(&mut self, command: &str, is_read_only_agent: bool) {
-        let (place, mut directory) = (self.place, self.place.directory.to_owned());
-        let resolve =
-            |directory: &Path, word: &str| Place { directory, ..*place }.resolve(if word == "~" { "~/" } else { word });
+        /// Each `cd` that may or may not happen doubles them.
+        const DIRECTORIES_MAX: usize = 8;
+        // Every directory that the shell may be in, and where the latest `cd` leads from each.
+        let (place, mut directories, mut entered) = (self.place, vec![self.place.directory.to_owned()], Vec::new());
+        let resolve = |directories: &[PathBuf], word: &str| -> Vec<PathBuf> {
+            let word = if word == "~" { "~/" } else { word };
+            directories.iter().map(|directory| Place { directory, ..*place }.resolve(word)).collect()
+        };
+        let (mut looks, mut is_understood) = (crate::expand::LOOKS_MAX, true);
         for effect in shell::effects(command) {
             match effect {
                 Effect::Run(words) => {
@@ -104,26 +113,44 @@ impl Needs<'_> {
                     for word in words[1..].iter().map(|word| {
                         word.strip_prefix('-').and_then(|o| o.split_once('=')).map_or(&**word, |(_, value)| value)
                     }) {
-                        let path = resolve(&directory, word);
-                        // A word such as `/api/users` is no path, unless something is there.
-                        let is_somewhere =
-                            path.ancestors().any(|above| above.parent().is_some() && above.symlink_metadata().is_ok());
-                        if word == "/" || (is_somewhere && word != "/dev/null" && word.len() < 1024) {
-                            self.path("read", &path);
+                        for path in resolve(&directories, word) {
+                            // A word such as `/api/users` is no path, unless something is there.
+                            let is_somewhere = path
+                                .ancestors()
+                                .any(|above| above.parent().is_some() && above.symlink_metadata().is_ok());
+                            if word == "/" || (is_somewhere && word != "/dev/null" && word.len() < 1024) {
+                                self.path("read", &path);
+                            }
                         }
                     }
                     if words[0] == "cd" || words[0] == "pushd" {
-                        directory = real(&resolve(&directory, words.get(1).map_or("~", String::as_str)));
-                        self.path("read", &directory);
+                        let to = words[1..].iter().find(|word| !word.starts_with('-')).map_or("~", String::as_str);
+                        entered = resolve(&directories, to).iter().map(|path| real(path)).collect();
+                        entered.iter().for_each(|directory| self.path("read", directory));
+                        directories.extend_from_slice(&entered);
+                        is_understood &= directories.len() <= DIRECTORIES_MAX;
+                        directories.truncate(DIRECTORIES_MAX);
+                    }
+                }
+                Effect::Lasts if entered.iter().all(|directory| directory.is_dir()) => directories.clone_from(&entered),
+                Effect::Lasts => {}
+                Effect::Glob(word) => {
+                    for (directory, pattern) in directories.iter().zip(resolve(&directories, &word)) {
+                        let found = crate::expand::matches(directory, &pattern, &mut looks);
+                        is_understood &= found.is_some();
+                        found.iter().flatten().for_each(|path| self.path("read", path));
                     }
                 }
                 Effect::MayRun(words) => self.add("bash", &words.join(" "), Action::Allow, None, false),
                 Effect::Write(target) if !target.contains(['$', '`']) => {
-                    self.path("edit", &resolve(&directory, &target))
+                    resolve(&directories, &target).iter().for_each(|path| self.path("edit", path))
                 }
-                Effect::Read(target) => self.path("read", &resolve(&directory, &target)),
-                Effect::Unknown | Effect::Write(_) => self.add("bash", command, Action::Ask, None, true),
+                Effect::Read(target) => resolve(&directories, &target).iter().for_each(|path| self.path("read", path)),
+                Effect::Unknown | Effect::Write(_) => is_understood = false,
             }
+        }
+        if !is_understood {
+            self.add("bash", command, Action::Ask, None, true);
         }
     }
 }
@@ -219,17 +246,14 @@ pub(crate) fn judge(
                 SENSITIVE => Some(format!("{} may hold secrets, or decide what runs", need.subject)),
                 _ => None,
             };
-            remarks.extend(remark.filter(|remark| !remarks.contains(remark)));
+            remarks.extend(remark.filter(|remark| remarks.len() < ALWAYS_MAX && !remarks.contains(remark)));
             always.extend(
                 need.always
                     .map(|pattern| Rule::new(&need.tool, pattern, Action::Allow))
-                    .filter(|rule| !always.contains(rule)),
+                    .filter(|rule| always.len() <= ALWAYS_MAX && !always.contains(rule)),
             );
         }
     }
-    /// They must all be shown with the question.
-    const ALWAYS_MAX: usize = 5;
-    remarks.truncate(ALWAYS_MAX);
     if asks {
         Ruling::Ask { remarks, always: if can_save && always.len() <= ALWAYS_MAX { always } else { Vec::new() } }
     } else {
@@ -316,6 +340,7 @@ mod tests {
                 "find . -delete",
                 "for f in a; do rm $f; done",
                 "r\\\nm x",
+                "git log # \\\nrm x",
                 "time env bash -lc 'rm x'",
             ],
         );
@@ -370,6 +395,7 @@ mod tests {
                 "ls > docs",
                 "@write docs/a",
                 "sort -o a b",
+                "sort --compress=x a",
                 "git diff --output=a",
                 "cat $X",
             ],

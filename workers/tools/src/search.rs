@@ -146,7 +146,12 @@ pub(crate) fn grep(
         if path != root && crate::permission::is_env_file(path) {
             return;
         }
+        // Judged only once it has a match, since that costs more than searching it.
+        let is_denied = std::cell::LazyCell::new(|| (place.is_denied)(path));
         let sink = sinks::Lossy(|number, line| {
+            if *is_denied {
+                return Ok(false);
+            }
             let line = line.trim_end();
             let cut = if line.len() > LINE_BYTES_MAX { "…" } else { "" };
             Ok(lock(results).add(name, number, format!(":{number}: {}{cut}", head(line, LINE_BYTES_MAX))))

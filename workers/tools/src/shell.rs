@@ -23,11 +23,11 @@ const INERT: &str = "program list pipeline subshell compound_statement redirecte
 
 const READERS: &str = "ls cat head tail wc pwd echo true false cd grep egrep rg find diff cmp stat file du df which basename dirname \
     realpath cut tr nl sort jq tree";
-const GIT_READERS: &str = "status log diff show blame grep ls-files ls-tree rev-parse describe shortlog merge-base";
+const GIT_READERS: &str = "status log diff show blame ls-files ls-tree rev-parse describe shortlog merge-base";
 
-/// Options with which one of those writes, or runs another program.
-const WRITING_OPTIONS: &str =
-    "-exec -ok -delete -fprint -fls --pre --hostname-bin --output --ext-diff --open-files -O --compress-program";
+/// Options with which one of those writes, or runs another program. A long one may be abbreviated.
+const WRITING_STARTS: &str = "-exec -ok -delete -fprint -fls -O";
+const WRITING_OPTIONS: &str = "pre hostname-bin output ext-diff compress-program";
 
 fn is_in(list: &str, word: &str) -> bool {
     list.split_whitespace().any(|known| known == word)
@@ -41,6 +41,10 @@ pub(crate) enum Effect {
     MayRun(Vec<String>),
     Write(String),
     Read(String),
+    /// An argument that the shell replaces with the paths that match it.
+    Glob(String),
+    /// The `cd` just before is sure to be run, and by the shell itself.
+    Lasts,
     Unknown,
 }
 
@@ -55,6 +59,11 @@ fn parse(source: &str, depth: usize, found: &mut Vec<Effect>) {
     // The grammar reads a line continuation, or a carriage return, as a space, and bash does not.
     let may_parse =
         source.len() <= COMMAND_BYTES_MAX && parser.set_language(&tree_sitter_bash::LANGUAGE.into()).is_ok();
+    // In these, bash may not join the lines after all.
+    if may_parse && source.contains("\\\n") && ["#", "<<", "\\\\\n"].iter().any(|mark| source.contains(mark)) {
+        found.push(Effect::Unknown);
+        parse(&source.replace("\\\n", " \n"), depth + 10, found);
+    }
     let source = source.replace("\\\n", "");
     let Some(tree) = may_parse.then(|| parser.parse(&source, None)).flatten() else {
         return found.push(Effect::Unknown);
@@ -78,6 +87,27 @@ fn word(node: Node<'_>, source: &str) -> String {
         }
         _ => text.into(),
     }
+}
+
+fn is_glob(node: Node<'_>, source: &str) -> bool {
+    match node.kind() {
+        "word" => source[node.byte_range()].contains(['*', '?', '[']),
+        "concatenation" => node.named_children(&mut node.walk()).any(|child| is_glob(child, source)),
+        _ => false,
+    }
+}
+
+/// Whether a command begins a statement of the outermost shell, and is not in a pipeline or the background.
+fn is_sure(command: Node<'_>, depth: usize) -> bool {
+    let line: Vec<_> = std::iter::successors(Some(command), Node::parent).collect();
+    let [.., statement, _program] = line[..] else { return false };
+    let begins = |above: &Node<'_>| {
+        is_in("list redirected_statement pipeline", above.kind()) && above.start_byte() == command.start_byte()
+    };
+    line.len() == depth + 1
+        && is_in("list program", line[1].kind())
+        && line[1..depth].iter().all(begins)
+        && statement.next_sibling().is_none_or(|next| next.kind() != "&")
 }
 
 fn visit(node: Node<'_>, source: &str, depth: usize, found: &mut Vec<Effect>) {
@@ -104,10 +134,21 @@ fn visit(node: Node<'_>, source: &str, depth: usize, found: &mut Vec<Effect>) {
                         .map(|extra| word(extra, source)),
                 );
             }
+            let globs: Vec<_> = children.iter().filter(|child| is_glob(**child, source)).collect();
+            found.extend(globs.iter().map(|glob| Effect::Glob(word(**glob, source))));
+            let moves = words.first().is_some_and(|program| is_in("cd pushd", program));
             run(words, depth, found);
+            let is_looped = || std::iter::successors(Some(node), Node::parent).any(|up| up.kind() == "while_statement");
+            if moves && (!globs.is_empty() || is_looped()) {
+                found.push(Effect::Unknown);
+            } else if moves && is_sure(node, depth) {
+                found.push(Effect::Lasts);
+            }
         }
         "file_redirect" => {
-            let target = node.child_by_field_name("destination").map(|target| word(target, source)).unwrap_or_default();
+            let destination = node.child_by_field_name("destination");
+            found.extend(destination.filter(|target| is_glob(*target, source)).map(|_| Effect::Unknown));
+            let target = destination.map(|target| word(target, source)).unwrap_or_default();
             let operator = text.trim_start_matches(|c: char| c.is_ascii_digit());
             let is_descriptor =
                 operator[1..].starts_with('&') && target.chars().all(|c| c.is_ascii_digit() || c == '-');
@@ -169,7 +210,10 @@ fn run(words: Vec<String>, depth: usize, found: &mut Vec<Effect>) {
 }
 
 pub(crate) fn is_read_only(words: &[String]) -> bool {
-    let writes = |word: &String| WRITING_OPTIONS.split(' ').any(|option| word.starts_with(option));
+    let writes = |word: &String| match word.strip_prefix("--").and_then(|long| long.split('=').next()) {
+        Some(name) => !name.is_empty() && WRITING_OPTIONS.split(' ').any(|option| option.starts_with(name)),
+        None => WRITING_STARTS.split(' ').any(|start| word.starts_with(start)),
+    };
     let has_output = |word: &String| {
         word.starts_with("--o") || (word.starts_with('-') && !word.starts_with("--") && word.contains(['o', 'C']))
     };

@@ -41,8 +41,7 @@ struct Turn {
 /// An approval that the editor has been asked for.
 struct Asked {
     request: String,
-    message: u32,
-    part: u32,
+    question: proto::Question,
 }
 
 struct Session {
@@ -208,11 +207,9 @@ impl Session {
                     Some(number) => Verdict::Words(number.into()),
                 };
                 // On a connection of its own, so that no news is passed over; and if that fails, it is asked again.
-                if let Some(&Asked { message, part, .. }) = self.asked.as_ref().filter(|asked| asked.request == request)
-                {
-                    let reply = async {
-                        Asking::open(&self.home, &self.id, &self.grant).await?.reply(message, part, verdict).await
-                    };
+                if let Some(&Asked { question, .. }) = self.asked.as_ref().filter(|asked| asked.request == request) {
+                    let reply =
+                        async { Asking::open(&self.home, &self.id, &self.grant).await?.reply(question, verdict).await };
                     if reply.await.is_err() {
                         self.asked = None;
                     }
@@ -272,7 +269,7 @@ impl Session {
             self.reader.message(&self.id, no)?,
             Teller { reader: &self.reader, session: &self.id, directory: self.grant.directory.as_ref() },
         );
-        let Some((part, tool @ proto::Tool { state: ToolState::Asking { detail, always }, .. })) = message.asking()
+        let Some((part, tool @ proto::Tool { state: ToolState::Asking { detail, always, .. }, .. })) = message.asking()
         else {
             return Ok(());
         };
@@ -292,7 +289,7 @@ impl Session {
         options.push(option("reject", "No", "reject_once"));
         let parameters = json!({ "sessionId": self.id, "toolCall": teller.call(no, part, tool)?, "options": options });
         wire::send(json!({ "id": request, "method": "session/request_permission", "params": parameters }));
-        self.asked = Some(Asked { request, message: no, part: part.no });
+        self.asked = message.question().map(|question| Asked { request, question });
         Ok(())
     }
 }

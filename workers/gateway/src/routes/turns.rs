@@ -104,11 +104,7 @@ async fn submit(gateway: &Gateway, session: &SessionInfo, order: Order, kind: Pr
         Model::Parts(ModelName { provider, id }) => format!("{provider}/{id}"),
         Model::Name(name) => name,
     });
-    let directory =
-        (!std::path::Path::new(&session.directory).is_dir()).then(|| gateway.serving.grant.directory.clone());
-    let prepared = gateway
-        .prepare(Wish { session: Some(session.id.clone()), directory, model, agent: order.agent, yes: false })
-        .await?;
+    let prepared = gateway.prepare(Wish { model, agent: order.agent, ..gateway.wish_for(session) }).await?;
     let text = match (kind, order.prompt) {
         (PromptKind::Shell, _) => order.command,
         (_, Some(Words { text })) => text,
@@ -235,7 +231,7 @@ async fn reply(gateway: &Gateway, id: &str, verdict: Verdict) -> Result<Json<boo
         .and_then(|session| shapes::request(&gateway.store.get(), session))
         .filter(|request| request.id == id);
     let (session, request) = session.zip(request).ok_or_else(|| Error::missing("unanswered request", id))?;
-    gateway.open(&session).await?.reply(request.message, request.part, verdict).await?;
+    gateway.open(&session).await?.reply(request.question, verdict).await?;
     Ok(Json(true))
 }
 

@@ -39,6 +39,9 @@ impl App {
         }
         let fits = change(&mut self.editor);
         self.refuse_unless(fits);
+        if self.editor.text().strip_suffix('/') == Some(&std::mem::take(&mut self.undone_prompt)) && length > 0 {
+            self.editor.set("/");
+        }
         self.recalled = None;
         let mention = self.mention().map(str::to_owned);
         if mention.is_none() {
@@ -115,11 +118,19 @@ impl App {
         let text = self.editor.text().trim_end();
         if let Some((verdict, question)) = self.verdict(text).zip(self.question()) {
             if self.begun_at_question == Some(question) {
-                self.answer(verdict);
-                return drop(self.editor.take());
+                if self.shown.question == Some(question) {
+                    self.editor.take();
+                }
+                return self.answer(verdict);
+            }
+            self.transcript.go_to(None);
+            // Words are kept: they are work, and they approve nothing.
+            if matches!(verdict, proto::client::Verdict::Words(_)) {
+                self.begun_at_question = Some(question);
+                return self
+                    .warn("That was begun before the question was on screen. Send it again if it is the answer.");
             }
             self.editor.set("");
-            self.transcript.go_to(None);
             return self.warn("That was begun before the question was on screen. Read it, then answer again.");
         }
         if let Some(prompt) = Template::expand(&self.attachment.templates, text) {

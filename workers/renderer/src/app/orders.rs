@@ -35,8 +35,9 @@ impl App {
         };
         let lines = report.lines(how).join("\n");
         if how.apply {
-            if !how.redo && self.editor.text().is_empty() {
+            if ["", &self.undone_prompt].contains(&self.editor.text()) {
                 self.editor.set(&report.prompt);
+                self.undone_prompt = report.prompt;
             }
             return self.tell(lines);
         }
@@ -74,9 +75,9 @@ impl App {
 
     /// Only a question that is on screen can be answered. One that is not is brought there.
     pub(super) fn answer(&mut self, verdict: Verdict) {
-        if let Some((message, part)) = self.question() {
-            if self.shown.question == Some((message, part)) {
-                self.effects.push(Effect::Send(ToSession::Answer { message, part, verdict }));
+        if let Some(question) = self.question() {
+            if self.shown.question == Some(question) {
+                self.effects.push(Effect::Send(ToSession::Answer { question, verdict }));
             }
             self.transcript.go_to(None);
         }

@@ -113,7 +113,7 @@ impl Rig {
 
     fn ask(&mut self, tool: &str, detail: &str) {
         let ((message, part), detail) = (self.call(tool, "src/lib.rs"), self.text(detail));
-        self.event(Event::PermissionAsked { message, part, detail, always: Vec::new() });
+        self.event(Event::PermissionAsked { message, part, detail, always: Vec::new(), for_subagent: false });
     }
 
     fn end(&mut self) {
@@ -279,6 +279,22 @@ fn an_approval_cannot_be_answered_by_accident() {
         rig.keys(keys);
         assert_eq!(rig.answers(), wanted, "{before:?} {keys:?}");
     }
+}
+
+#[test]
+fn an_answer_begun_for_one_question_of_a_subagent_does_not_approve_its_next() {
+    let mut rig = Rig::new();
+    rig.turn("go");
+    rig.ask("task", "ls");
+    rig.frame();
+    rig.keys("y");
+    let (proto::Question { message, part, .. }, detail) = (rig.app.question().unwrap(), rig.text("rm -r build"));
+    rig.event(Event::PermissionAsked { message, part, detail, always: Vec::new(), for_subagent: true });
+    rig.frame();
+    rig.keys("\r");
+    assert_eq!(rig.answers(), [false; 0]);
+    rig.keys("y\r");
+    assert_eq!(rig.answers(), [true]);
 }
 
 #[test]

@@ -3,23 +3,17 @@
 use super::{Activity, Cx, Doing, Input, Session};
 use proto::client::Verdict;
 use proto::tools::ToolResult;
-use proto::{Event, SessionStatus, ToolCall, ToolFailure, ToolState};
+use proto::{Event, Question, SessionStatus, ToolCall, ToolFailure, ToolState};
 
 const DENIED: &str = "The user denied this call. Do not try it another way; ask what they would like instead.";
 const UNANSWERED: &str = "Nobody answered in time, so this was denied. Go on with what can be done without it.";
 
 impl Session {
     /// An answer that is late, or comes second from another terminal, is ignored. `None` is a timeout.
-    pub(super) fn answer(&mut self, message: u32, part: u32, verdict: Option<Verdict>) -> journal::Result<()> {
-        let asking = self
-            .ledger
-            .latest
-            .as_ref()
-            .filter(|latest| latest.no == message && self.ledger.info.status == SessionStatus::Waiting);
-        let state = asking
-            .and_then(|latest| latest.asking())
-            .filter(|(asked, _)| asked.no == part)
-            .map(|(_, tool)| tool.state.clone());
+    pub(super) fn answer(&mut self, question: Question, verdict: Option<Verdict>) -> journal::Result<()> {
+        let Question { message, part, .. } = question;
+        let asking = self.ledger.latest.as_ref().filter(|_| self.question() == Some(question));
+        let state = asking.and_then(|latest| latest.asking()).map(|(_, tool)| tool.state.clone());
         let (Some(ToolState::Asking { always, .. }), Some(grant)) = (state, self.grant()) else { return Ok(()) };
         self.alarm = None;
         if let Some(Activity { kind: Doing::Calling { verdicts, .. }, .. }) = &self.activity {
@@ -34,7 +28,7 @@ impl Session {
                     message,
                     part,
                     incarnation: super::calls::SUBAGENT.into(),
-                    changes: true,
+                    may_change_files: true,
                 });
                 Ok(())
             });
@@ -75,12 +69,13 @@ impl Session {
 
     /// A loop's question is not waited on for ever.
     pub(super) fn time_question(&mut self, cx: &mut Cx) {
-        let asked = self.ledger.latest.as_ref().and_then(|latest| Some((latest.no, latest.asking()?.0.no)));
-        let asked = asked.filter(|_| {
-            self.ledger.info.status == SessionStatus::Waiting && self.alarm.is_none() && self.running_loop().is_some()
-        });
-        if let Some(((message, part), grant)) = asked.and_then(|asked| Some((asked, self.grant()?))) {
-            self.alarm = Some(cx.after(grant.setup.approval_timeout, Input::Unanswered(message, part)));
+        let question = self.question().filter(|_| self.alarm.is_none() && self.running_loop().is_some());
+        if let Some((question, grant)) = question.and_then(|question| Some((question, self.grant()?))) {
+            self.alarm = Some(cx.after(grant.setup.approval_timeout, Input::Unanswered(question)));
         }
+    }
+
+    fn question(&self) -> Option<Question> {
+        self.ledger.latest.as_ref()?.question().filter(|_| self.ledger.info.status == SessionStatus::Waiting)
     }
 }

@@ -125,9 +125,7 @@ impl Session {
                 Err(result) => self.finish(part, result)?,
             },
             News::Asks { .. } if self.ledger.info.status == SessionStatus::Cancelling => {}
-            News::Asks { detail, always } => {
-                self.ask(part, detail, always)?;
-            }
+            News::Asks { detail, always } => self.ask(part, detail, always, true)?,
             News::Progress { tail, bytes } => {
                 if checkpoints.is_due() {
                     self.ledger.commit_event(|batch| Event::ToolProgress {
@@ -190,7 +188,7 @@ impl Session {
                 return Ok(Err(ToolResult::failed(ToolFailure::Denied, proto::tools::NOBODY_TO_APPROVE)));
             }
             (_, Some(Inspection::Ask { detail, always })) => {
-                self.ask(part, detail, always)?;
+                self.ask(part, detail, always, false)?;
                 return Ok(Ok(None));
             }
             _ => match self.helper(&job.call) {
@@ -200,7 +198,7 @@ impl Session {
                         message,
                         part,
                         incarnation: SUBAGENT.into(),
-                        changes: true,
+                        may_change_files: true,
                     })?;
                     return Ok(Ok(None));
                 }
@@ -208,16 +206,22 @@ impl Session {
                     message,
                     part,
                     incarnation,
-                    changes: job.call.may_change_files(),
+                    may_change_files: job.call.may_change_files(),
                 })?,
             },
         }
         Ok(Ok(Some(ToTools::Run(job))))
     }
 
-    fn ask(&mut self, part: u32, detail: String, always: Vec<Rule>) -> journal::Result<()> {
+    fn ask(&mut self, part: u32, detail: String, always: Vec<Rule>, for_subagent: bool) -> journal::Result<()> {
         let message = self.ledger.message_no();
-        self.ledger.commit_event(|batch| Event::PermissionAsked { message, part, detail: batch.text(detail), always })
+        self.ledger.commit_event(|batch| Event::PermissionAsked {
+            message,
+            part,
+            detail: batch.text(detail),
+            always,
+            for_subagent,
+        })
     }
 
     fn finish(&mut self, part: u32, result: ToolResult) -> journal::Result<()> {

@@ -27,7 +27,7 @@ impl Session {
             (LoopOrder::Start(id, _), Some(running)) if running.id == id => Ok(()),
             (LoopOrder::Start(..), Some(_)) => return Err("this session has a loop already; stop it first".into()),
             (LoopOrder::Start(id, request), None) => return self.start_loop(id, request, grant),
-            (_, None) => return Err("this session has no loop".into()),
+            (_, None) => return Err("this session has no loop, or it has ended".into()),
             (LoopOrder::Pause, Some(state)) => {
                 self.ledger.commit_event(|_| Event::LoopUpdated { state: Loop { is_paused: true, ..*state }.into() })
             }
@@ -92,7 +92,7 @@ impl Session {
                 (batch.text(format!("{prompt}\n\n({how})")), until.map(|command| batch.text(command)));
             let state = Loop {
                 id,
-                prompt,
+                text: prompt,
                 until,
                 limits,
                 approval: grant.approval,
@@ -166,7 +166,7 @@ impl Session {
                 return Ok(false);
             }
             Move::Note => None,
-            Move::Round => Some((state.prompt, PromptKind::Say)),
+            Move::Round => Some((state.text, PromptKind::Say)),
             Move::Check => state.until.map(|command| (command, PromptKind::Shell)),
         };
         let prompt = PromptId(format!("{}-{}", state.id, self.ledger.info.seq));

@@ -29,7 +29,7 @@ impl Session {
             ToSession::Open { .. } | ToSession::Watch | ToSession::Query(..) => {
                 Ok(FromSession::Failed { reason: "this connection has a session already".into() })
             }
-            ToSession::Answer { message, part, verdict } => return self.answer(message, part, Some(verdict)),
+            ToSession::Answer { question, verdict } => return self.answer(question, Some(verdict)),
             ToSession::Prompt(Prompt { id: prompt, text, kind }) => Ok(match self.admit(client, &prompt, text, kind) {
                 Ok(()) => FromSession::Accepted { prompt },
                 Err(reason) => FromSession::Refused { prompt, reason },

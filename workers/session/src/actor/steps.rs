@@ -139,7 +139,7 @@ impl Session {
         let budget =
             context::budget_bytes(&model, info.context_limit, self.learned.bytes_per_token).min(self.learned.budget);
         journal.snapshot(|| {
-            let rules = info.rules.and_then(|rules| journal.text(rules).ok()).unwrap_or_default();
+            let rules = info.instructions.and_then(|text| journal.text(text).ok()).unwrap_or_default();
             let context = Context::load(
                 &journal,
                 info,

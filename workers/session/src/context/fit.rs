@@ -40,13 +40,13 @@ impl Context<'_> {
     /// Only the model that made a seal can read it. Reasoning that would fill half the context is not worth its room.
     pub(super) fn seal(&self, message: &Message, part: &Part) -> Option<TextRef> {
         part.seal.filter(|_| part.kind != PartKind::Reasoning || part.text.bytes as usize <= self.budget / 2).filter(
-            |_| message.model.as_ref() == Some(&self.model_name) && message.no >= self.session.scope.plain_before,
+            |_| message.model.as_ref() == Some(&self.model_name) && message.no >= self.session.scope.stripped_before,
         )
     }
 
     pub(super) fn image(&self, message: &Message, part: &Part, pruned_before: u32) -> Option<TextRef> {
-        let is_shown =
-            message.no >= pruned_before.max(self.session.scope.plain_before) && self.model.facts.images != Some(false);
+        let is_shown = message.no >= pruned_before.max(self.session.scope.stripped_before)
+            && self.model.facts.images != Some(false);
         part.tool()?.image.filter(|_| is_shown)
     }
 

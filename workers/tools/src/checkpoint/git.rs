@@ -35,7 +35,7 @@ impl Status {
 
 fn run(grant: &Grant, directory: &Path, arguments: &[&str], bytes_max: u64) -> Result<Vec<u8>, String> {
     let mut command = Command::new("git");
-    // A repository's own config must not get to run a program just because a checkpoint is taken.
+    // A monitor would be left running. Filters stay on, since without them a file of LFS or git-crypt is restored wrong.
     command
         .args(["--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=false"])
         .args(arguments)

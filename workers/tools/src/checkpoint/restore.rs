@@ -4,7 +4,7 @@ use super::store::{Store, Version};
 use super::{Change, Changes, git};
 use proto::query::{Revert, RevertReport, TEXT_BYTES_MAX};
 use proto::tools::Turn;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -87,7 +87,7 @@ pub(crate) fn revert(store: &mut Store<'_>, turns: &[Turn], how: Revert) -> Reve
 
     let mut undone =
         turns.first().and_then(|turn| store.load::<Changes>(turn, "undone")).filter(|_| !how.redo).unwrap_or_default();
-    let mut due = Vec::new();
+    let (mut due, mut kept) = (Vec::new(), BTreeSet::new());
     for (path, Change { before, after }) in
         files.into_iter().filter(|(path, change)| !store.is_at(path, &change.before)).collect::<Vec<_>>()
     {
@@ -101,8 +101,9 @@ pub(crate) fn revert(store: &mut Store<'_>, turns: &[Turn], how: Revert) -> Reve
         add_diff(&mut report.diff, &name, store.content(&now), wanted);
         if is_conflict && !how.force {
             report.conflicts.push(name);
+            kept.insert(path);
         } else {
-            undone.files.entry(path.clone()).or_insert(Change { before: now, after: before.clone() });
+            undone.files.insert(path.clone(), Change { before: now, after: before.clone() });
             due.push((path, before, name));
         }
     }
@@ -119,7 +120,14 @@ pub(crate) fn revert(store: &mut Store<'_>, turns: &[Turn], how: Revert) -> Reve
             _ => report.restored.push(name),
         }
     }
-    turns.iter().filter(|_| how.apply && how.redo).for_each(|turn| store.remove(turn, "undone"));
+    // What a redo did not bring back is still there for one that is forced.
+    for turn in turns.iter().filter(|_| how.apply && how.redo) {
+        let mut left = store.load::<Changes>(turn, "undone").unwrap_or_default();
+        left.files.retain(|path, _| kept.contains(path));
+        if left.files.is_empty() || !store.save(turn, "undone", &left) {
+            store.remove(turn, "undone");
+        }
+    }
     for names in [&mut report.restored, &mut report.conflicts, &mut report.lost]
         .into_iter()
         .filter(|names| names.len() > NAMES_MAX)

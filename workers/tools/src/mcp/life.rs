@@ -5,7 +5,7 @@ use host::log::{self, CappedFile};
 use host::{Home, process};
 use proto::Grant;
 use proto::setup::{McpServer, Transport};
-use proto::text::{head, one_line, size, span};
+use proto::text::{head, size, span};
 use proto::tools::McpTool;
 use rmcp::service::{RoleClient, RunningService, ServiceExt};
 use rmcp::transport::async_rw::AsyncRwTransport;
@@ -129,7 +129,7 @@ async fn serve<E: std::fmt::Display>(
     };
     let (service, tools) = match timeout(settings.timeout, start).await {
         Ok(Ok(started)) => started,
-        Ok(Err(error)) => return format!("failed to start ({})", one_line(&error, 300)),
+        Ok(Err(error)) => return format!("failed to start ({})", super::briefly(&error)),
         Err(_) => return format!("did not start in {} (mcp.{}.timeout)", span(settings.timeout), settings.name),
     };
     let mut bytes = 0;

@@ -199,6 +199,14 @@ impl Round {
     fn finish(mut self) -> Vec<String> {
         let last = self.prompts;
         self.work_until("both sessions to take another prompt", true, |round, _| round.prompts > last + 2);
+        // A supervisor that dies while `session` is down takes the grants with it, as a kill of everything does.
+        let count = |log: &str, words| self.sandbox.run(&["logs", log, "-n", "10000"]).ok().matches(words).count();
+        if count("supervisor", "INFO started") > 1 + count("session", "unfinished prompts to a new one")
+            && self.sandbox.json(&["loops"])[0]["state"] == "interrupted"
+        {
+            eprintln!("the grants were lost, so the loop is resumed");
+            self.sandbox.run(&["loops", "resume", &self.looping]).ok();
+        }
         self.sandbox.write("project/enough", "");
         self.work_until("the last turns to end", false, |round, is_idle| {
             is_idle && round.sandbox.sessions().iter().all(|session| session.status == "idle")

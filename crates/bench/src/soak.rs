@@ -133,6 +133,7 @@ fn soak(sandbox: &Sandbox, config: &str, model: &str, command: &str, minutes: us
         ("The same in threads", late.threads - early.threads, ""),
         ("The same in the write-ahead log", late.wal - early.wal, "MB"),
     ]
-    .map(|(what, value, unit)| Figure { what, value, target: 1.0, unit })
+    // A count is one higher while a request is in flight.
+    .map(|(what, value, unit)| Figure { what, value, target: if unit.is_empty() { 2.0 } else { 1.0 }, unit })
     .into()
 }

@@ -64,7 +64,8 @@ impl Reader {
                 search.titles(&exact)?;
                 search.unindexed()?;
                 search.indexed(&exact)?;
-                if search.found.hits.len() < HITS_PER_SESSION_MAX.min(limit) {
+                // The index merges all of a prefix's rows before it gives the first, so that is not begun in vain.
+                if search.found.hits.len() < HITS_PER_SESSION_MAX.min(limit) && !search.is_over() {
                     search.titles(&prefixes)?;
                     search.indexed(&prefixes)?;
                 }

@@ -1,5 +1,6 @@
 //! Small pure helpers for text that came from a user, a model or a tool.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 /// At most `bytes` from the start, cut between characters.
@@ -52,6 +53,11 @@ pub fn unfinished_character(bytes: &[u8]) -> usize {
         }
     }
     0
+}
+
+/// As `String::from_utf8_lossy`, which goes byte by byte and so is slow on bulk text that is valid.
+pub fn lossy(bytes: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
 }
 
 /// `1.5 MB`. Units are powers of 1024, here and in the config.

@@ -36,7 +36,7 @@ fn open(path: &Path) -> rusqlite::Result<Connection> {
 /// Older databases lack some columns.
 fn text<'a>(row: &'a Row<'_>, column: &str) -> Option<Cow<'a, str>> {
     match row.get_ref(column).ok()? {
-        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Some(String::from_utf8_lossy(bytes)),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Some(proto::text::lossy(bytes)),
         ValueRef::Integer(number) => Some(number.to_string().into()),
         ValueRef::Real(number) => Some(number.to_string().into()),
         ValueRef::Null => None,

@@ -67,7 +67,7 @@ fn read(reader: &Reader, manner: Manner, text: TextRef, from: &mut u64) -> Vec<u
     } else {
         *from += wanted;
     }
-    let piece = String::from_utf8_lossy(&bytes);
+    let piece = proto::text::lossy(&bytes);
     match manner {
         // An event is one line.
         Manner::Raw => piece.replace(['\n', '\r'], " ").into(),

@@ -32,6 +32,21 @@ fn t10_t11_every_part_of_a_command_is_judged() {
 }
 
 #[test]
+fn an_option_or_a_wrapper_does_not_get_a_command_past_a_rule_that_asks_or_denies() {
+    let sandbox = sandbox();
+    sandbox.write("project/src/x", "");
+    sandbox.commit();
+    sandbox.configure(r#"permission.bash = { "*" = "allow", "git tag *" = "ask", "git branch *" = "deny" }"#);
+    let asked = ["git -C . tag a", "git --no-pager -c x.y=z tag b", "$(which git) tag c", "nice -n 1 git -C src tag d"];
+    for result in results(&sandbox, &[], asked.map(Act::bash)) {
+        assert!(is_asked(&result), "{result}");
+    }
+    assert_has(&results(&sandbox, &["--yes"], [Act::bash("git -C . branch e")])[0], &["`bash git branch *`"]);
+    assert_eq!(sandbox.sh("git for-each-ref | wc -l").trim(), "1");
+    assert_has(&results(&sandbox, &[], [Act::bash("git -C . log --grep tag --grep state")])[0], &["state"]);
+}
+
+#[test]
 fn what_lies_outside_the_project_or_may_hold_secrets_is_asked() {
     let sandbox = sandbox();
     sandbox.configure("permission = { edit = \"allow\", bash = { \"cat *\" = \"allow\" } }");

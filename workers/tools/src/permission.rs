@@ -15,6 +15,8 @@ const ALWAYS_MAX: usize = 5;
 struct Need {
     tool: String,
     subject: String,
+    /// If it is a command.
+    words: Vec<String>,
     /// Where no rule speaks.
     default: Action,
     /// What "always" would allow.
@@ -68,7 +70,7 @@ struct Needs<'a> {
 
 impl Needs<'_> {
     fn add(&mut self, tool: &str, subject: &str, default: Action, always: Option<String>, changes: bool) {
-        self.all.push(Need { tool: tool.into(), subject: subject.into(), default, always, changes });
+        self.all.push(Need { tool: tool.into(), subject: subject.into(), words: Vec::new(), default, always, changes });
     }
 
     /// `tool` is `read` or `edit`.
@@ -109,7 +111,10 @@ impl Needs<'_> {
                 Effect::Run(words) => {
                     let reads = shell::is_read_only(&words);
                     let default = if reads && is_read_only_agent { Action::Allow } else { Action::Ask };
-                    self.add("bash", &words.join(" "), default, Some(shell::always_pattern(&words)), !reads);
+                    let (subject, always) = (words.join(" "), Some(shell::always_pattern(&words)));
+                    let need =
+                        Need { tool: "bash".into(), subject, words: words.clone(), default, always, changes: !reads };
+                    self.all.push(need);
                     for word in words[1..].iter().map(|word| {
                         word.strip_prefix('-').and_then(|o| o.split_once('=')).map_or(&**word, |(_, value)| value)
                     }) {
@@ -141,7 +146,6 @@ impl Needs<'_> {
                         found.iter().flatten().for_each(|path| self.path("read", path));
                     }
                 }
-                Effect::MayRun(words) => self.add("bash", &words.join(" "), Action::Allow, None, false),
                 Effect::Write(target) if !target.contains(['$', '`']) => {
                     resolve(&directories, &target).iter().for_each(|path| self.path("edit", path))
                 }
@@ -166,11 +170,43 @@ pub(crate) struct Rules<'a> {
     pub(crate) saved: &'a [Rule],
 }
 
+impl<'a> Rules<'a> {
+    /// The rule that decides, saved answers apart.
+    fn deciding(self, tool: &str, subject: &str) -> Option<&'a Rule> {
+        let covering = |rules: &'a [Rule]| rules.iter().filter(|rule| rule.covers(tool, subject));
+        let inherited = covering(self.inherited).rfind(|rule| tool != SENSITIVE || rule.action != Action::Allow);
+        let restriction = covering(self.restrictions).next_back().filter(|rule| rule.action != Action::Allow);
+        let last = inherited.into_iter().chain(restriction).max_by_key(|rule| rule.action);
+        let longest = || covering(self.own).max_by_key(|rule| (rule.pattern.len(), rule.tool != "*", rule.action));
+        covering(self.own).chain(last).find(|rule| rule.action == Action::Deny).or_else(longest).or(last)
+    }
+
+    /// Another reading of a command can only make the answer stricter, and only by a rule that has not had its say.
+    fn strictest(self, Need { tool, subject, words, .. }: &Need) -> Option<&'a Rule> {
+        let written = self.deciding(tool, subject);
+        let is_heard = |rule: &&Rule| match rule.action {
+            Action::Allow => false,
+            Action::Ask => written.is_none_or(|written| written.pattern.len() <= rule.pattern.len()),
+            Action::Deny => true,
+        };
+        let others = shell::readings(words).filter_map(|reading| self.deciding(tool, &reading));
+        others.filter(is_heard).filter(|rule| !rule.covers(tool, subject)).chain(written).max_by_key(|rule| rule.action)
+    }
+
+    /// With every command allowed and none singled out, one that cannot be judged has nothing to hide.
+    fn allow_any_command(self) -> bool {
+        let of_bash = |rules: &'a [Rule]| rules.iter().filter(|rule| wildcard(&rule.tool, "bash"));
+        let granting = || of_bash(self.own).chain(of_bash(self.inherited));
+        granting().chain(of_bash(self.restrictions)).all(|rule| rule.action == Action::Allow)
+            && granting().any(|rule| rule.pattern == "*")
+    }
+}
+
 pub(crate) fn judge(
     call: &ToolCall,
     place: &Place<'_>,
     readable: &[PathBuf],
-    Rules { own: rules, inherited, restrictions, saved }: Rules<'_>,
+    rules: Rules<'_>,
     is_read_only: bool,
 ) -> Ruling {
     let mut needs = Needs { place, readable, all: Vec::new() };
@@ -201,15 +237,8 @@ pub(crate) fn judge(
 
     let (mut remarks, mut always, mut asks, mut can_save) = (Vec::new(), Vec::new(), false, true);
     for need in needs.all {
-        let covering = || rules.iter().filter(|rule| rule.covers(&need.tool, &need.subject));
-        let is_lifted = |rule: &Rule| need.tool == SENSITIVE && rule.action == Action::Allow;
-        let last = inherited.iter().rfind(|rule| rule.covers(&need.tool, &need.subject) && !is_lifted(rule));
-        let restriction = restrictions.iter().rfind(|rule| rule.covers(&need.tool, &need.subject));
-        let last = last
-            .into_iter()
-            .chain(restriction.filter(|rule| rule.action != Action::Allow))
-            .max_by_key(|rule| rule.action);
-        if let Some(rule) = covering().chain(last).find(|rule| rule.action == Action::Deny) {
+        let rule = rules.strictest(&need);
+        if let Some(rule) = rule.filter(|rule| rule.action == Action::Deny) {
             return Ruling::Deny(format!("Denied by the rule `{rule}`. Do not try another way."));
         }
         if is_read_only && need.changes {
@@ -218,23 +247,10 @@ pub(crate) fn judge(
             );
         }
         let action = match need.always {
-            Some(_) if saved.iter().any(|rule| rule.covers(&need.tool, &need.subject)) => Action::Allow,
-            Some(_) => covering()
-                .max_by_key(|rule| (rule.pattern.len(), rule.tool != "*", rule.action))
-                .or(last)
-                .map_or(need.default, |rule| rule.action),
-            // With every command allowed and none singled out, there is nothing for it to hide.
-            None if rules
-                .iter()
-                .chain(inherited)
-                .chain(restrictions)
-                .filter(|rule| wildcard(&rule.tool, "bash"))
-                .all(|rule| rule.action == Action::Allow)
-                && covering().chain(last).any(|rule| rule.pattern == "*") =>
-            {
-                Action::Allow
-            }
-            None => need.default,
+            Some(_) if rules.saved.iter().any(|rule| rule.covers(&need.tool, &need.subject)) => Action::Allow,
+            None if need.tool == "bash" && rules.allow_any_command() => Action::Allow,
+            None if need.tool == "bash" => need.default,
+            _ => rule.map_or(need.default, |rule| rule.action),
         };
         if action == Action::Ask {
             (asks, can_save) = (
@@ -277,6 +293,7 @@ mod tests {
         let rules = [
             &allowed[..],
             &[Rule::new("bash", "rm *", Deny), Rule::new("bash", "git push *", Ask), Rule::new("edit", "d*", Allow)],
+            &[Rule::new("bash", "git clean *", Deny), Rule::new("bash", "git -C mine push *", Allow)],
         ]
         .concat();
         for text in calls {
@@ -344,6 +361,17 @@ mod tests {
                 "time env bash -lc 'rm x'",
             ],
         );
+    }
+
+    #[test]
+    fn a_stricter_rule_reaches_past_options_and_a_longer_one_that_allows_still_wins() {
+        check(
+            false,
+            Ask,
+            &["git -C src push", "git --no-pager -c a=b push x", "git --git-dir=x push", "env git -C . push"],
+        );
+        check(false, Allow, &["git -C src log push", "git log --grep push", "git -C mine push"]);
+        check(false, Deny, &["git -C . clean -f", "sudo -u me /usr/bin/git -C . clean", "A=1 git -C . clean"]);
     }
 
     #[test]

@@ -37,8 +37,6 @@ fn is_in(list: &str, word: &str) -> bool {
 pub(crate) enum Effect {
     /// Its words, with quotes removed. An allowing rule must cover them.
     Run(Vec<String>),
-    /// What a wrapper might be running. Only a denying rule is tried on it.
-    MayRun(Vec<String>),
     Write(String),
     Read(String),
     /// An argument that the shell replaces with the paths that match it.
@@ -172,23 +170,25 @@ fn visit(node: Node<'_>, source: &str, depth: usize, found: &mut Vec<Effect>) {
     children.into_iter().for_each(|child| visit(child, source, depth + 1, found));
 }
 
+/// After any variables that are set for it.
+fn program_at(words: &[String]) -> Option<usize> {
+    words.iter().position(|word| !word.contains('='))
+}
+
+fn name(program: &str) -> &str {
+    program.rsplit('/').next().unwrap_or_default()
+}
+
 fn run(words: Vec<String>, depth: usize, found: &mut Vec<Effect>) {
-    /// Each is a command that a denying rule is tried on.
-    const WRAPPED_WORDS_MAX: usize = 32;
-    let Some(start) = words.iter().position(|word| !word.contains('=')).filter(|_| depth <= DEPTH_MAX) else {
+    let Some(start) = program_at(&words).filter(|_| depth <= DEPTH_MAX) else {
         return found.push(Effect::Unknown);
     };
-    let (program, arguments) = (words[start].rsplit('/').next().unwrap_or_default(), &words[start + 1..]);
-    found.push(Effect::MayRun([&[program.to_owned()], arguments].concat()));
+    let (program, arguments) = (name(&words[start]), &words[start + 1..]);
     let after =
         |wanted: &dyn Fn(&str) -> bool| arguments.iter().position(|word| wanted(word)).map(|at| &arguments[at + 1..]);
     if words[start].contains(['$', '`', '*', '?', '[']) {
         found.push(Effect::Unknown);
     } else if is_in(WRAPPERS, program) {
-        for at in 0..arguments.len().min(WRAPPED_WORDS_MAX) {
-            let name = arguments[at].rsplit('/').next().unwrap_or_default().to_owned();
-            found.push(Effect::MayRun([&[name], &arguments[at + 1..]].concat()));
-        }
         let inner = arguments.iter().position(|word| !word.starts_with(|c: char| c == '-' || c.is_ascii_digit()));
         inner.into_iter().for_each(|at| run(arguments[at..].to_vec(), depth + 10, found));
     } else if program == "eval" {
@@ -207,6 +207,24 @@ fn run(words: Vec<String>, depth: usize, found: &mut Vec<Effect>) {
         );
     }
     found.push(Effect::Run(words));
+}
+
+/// What a command may come to without its variables, its program's directory, a wrapper, and options before a subcommand.
+/// Which options take a value is not known, so each reading is given.
+pub(crate) fn readings(words: &[String]) -> impl Iterator<Item = String> {
+    /// Each reading is a copy of the command. No program or subcommand comes later than this.
+    const WORDS_MAX: usize = 32;
+    let words = &words[program_at(words).unwrap_or(words.len())..];
+    let is_option = |at: usize| words.get(at).is_some_and(|word| word.starts_with(['-', '+']));
+    let programs = if words.first().is_some_and(|first| is_in(WRAPPERS, name(first))) { WORDS_MAX } else { 1 };
+    (0..programs.min(words.len())).filter(move |program| !is_option(*program)).flat_map(move |program| {
+        let after_options = (program + 2..words.len().min(WORDS_MAX + 1))
+            .take_while(move |at| is_option(at - 1) || is_option(at - 2))
+            .filter(move |at| !is_option(*at));
+        std::iter::once(program + 1).chain(after_options).map(move |at| {
+            words[at..].iter().fold(name(&words[program]).to_owned(), |reading, word| reading + " " + word)
+        })
+    })
 }
 
 pub(crate) fn is_read_only(words: &[String]) -> bool {
@@ -232,7 +250,7 @@ pub(crate) fn always_pattern(words: &[String]) -> String {
         "git cargo npm pnpm yarn bun go docker kubectl make just gh pip uv poetry dotnet mvn gradle";
     const EXACT: &str = "rm mv cp dd chmod chown kill pkill curl wget ssh scp rsync eval source . python python3 node deno ruby perl \
         npx uvx awk sed find tee";
-    let program = words[0].rsplit('/').next().unwrap_or_default();
+    let program = name(&words[0]);
     let kept = match words.get(1) {
         _ if [EXACT, WRAPPERS, SHELLS].iter().any(|list| is_in(list, program)) || words[0].contains('=') => None,
         Some(action) if is_in(SUBCOMMANDED, program) => {

@@ -1,7 +1,7 @@
 //! A newer binary, which speaks another protocol, meets a running tree.
 
 use crate::{held_reply, sandbox, wait_for_death};
-use testkit::{Running, Sandbox, assert_has};
+use testkit::{Act, Gate, Running, Sandbox, assert_has, wait_until};
 
 /// Runs a later release. See `host::fault`.
 fn next(sandbox: &Sandbox, args: &[&str]) -> Running {
@@ -58,4 +58,19 @@ fn p8_an_older_binary_is_told_what_to_do_and_can_still_look_and_stop() {
     assert_eq!(run.finish().ok(), "First half. Second half.\n");
     sandbox.run(&["stop"]).ok();
     assert_eq!(sandbox.processes(), [0; 0]);
+}
+
+#[test]
+fn a_run_that_rejoins_after_retention_still_prints_its_answer() {
+    let (sandbox, gate) = (sandbox(), Gate::default());
+    sandbox.configure("retention.events = 100");
+    crate::results(&sandbox, &[], [crate::read(".")]);
+    let calls = (0..30).map(|_| vec![crate::read(".")]);
+    sandbox.model.script("go", calls.chain([vec![Act::text("The answer."), Act::wait(&gate)]]).collect::<Vec<_>>());
+    let run = sandbox.spawn(&["run", "--continue", "go"]);
+    wait_until("the last step", || sandbox.model.requests().len() == 33);
+    assert!(sandbox.json(&["gc"])["events"].as_u64() > Some(0));
+    next(&sandbox, &["restart"]).finish().ok();
+    gate.open();
+    assert_eq!(run.finish().ok(), "The answer.\n");
 }

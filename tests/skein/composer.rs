@@ -93,6 +93,25 @@ fn a_file_is_completed_and_attached() {
 }
 
 #[test]
+fn a_named_file_that_is_not_attached_is_pointed_out() {
+    let sandbox = sandbox();
+    (1..=9).for_each(|no| sandbox.write(&format!("project/src/{no}.rs"), ""));
+    let terminal = sandbox.open(&[]);
+    terminal.enter("compare @src/1.rs and @src/mian.rs for @alice.");
+    assert_has(
+        &terminal.wait_for_end("Done:"),
+        &["✓ read src/1.rs", "Not attached, as there is no such file: src/mian.rs\n"],
+    );
+    assert!(!sandbox.model.last_request().has("Not attached"));
+
+    let nine: String = (1..=9).map(|no| format!("@src/{no}.rs ")).collect();
+    assert_has(
+        &sandbox.run(&["run", &nine]).stderr,
+        &["read src/8.rs", "Not attached, as a prompt takes 8 files: src/9.rs"],
+    );
+}
+
+#[test]
 fn a_shell_command_runs_unasked_and_the_model_sees_it_later() {
     let sandbox = sandbox();
     let terminal = sandbox.open(&[]);

@@ -1,7 +1,8 @@
 //! One session's committed state, and the only way to change it: write, then remember, then publish.
 
+use crate::Shared;
 use crate::audience::Audience;
-use crate::{Shared, mentions};
+use crate::mentions::Mentions;
 use journal::{Batch, Result};
 use proto::client::{FromSession, Live};
 use proto::link::Incident;
@@ -147,10 +148,16 @@ impl Ledger {
                 return Ok(());
             }
             batch.push(Event::Prompted { prompt, message, text });
-            let is_attached = |path: &str| is_users && Path::new(directory).join(path).exists();
-            for (part, path) in (1..).zip(mentions::files(&words, is_attached)) {
+            let mentions =
+                Mentions::of(if is_users { &words } else { "" }, |path| Path::new(directory).join(path).exists());
+            let mut parts = 1..;
+            for (path, part) in mentions.attached.iter().zip(&mut parts) {
                 let input = batch.text(json!({ "filePath": path }).to_string());
                 batch.push(Event::Attached { message, part, input, summary: one_line(path, 200) });
+            }
+            for (remark, part) in mentions.remarks().zip(parts) {
+                let text = batch.text(remark);
+                batch.push(Event::Noted { message, part, text });
             }
             Ok(())
         })

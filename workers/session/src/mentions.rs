@@ -1,34 +1,77 @@
 //! The files that a prompt names with `@`.
 
+use proto::text::{head, one_line};
+
 /// Each is read whole into the context.
 const FILES_MAX: usize = 8;
 
 /// A pasted log may have thousands of words that look like one, and each costs a look at the disk.
 const CANDIDATES_MAX: usize = 64;
 
-/// A path with spaces is in double quotes. Punctuation after a path is not part of it, unless such a file exists.
-pub(crate) fn files(prompt: &str, exists: impl Fn(&str) -> bool) -> Vec<&str> {
-    let begins_word = |at: &usize| prompt[..*at].chars().next_back().is_none_or(|c| c.is_whitespace() || c == '(');
-    let mut found = Vec::new();
-    for at in prompt.match_indices('@').map(|(at, _)| at).filter(begins_word).take(CANDIDATES_MAX) {
-        let rest = proto::text::head(&prompt[at + 1..], 1024);
-        let quoted = rest.strip_prefix('"').and_then(|rest| Some(rest.split_once('"')?.0));
-        let word = quoted.or(rest.split(char::is_whitespace).next()).unwrap_or_default();
-        let path = [word.trim_end_matches(['.', ',', ':', ';', '?', '!', ')']), word];
-        found.extend(
-            path.into_iter().find(|path| !path.is_empty() && exists(path)).filter(|path| !found.contains(path)),
-        );
+/// A row or two of the screen.
+const NAMES_BYTES_MAX: usize = 200;
+
+#[derive(Debug, Default)]
+pub(crate) struct Mentions<'a> {
+    pub(crate) attached: Vec<&'a str>,
+    surplus: Vec<&'a str>,
+    missing: Vec<&'a str>,
+}
+
+impl<'a> Mentions<'a> {
+    /// A path with spaces is in double quotes. Punctuation after a path is not part of it, unless such a file exists.
+    pub(crate) fn of(prompt: &'a str, exists: impl Fn(&str) -> bool) -> Self {
+        let begins_word = |at: &usize| prompt[..*at].chars().next_back().is_none_or(|c| c.is_whitespace() || c == '(');
+        let mut found = Self::default();
+        for at in prompt.match_indices('@').map(|(at, _)| at).filter(begins_word).take(CANDIDATES_MAX) {
+            let rest = head(&prompt[at + 1..], 1024);
+            let quoted = rest.strip_prefix('"').and_then(|rest| Some(rest.split_once('"')?.0));
+            let word = quoted.or(rest.split(char::is_whitespace).next()).unwrap_or_default();
+            let bare = word.trim_end_matches(['.', ',', ':', ';', '?', '!', ')']);
+            let (list, path) = match [bare, word].into_iter().find(|path| !path.is_empty() && exists(path)) {
+                Some(path) => (&mut found.attached, path),
+                None if is_meant_as_path(bare, &exists) => (&mut found.missing, bare),
+                None => continue,
+            };
+            list.extend(Some(path).filter(|path| !list.contains(path)));
+        }
+        found.surplus = found.attached.split_off(found.attached.len().min(FILES_MAX));
+        found
     }
-    found.truncate(FILES_MAX);
-    found
+
+    /// For the user, who would otherwise think that the model has those files.
+    pub(crate) fn remarks(&self) -> impl Iterator<Item = String> {
+        [("there is no such file".into(), &self.missing), (format!("a prompt takes {FILES_MAX} files"), &self.surplus)]
+            .into_iter()
+            .filter(|(_, paths)| !paths.is_empty())
+            .map(|(why, paths)| format!("Not attached, as {why}: {}", one_line(&paths.join(", "), NAMES_BYTES_MAX)))
+    }
+}
+
+/// And not as a person, a decorator or a package's scope.
+fn is_meant_as_path(word: &str, exists: impl Fn(&str) -> bool) -> bool {
+    let is_extension = |end: &str| (1..=4).contains(&end.len()) && end.bytes().all(|byte| byte.is_ascii_lowercase());
+    word.rsplit_once('.').is_some_and(|(_, end)| is_extension(end))
+        || word.split_once('/').is_some_and(|(first, _)| !first.is_empty() && exists(first))
 }
 
 #[cfg(test)]
 mod tests {
+    use super::Mentions;
+
+    fn exists(path: &str) -> bool {
+        ["a.rs", "my notes.md", "b.org", "src"].contains(&path)
+    }
+
     #[test]
     fn only_files_that_exist_are_attached() {
-        let exists = |path: &str| ["a.rs", "my notes.md", "b.org"].contains(&path);
         let prompt = "@a.rs, (@\"my notes.md\") me@b.org @decorator @ @a.rs?";
-        assert_eq!(super::files(prompt, exists), ["a.rs", "my notes.md"]);
+        assert_eq!(Mentions::of(prompt, exists).attached, ["a.rs", "my notes.md"]);
+    }
+
+    #[test]
+    fn only_what_looks_like_a_path_is_missed() {
+        let prompt = "@b.rs, @src/nett @b.rs @alice. @types/node @pytest.fixture @app.get(\"/\") @@ @1.5 me@c.org";
+        assert_eq!(Mentions::of(prompt, exists).missing, ["b.rs", "src/nett"]);
     }
 }

@@ -52,6 +52,24 @@ fn a_sweep_takes_the_newest_first_and_a_failure_blocks_nothing() {
 }
 
 #[test]
+fn summaries_and_titles_are_counted_in_the_stats() {
+    let sandbox =
+        with_sessions("auto = false\n[providers.openai.models.small]\nprice = { input = 1, output = 10 }", &["a"]);
+    let usage = json!({ "usage": { "prompt_tokens": 1000, "completion_tokens": 50 } });
+    sandbox.model.respond(move |request| {
+        (request.body["model"] == "small").then(|| vec![Act::text("Wombats"), Act::Event(usage.clone())])
+    });
+    sandbox.run(&["summarize"]).ok();
+    sandbox.run(&["run", "go"]).ok();
+    wait_until("the title", || sandbox.sessions()[0].title == "Wombats");
+    let small = &sandbox.json(&["stats"])[0];
+    assert_eq!(
+        json!([small["model"], small["steps"], small["input_tokens"], small["cost_micros"]]),
+        json!(["openai/small", 2, 2000, 3000])
+    );
+}
+
+#[test]
 fn sessions_that_are_open_working_or_fresh_are_skipped_and_one_that_has_grown_is_not() {
     let sandbox = with_sessions("auto = false\ncooldown = \"0s\"", &["shown", "working", "grown"]);
     sandbox.run(&["summarize"]).ok();

@@ -1,8 +1,8 @@
 //! Tokens and cost by day and model. They are kept apart from sessions, so a fork adds nothing and a deletion takes
 //! nothing away.
 
-use crate::{Reader, Result};
-use proto::Message;
+use crate::{Journal, Reader, Result};
+use proto::Usage;
 use rusqlite::{Connection, params};
 
 const DAY_MS: u64 = 86_400_000;
@@ -20,12 +20,11 @@ pub struct Spent {
     pub cost_micros: u64,
 }
 
-pub(crate) fn add(db: &Connection, step: &Message) -> Result<()> {
+pub(crate) fn add(db: &Connection, time_ms: u64, model: &str, usage: Usage) -> Result<()> {
     let sql = "INSERT INTO spending VALUES (?1, ?2, 1, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE
                SET steps = steps + 1, input = input + ?3, cached = cached + ?4, output = output + ?5, cost = cost + ?6";
-    let (model, usage) = (step.model.as_deref().unwrap_or_default(), step.usage);
     let row = params![
-        step.time_ms / DAY_MS,
+        time_ms / DAY_MS,
         model,
         usage.input_tokens,
         usage.cached_tokens,
@@ -33,6 +32,14 @@ pub(crate) fn add(db: &Connection, step: &Message) -> Result<()> {
         usage.cost_micros
     ];
     Ok(db.prepare_cached(sql)?.execute(row).map(drop)?)
+}
+
+impl Journal {
+    /// For a request that is no step of a session.
+    pub fn spend(&self, model: &str, usage: Usage) -> Result<()> {
+        self.check_log()?;
+        add(&self.db, host::now_ms(), model, usage)
+    }
 }
 
 impl Reader {

@@ -257,7 +257,7 @@ pub(crate) fn project(db: &Connection, key: i64, record: &Record) -> Result<()> 
     };
     message.apply(&record.event);
     if matches!(record.event, Event::StepEnded { .. } | Event::CompactionEnded { .. }) {
-        crate::spending::add(db, &message)?;
+        crate::spending::add(db, message.time_ms, message.model.as_deref().unwrap_or_default(), message.usage)?;
     }
     for part in std::mem::take(&mut message.parts) {
         write_part(db, key, no, &part)?;

@@ -24,6 +24,7 @@ pub(crate) async fn complete(
     text: String,
 ) -> Option<Result<String, ModelError>> {
     let (server, reply_tokens) = (model.base_url.clone(), model.reply_tokens(None).min(REPLY_TOKENS_MAX));
+    let (name, request_bytes) = (model.name(), (system.len() + text.len()) as u64);
     let ask = async move {
         let request = Request { system, history: vec![Entry::user(text)], reply_tokens, ..Request::default() };
         let (mut reply, mut text, mut bytes) = (Reply::start(&model, request).await?, String::new(), 0);
@@ -33,14 +34,23 @@ pub(crate) async fn complete(
                 match piece {
                     Piece::Text(more) => text += &more,
                     Piece::WasReasoning => text.clear(),
-                    Piece::End { .. } => return Ok(text),
+                    Piece::End { usage, .. } => {
+                        return Ok((text, crate::usage::settle(usage, request_bytes, bytes as u64, model.facts.price)));
+                    }
                     _ => {}
                 }
             }
         }
         Err(ModelError::Fatal("The reply did not end.".into()))
     };
-    shared.lanes.background(&server, places, shared.network.run(ask)).await
+    let answer = shared.lanes.background(&server, places, shared.network.run(ask)).await?;
+    Some(answer.map(|(text, usage)| {
+        // The answer has been paid for, and is worth more than its count.
+        if let Err(error) = shared.journal().spend(&name, usage) {
+            tracing::warn!("a request to {name} was not counted: {error}");
+        }
+        text
+    }))
 }
 
 pub(crate) async fn title(shared: Arc<Shared>, model: Model, places: Option<u32>, prompt: &str) -> Option<String> {

@@ -28,6 +28,7 @@ mod revert;
 mod subagent;
 mod sweeps;
 mod upkeep;
+mod usage;
 
 use anyhow::{Context, Result, bail};
 use directory::{Directory, Order};

@@ -1,6 +1,7 @@
 //! Writing a model's reply into the ledger as it arrives.
 
 use crate::ledger::Ledger;
+use crate::usage;
 use models::{ModelError, Piece, Seal};
 use proto::text::size;
 use proto::{CompactionReason, Event, Finish, Part, PartKind, Price, TextRef, ToolCall, Usage};
@@ -13,12 +14,6 @@ const ALTERNATIONS_MAX: usize = 64;
 
 /// With a call's limit, this keeps a message small enough to send whole. Further seals are dropped.
 const SEALED_PARTS_MAX: usize = 190;
-
-/// A server that counts more than this is wrong, and sums must not overflow.
-const COUNT_MAX: u64 = 1 << 32;
-
-/// For when a server reports no usage.
-const BYTES_PER_TOKEN: u64 = 4;
 
 /// The step in flight.
 pub(crate) struct Reply {
@@ -44,21 +39,9 @@ impl Reply {
         Self { calls: Vec::new(), bytes: 0, request_bytes, has_answer: false, compaction, price }
     }
 
-    fn usage(&self, given: Option<Usage>) -> Usage {
-        let (input_tokens, output_tokens) = (self.request_bytes as u64 / BYTES_PER_TOKEN, self.bytes / BYTES_PER_TOKEN);
-        let mut usage = given.unwrap_or(Usage { input_tokens, output_tokens, ..Usage::default() });
-        if usage.cost_micros == 0 {
-            usage.cost_micros = self.price.map_or(0, |price| price.of(&usage));
-        }
-        let Usage { input_tokens, cached_tokens, cache_write_tokens, output_tokens, cost_micros } = &mut usage;
-        for count in [input_tokens, cached_tokens, cache_write_tokens, output_tokens, cost_micros] {
-            *count = COUNT_MAX.min(*count);
-        }
-        usage
-    }
-
     fn end(&self, ledger: &mut Ledger, finish: Finish, given: Option<Usage>) -> journal::Result<Progress> {
-        let (message, usage) = (ledger.message_no(), self.usage(given));
+        let (message, usage) =
+            (ledger.message_no(), usage::settle(given, self.request_bytes as u64, self.bytes, self.price));
         let summary = ledger
             .parts()
             .iter()

@@ -288,6 +288,21 @@ fn a_kill_of_any_process_disturbs_no_turn_and_clients_come_back() {
 }
 
 #[test]
+fn a_stream_that_opens_before_the_gateway_hears_the_session_server_still_gets_the_turns_end() {
+    let sandbox = sandbox();
+    let gate = held_reply(&sandbox);
+    let run = sandbox.spawn(&["run", "go"]);
+    sandbox.event("text.started");
+    sandbox.arm("gateway.watch", "refuse always");
+    let gateway = Gateway::start(&sandbox, &[]);
+    let mut events = gateway.subscribe("/event");
+    gate.open();
+    run.finish().ok();
+    sandbox.disarm("gateway.watch");
+    assert_has(&json!(events.until("session.idle")).to_string(), &["\"text\":\"First half. Second half.\""]);
+}
+
+#[test]
 fn a_terminal_has_job_control_a_single_use_ticket_and_no_life_after_the_gateway() {
     use tungstenite::Message;
     let sandbox = sandbox();

@@ -12,16 +12,29 @@ use std::{fmt, io};
 /// A message is held whole, with its parts. As for a line of our own export.
 const ENTRY_BYTES_MAX: usize = 256 << 20;
 
-/// Fails once `room` is used up. Each message renews it.
+/// The bytes that may still be read. Each message renews it.
+struct Room {
+    left: Cell<usize>,
+    full: usize,
+}
+
+impl Room {
+    fn renew(&self) {
+        self.left.set(self.full);
+    }
+}
+
+/// Fails once `room` is used up.
 struct Metered<'a, R> {
     file: R,
-    room: &'a Cell<usize>,
+    room: &'a Room,
 }
 
 impl<R: io::Read> io::Read for Metered<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let bytes = self.file.read(buffer)?;
-        self.room.set(self.room.get().checked_sub(bytes).ok_or_else(|| io::Error::other("a message is over 256 MB"))?);
+        let too_long = || io::Error::other(format!("a message is over {}", proto::text::size(self.room.full as u64)));
+        self.room.left.set(self.room.left.get().checked_sub(bytes).ok_or_else(too_long)?);
         Ok(bytes)
     }
 }
@@ -33,7 +46,7 @@ struct Entry {
     parts: Vec<Box<RawValue>>,
 }
 
-struct Messages<'a, 'b>(Converter<'a, 'b>, &'a Cell<usize>);
+struct Messages<'a, 'b>(Converter<'a, 'b>, &'a Room);
 
 impl<'de> DeserializeSeed<'de> for Messages<'_, '_> {
     type Value = ();
@@ -52,7 +65,7 @@ impl<'de> Visitor<'de> for Messages<'_, '_> {
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<(), A::Error> {
         while let Some(Entry { info, parts }) = list.next_element()? {
-            self.1.set(ENTRY_BYTES_MAX);
+            self.1.renew();
             self.0.message(None, None, None, info.get());
             parts.iter().for_each(|part| self.0.part(part.get()));
         }
@@ -62,7 +75,7 @@ impl<'de> Visitor<'de> for Messages<'_, '_> {
 
 struct Whole<'a, 'b> {
     out: &'a mut Importer<'b>,
-    room: &'a Cell<usize>,
+    room: &'a Room,
     has_begun: bool,
 }
 
@@ -86,9 +99,9 @@ impl<'de> Visitor<'de> for &mut Whole<'_, '_> {
                         Some(converter) => map.next_value_seed(Messages(converter, self.room))?,
                         None => {
                             // What is passed over is not held.
-                            self.room.set(usize::MAX);
+                            self.room.left.set(usize::MAX);
                             map.next_value::<IgnoredAny>()?;
-                            self.room.set(ENTRY_BYTES_MAX);
+                            self.room.renew();
                         }
                     }
                 }
@@ -100,7 +113,11 @@ impl<'de> Visitor<'de> for &mut Whole<'_, '_> {
 }
 
 pub fn import_export(file: impl std::io::BufRead, out: &mut Importer<'_>) -> Result<()> {
-    let room = &Cell::new(ENTRY_BYTES_MAX);
+    import_within(ENTRY_BYTES_MAX, file, out)
+}
+
+fn import_within(entry_bytes_max: usize, file: impl std::io::BufRead, out: &mut Importer<'_>) -> Result<()> {
+    let room = &Room { left: entry_bytes_max.into(), full: entry_bytes_max };
     let mut whole = Whole { out, room, has_begun: false };
     match (serde_json::Deserializer::from_reader(Metered { file, room }).deserialize_map(&mut whole), whole.has_begun) {
         (Ok(()), false) => return Ok(()),
@@ -110,4 +127,49 @@ pub fn import_export(file: impl std::io::BufRead, out: &mut Importer<'_>) -> Res
     }
     out.end();
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proto::history::ImportStep;
+    use proto::importer::{Counts, Destination};
+    use serde_json::json;
+
+    struct Nowhere {
+        wants: bool,
+    }
+
+    impl Destination for Nowhere {
+        fn wants(&mut self, _: &proto::SessionId, _: u64) -> bool {
+            self.wants
+        }
+
+        fn take(&mut self, _: ImportStep, _: &Counts) -> bool {
+            true
+        }
+    }
+
+    fn import(wants: bool, text_bytes: &[usize]) -> Counts {
+        let message = |bytes: &usize| json!({ "info": { "role": "user" }, "parts": [{ "type": "text", "text": "x".repeat(*bytes) }] });
+        let export =
+            json!({ "info": { "id": "ses_a" }, "messages": text_bytes.iter().map(message).collect::<Vec<_>>() });
+        let mut nowhere = Nowhere { wants };
+        let mut out = Importer::new(&mut nowhere);
+        import_within(2048, export.to_string().as_bytes(), &mut out).unwrap();
+        out.counts
+    }
+
+    #[test]
+    fn the_limit_is_on_each_message_that_is_held_and_not_on_the_file() {
+        let whole = import(true, &[1500; 5]);
+        assert_eq!((whole.messages, whole.lost), (5, 0));
+
+        let cut = import(true, &[1500, 3000, 10]);
+        assert_eq!((cut.messages, cut.lost), (1, 1));
+        assert!(cut.remarks[0].contains("a message is over 2"), "{:?}", cut.remarks);
+
+        let passed_over = import(false, &[3000]);
+        assert_eq!((passed_over.already_there, passed_over.lost), (1, 0));
+    }
 }

@@ -133,7 +133,7 @@ async fn watch(home: Home, hub: Address<Input>) {
         Ok::<_, WireError>(())
     };
     // The supervisor decides how long the session server is waited for.
-    while attempt().await.is_err() {
+    while host::fault::point("gateway.watch") || attempt().await.is_err() {
         tokio::time::sleep(Duration::from_millis(50)).await;
     }
 }

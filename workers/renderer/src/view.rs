@@ -14,6 +14,8 @@ use proto::{Api, Approval, PromptKind, Tool, ToolState};
 const INPUT_ROWS_MAX: usize = 10;
 const MENU_ROWS_MAX: usize = 10;
 const QUEUED_ROWS_MAX: usize = 3;
+/// A gap and a warning, which a long list of rules must not push out.
+const NOTE_ROWS_MIN: usize = 3;
 const SPINNER: [&str; 8] = ["⠋", "⠙", "⠸", "⢰", "⣠", "⣄", "⡆", "⠇"];
 
 fn rule(caption: Row, ink: Ink, width: usize) -> Row {
@@ -33,13 +35,19 @@ pub(crate) fn draw(app: &mut App, (width, height): (usize, usize), beat: usize) 
     let menu = menu.map(|menu| menu.rows(width, menu_rows)).unwrap_or_default();
     let mut notes = notes(app, width);
     let room = height.saturating_sub(menu.len() + input.rows.len() + 3);
-    notes.truncate(room / 2);
+    let mut answers = other_answers(app, width);
+    answers.truncate((room / 2).saturating_sub(notes.len().min(NOTE_ROWS_MIN)));
+    notes.truncate(room / 2 - answers.len());
 
-    let scrolling = room - notes.len();
+    let scrolling = room - notes.len() - answers.len();
     let mut rows = transcript(app, width, scrolling, spinner);
     let question = question_in_view(app);
     let (caption, ink) = caption(app, question.is_some(), input.is_cut);
-    rows.extend(notes.into_iter().chain([rule(caption, ink, width)]));
+    if question.is_none() {
+        // An answer would be refused. The rows stay, so that the transcript does not move.
+        answers.fill(Row::default());
+    }
+    rows.extend(notes.into_iter().chain(answers).chain([rule(caption, ink, width)]));
     app.shown = Shown { question, menu_rows: rows.len()..rows.len() + menu.len(), transcript_rows: scrolling };
     rows.extend(menu);
 
@@ -183,14 +191,6 @@ fn notes(app: &mut App, width: usize) -> Vec<Row> {
 
     rows.extend(waiting(app).map(|text| Row::of(&text, Ink::Quiet)));
 
-    let asking = app.question().and(app.transcript.window.latest.as_ref()).and_then(|latest| latest.asking());
-    if let Some((_, Tool { state: ToolState::Asking { always, .. }, .. })) =
-        asking.filter(|(_, tool)| tool.name != "question")
-    {
-        let rules = always.iter().map(|rule| rule.to_string()).collect::<Vec<_>>().join(", ");
-        let always = if always.is_empty() { String::new() } else { format!("a always allows {rules} · ") };
-        rows.extend(beside(&margin, &Row::of(&format!("{always}n and some words says why not"), Ink::Quiet), width));
-    }
     rows.extend(info.looping.iter().map(|state| {
         let wait = proto::text::span(std::time::Duration::from_secs(
             state.next_at_ms.saturating_sub(app.now_ms).div_ceil(60_000) * 60,
@@ -230,6 +230,19 @@ fn notes(app: &mut App, width: usize) -> Vec<Row> {
         format!("  up takes the last one back · {} sends a prompt into the running turn", app.hint(Command::Steer));
     rows.extend((!queue.is_empty()).then(|| Row::of(&hint, Ink::Faint)));
     rows
+}
+
+/// The answers to an approval that its caption has no room for.
+fn other_answers(app: &App, width: usize) -> Vec<Row> {
+    let asking = app.question().and(app.transcript.window.latest.as_ref()).and_then(|latest| latest.asking());
+    let Some((_, Tool { state: ToolState::Asking { always, .. }, .. })) =
+        asking.filter(|(_, tool)| tool.name != "question")
+    else {
+        return Vec::new();
+    };
+    let rules = always.iter().map(|rule| rule.to_string()).collect::<Vec<_>>().join(", ");
+    let always = if always.is_empty() { String::new() } else { format!("a always allows {rules} · ") };
+    beside(&Row::of("  ", Ink::Plain), &Row::of(&format!("{always}n and some words says why not"), Ink::Quiet), width)
 }
 
 /// Why nothing is happening, once that has lasted long enough to wonder.

@@ -253,6 +253,19 @@ fn the_main_screens() {
 }
 
 #[test]
+fn no_answer_is_invited_before_the_question_is_on_screen() {
+    let mut rig = Rig::new();
+    rig.turn("go");
+    rig.frame();
+    rig.ask("bash", "mkdir c");
+    let unfetched = crate::view::draw(&mut rig.app, rig.size, 0);
+    let early: String = unfetched.rows.iter().map(|row| row.text()).collect();
+    assert!(!early.contains("mkdir c") && !early.contains("says why not"), "{early}");
+    let screen = rig.screen();
+    assert!(screen.contains("mkdir c") && screen.contains("says why not"), "{screen}");
+}
+
+#[test]
 fn an_approval_cannot_be_answered_by_accident() {
     let asked = |before: &str| {
         let mut rig = Rig::new();

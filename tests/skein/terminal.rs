@@ -139,10 +139,14 @@ fn a_terminal_that_stops_reading_makes_nothing_look_wedged() {
 fn no_panic_reaches_the_screen() {
     let sandbox = sandbox();
     let terminal = sandbox.open(&[]);
-    sandbox.arm("renderer.draw", "panic");
+    // Any frame may be the one that panics, and only keys that have been echoed are sure to be kept.
     terminal.send("typed");
-    sandbox.worker_when("renderer", |renderer| renderer.restarts == 1);
     terminal.wait_for("typed");
+    sandbox.arm("renderer.draw", "panic");
+    terminal.send(&crate::key::ctrl('l'));
+    sandbox.worker_when("renderer", |renderer| renderer.restarts == 1);
+    terminal.send(" on");
+    terminal.wait_for("› typed on");
     assert!(!terminal.written().contains("fail point"));
     assert_has(&sandbox.run(&["logs", "renderer"]).ok(), &["panicked at", "fail point renderer.draw"]);
 }

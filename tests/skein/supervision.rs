@@ -3,7 +3,7 @@
 use crate::{held_command, held_reply, sandbox, wait_for_death};
 use host::process::{self, Signal};
 use serde_json::json;
-use testkit::{Act, Sandbox, assert_has, wait_until};
+use testkit::{Act, Gate, Sandbox, assert_has, wait_until};
 
 fn impatient_sandbox() -> Sandbox {
     let sandbox = sandbox();
@@ -25,9 +25,13 @@ fn p4_a_wedged_worker_is_replaced_and_the_user_is_told_why() {
         let terminal = sandbox.open(&["--yes"]);
         terminal.enter("warm");
         terminal.wait_for_end("Done: warm");
-        sandbox.model.script("go", [vec![Act::bash("true")]]);
-        sandbox.arm(point, fault);
+        let gate = Gate::default();
+        sandbox.model.script("go", [vec![Act::wait(&gate), Act::bash("true")]]);
+        // Before the fault, since keys that a renderer has read and not echoed die with it.
         terminal.enter("go");
+        terminal.wait_for("esc interrupt");
+        sandbox.arm(point, fault);
+        gate.open();
         terminal.wait_for_end("Done: go");
         terminal.wait_for(&format!("{worker} restarted (wedged"));
     }

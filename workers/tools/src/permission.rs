@@ -372,6 +372,7 @@ mod tests {
         );
         check(false, Allow, &["git -C src log push", "git log --grep push", "git -C mine push"]);
         check(false, Deny, &["git -C . clean -f", "sudo -u me /usr/bin/git -C . clean", "A=1 git -C . clean"]);
+        check(false, Deny, &[&format!("sudo -u me {}rm x", "-n ".repeat(29))]);
     }
 
     #[test]

@@ -212,13 +212,13 @@ fn run(words: Vec<String>, depth: usize, found: &mut Vec<Effect>) {
 /// What a command may come to without its variables, its program's directory, a wrapper, and options before a subcommand.
 /// Which options take a value is not known, so each reading is given.
 pub(crate) fn readings(words: &[String]) -> impl Iterator<Item = String> {
-    /// Each reading is a copy of the command. No program or subcommand comes later than this.
-    const WORDS_MAX: usize = 32;
+    /// Each reading is a copy of the command. No program or subcommand comes later than the 32nd argument.
+    const WORDS_MAX: usize = 1 + 32;
     let words = &words[program_at(words).unwrap_or(words.len())..];
     let is_option = |at: usize| words.get(at).is_some_and(|word| word.starts_with(['-', '+']));
     let programs = if words.first().is_some_and(|first| is_in(WRAPPERS, name(first))) { WORDS_MAX } else { 1 };
     (0..programs.min(words.len())).filter(move |program| !is_option(*program)).flat_map(move |program| {
-        let after_options = (program + 2..words.len().min(WORDS_MAX + 1))
+        let after_options = (program + 2..words.len().min(WORDS_MAX))
             .take_while(move |at| is_option(at - 1) || is_option(at - 2))
             .filter(move |at| !is_option(*at));
         std::iter::once(program + 1).chain(after_options).map(move |at| {

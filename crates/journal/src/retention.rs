@@ -18,7 +18,10 @@ impl Journal {
         let (transaction, mut last) = (self.db.unchecked_transaction()?, from);
         for stored in self.events(id, from)?.iter().take_while(|stored| stored.seq + kept <= session.seq) {
             let event = stored.record().map(|record| record.event);
-            if event.as_ref().is_some_and(|event| begins_running_turn(event, &session)) {
+            // A running turn's calls need what their events refer to, and a client that rejoins finds it by its first.
+            if session.turn.is_some()
+                && event.as_ref().and_then(Event::target).is_some_and(|(no, _)| no >= session.turn_start)
+            {
                 break;
             }
             if let Some(text) = event.and_then(|event| only_text(&event, &session)) {
@@ -59,16 +62,6 @@ impl Journal {
 
     pub fn bytes(&self) -> Result<u64> {
         Ok(self.number("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size", [])?.unwrap_or(0))
-    }
-}
-
-/// That turn's events stay: its calls need what they refer to, and a client that rejoins finds it by the first.
-fn begins_running_turn(event: &Event, session: &SessionInfo) -> bool {
-    match event {
-        Event::Prompted { prompt, .. }
-        | Event::ShellStarted { prompt, .. }
-        | Event::CompactionStarted { prompt: Some(prompt), .. } => session.turn.as_ref() == Some(prompt),
-        _ => false,
     }
 }
 

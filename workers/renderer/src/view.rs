@@ -9,7 +9,7 @@ use crate::text::beside;
 use proto::keys::Command;
 use proto::text::counted;
 use proto::text::{one_line, size};
-use proto::{Api, Approval, PromptKind, Tool, ToolState};
+use proto::{Api, Approval, Part, PromptKind, Tool, ToolState};
 
 const INPUT_ROWS_MAX: usize = 10;
 const MENU_ROWS_MAX: usize = 10;
@@ -130,13 +130,17 @@ fn question_in_view(app: &App) -> Option<proto::Question> {
     rows.any(|(at, _)| (at.message, at.block) == (message, blocks::question_key(part))).then_some(question)
 }
 
+/// The call that waits for an answer.
+fn asking(app: &App) -> Option<(&Part, &Tool)> {
+    app.question().and(app.transcript.window.latest.as_ref())?.asking()
+}
+
 fn caption(app: &App, is_asking: bool, is_cut: bool) -> (Row, Ink) {
     if let Some(panel) = &app.panel {
         return (Row::of(&panel.captions().0, Ink::Accent.bold()), Ink::Faint);
     }
     let bottom = app.hint(Command::Bottom);
-    let asking = app.question().and(app.transcript.window.latest.as_ref()).and_then(|latest| latest.asking());
-    match asking {
+    match asking(app) {
         Some((part, tool)) if is_asking => {
             let what = match &*tool.name {
                 "question" => return (Row::of("Type your answer, or a number", Ink::Warning.bold()), Ink::Warning),
@@ -234,9 +238,8 @@ fn notes(app: &mut App, width: usize) -> Vec<Row> {
 
 /// The answers to an approval that its caption has no room for.
 fn other_answers(app: &App, width: usize) -> Vec<Row> {
-    let asking = app.question().and(app.transcript.window.latest.as_ref()).and_then(|latest| latest.asking());
     let Some((_, Tool { state: ToolState::Asking { always, .. }, .. })) =
-        asking.filter(|(_, tool)| tool.name != "question")
+        asking(app).filter(|(_, tool)| tool.name != "question")
     else {
         return Vec::new();
     };

@@ -90,6 +90,11 @@ impl Config {
         Some(users.name.clone())
     }
 
+    /// Claude Code's folder. `None` if `claude.config = false`, and then none of its files may be read.
+    pub fn claude_home(&self) -> Option<PathBuf> {
+        crate::others::claude_home(self.file())
+    }
+
     /// The `approval` key.
     pub fn mode(&self) -> Mode {
         self.file().approval.map(Mode::from).unwrap_or_default()

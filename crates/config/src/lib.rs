@@ -5,6 +5,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `file` | One `config.toml` as it is written. Every key is declared there. |
+//! | `others` | Where Claude Code and Codex keep their files |
 //! | `layers` | opencode's files, the user's and the project's, laid over each other as far as they are trusted |
 //! | `settings` | What the keys come to, with their defaults filled in |
 //! | `models` | From `provider/model` to everything needed to call it |
@@ -21,6 +22,7 @@ mod file;
 mod layers;
 mod markdown;
 mod models;
+mod others;
 mod settings;
 
 pub use config::Config;
@@ -35,5 +37,6 @@ pub use models::catalogue::store_catalogue;
 pub use models::keys::{KEY_BYTES_MAX, has_stored_key, pasted_key, remove_key, store_key};
 pub use models::known::address_variables;
 pub use models::providers::{DEMO_MODEL, no_model_help};
+pub use others::codex_home;
 pub use settings::agent::{SERVER_BYTES, SERVER_TIMEOUT};
 pub use settings::tree::{ServiceSettings, TreeSettings, WorkerLimits};

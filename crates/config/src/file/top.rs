@@ -108,6 +108,8 @@ table! {
         retention: Retention => user_only,
         /// What is taken over from opencode
         opencode: Opencode => user_only,
+        /// What is taken over from Claude Code
+        claude: Claude => user_only,
     }
 }
 
@@ -122,7 +124,19 @@ table! {
     }
 }
 
+table! {
+    struct Claude {
+        /// Read Claude Code's files, yours and a project's
+        #[schemars(extend("default" = true))]
+        config: Option<bool> => user_only,
+    }
+}
+
 impl File {
+    pub(crate) fn reads_claude(&self) -> bool {
+        self.claude.config.unwrap_or(true)
+    }
+
     pub(crate) fn reads_opencode(&self) -> bool {
         self.opencode.config.unwrap_or(true)
     }

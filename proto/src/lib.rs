@@ -13,6 +13,7 @@ mod fingerprint;
 pub mod front;
 mod grant;
 pub mod history;
+pub mod hooks;
 pub mod link;
 pub mod relay;
 pub mod request;

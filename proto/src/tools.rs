@@ -6,6 +6,7 @@
 //! `skein jobs` uses a data connection too.
 
 use crate::Grant;
+use crate::hooks::{HookAnswer, Hooking};
 use crate::revert::{Patch, RestoreOrder, RevertReport, SavedFiles};
 use crate::worktrees::{WorktreeAnswer, WorktreeOrder};
 use domain::diff::CallDiff;
@@ -19,6 +20,8 @@ pub struct CallKey {
     pub session: SessionId,
     pub message: u32,
     pub part: u32,
+    /// For a run of hooks, the number of its `hook.started`.
+    pub hook: Option<u64>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -32,6 +35,7 @@ pub struct CallOrder {
     /// For a subagent, its parent's.
     pub turn: TurnKey,
     pub approver: Approver,
+    pub hooking: Hooking,
 }
 
 /// On whose word a call runs, which decides how far the sandbox holds it.
@@ -205,6 +209,8 @@ pub enum Inspection {
         detail: String,
         always: Vec<Rule>,
     },
+    /// The user would be asked, but the `PermissionRequest` hooks come first.
+    AskHooks,
     /// It would fail, so there is nothing to ask.
     Refused(ToolResult),
 }
@@ -218,15 +224,17 @@ pub struct ToolResult {
     pub image: Option<String>,
     /// What the call has left running in the background.
     pub jobs: Vec<StartedJob>,
+    /// Only a run of hooks has this.
+    pub hooks: Option<Box<HookAnswer>>,
 }
 
 impl ToolResult {
     pub fn success(output: impl Into<String>) -> Self {
-        Self { failure: None, output: output.into(), diff: None, image: None, jobs: Vec::new() }
+        Self { failure: None, output: output.into(), diff: None, image: None, jobs: Vec::new(), hooks: None }
     }
 
     pub fn failed(cause: ToolFailure, output: impl Into<String>) -> Self {
-        Self { failure: Some(cause), output: output.into(), diff: None, image: None, jobs: Vec::new() }
+        Self { failure: Some(cause), output: output.into(), diff: None, image: None, jobs: Vec::new(), hooks: None }
     }
 
     /// What the model and the user are told when a call may or may not have had its effect.
@@ -239,7 +247,7 @@ impl ToolResult {
 
 impl Weigh for CallOrder {
     fn weight(&self) -> usize {
-        self.input.len() + self.grant.weight()
+        self.input.len() + self.grant.weight() + self.hooking.weight()
     }
 }
 
@@ -248,6 +256,7 @@ impl Weigh for ToolResult {
         self.output.len()
             + self.diff.as_deref().map_or(0, CallDiff::weight)
             + self.image.as_ref().map_or(0, String::len)
+            + self.hooks.as_deref().map_or(0, HookAnswer::weight)
     }
 }
 
@@ -267,7 +276,7 @@ impl Weigh for FromTools {
             | Self::Accepted
             | Self::JobStopped(_)
             | Self::Waiting(_)
-            | Self::Inspected(Inspection::Clear) => 0,
+            | Self::Inspected(Inspection::Clear | Inspection::AskHooks) => 0,
             Self::Jobs(jobs) => jobs.iter().map(|job| job.command.len() + job.directory.len()).sum(),
             Self::Progress { tail: text, .. } | Self::Inspected(Inspection::Ask { detail: text, .. }) => text.len(),
             Self::Asks(question) => question.detail.len(),

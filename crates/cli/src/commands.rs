@@ -10,7 +10,7 @@ use anyhow::Result;
 use history::{events, export, import, search, sessions, stats, upkeep};
 use host::Home;
 use proto::tasks::TaskOrder;
-use setup::{auth, completions, doctor, manual, mcp, models, permissions, sandbox, settings, trust};
+use setup::{auth, completions, doctor, hooks, manual, mcp, models, permissions, sandbox, settings, trust};
 use std::io::{IsTerminal, stdin, stdout};
 use supervision::{autostart, control, logs, memory, ps, top};
 use work::{acp, diff, jobs, loops, merge, orders, recover, revert, run, serve, spawn, start, tasks};
@@ -66,6 +66,7 @@ pub(crate) fn run(command: Command) -> Result<()> {
         Command::Auth(args) => runtime.block_on(auth::run(home, args)),
         Command::Permissions(args) => runtime.block_on(permissions::run(home, args)),
         Command::Mcp { action } => runtime.block_on(mcp::run(home, action)),
+        Command::Hooks { action, json } => hooks::run(home, action, json),
         Command::Trust { directory, revoke: true } => trust::revoke(home, directory),
         Command::Trust { directory, revoke: false } => trust::give(home, directory),
         Command::Sandbox { json, words } if words.is_empty() => runtime.block_on(sandbox::describe(home, json)),

@@ -3,6 +3,7 @@
 use crate::environment::{is_offline, variable};
 use crate::error::Error;
 use crate::file::top::File;
+use crate::hooks::Hooks;
 use crate::layers::listing::{Listing, Override};
 use crate::layers::stack::{Remarks, Stack};
 use crate::layers::trust::Untrusted;
@@ -31,6 +32,7 @@ pub struct Config {
     stack: Stack,
     /// The project's settings that wait for trust.
     pub untrusted: Option<Untrusted>,
+    pub hooks: Hooks,
     /// Settings that were read and have no effect.
     pub warnings: Vec<String>,
     /// Rules that are idle here and do no harm. Only a command that is about the config's health shows these.
@@ -41,15 +43,23 @@ impl Config {
     /// The user's own config alone.
     pub fn of_user(home: &Home) -> Result<Self, Error> {
         let stack = Stack::of_user(home)?;
-        Ok(Self { home: home.clone(), stack, untrusted: None, warnings: Vec::new(), remarks: Vec::new() })
+        Ok(Self {
+            home: home.clone(),
+            stack,
+            untrusted: None,
+            hooks: Hooks::default(),
+            warnings: Vec::new(),
+            remarks: Vec::new(),
+        })
     }
 
     /// What applies in `directory`: opencode's config, then the user's, then the project's.
     pub fn of_project(home: &Home, directory: &Path) -> Result<Self, Error> {
         let mut stack = Stack::of_user(home)?;
         let users = Choices::of(&stack.merged);
+        let hooks = Hooks::read(home, &stack.merged, directory);
         let Remarks { untrusted, warnings } = stack.add_project(home, directory)?;
-        let mut config = Self { home: home.clone(), stack, untrusted, warnings, remarks: Vec::new() };
+        let mut config = Self { home: home.clone(), stack, untrusted, hooks, warnings, remarks: Vec::new() };
         for provider in Choices::of(config.file()).providers() {
             if let Some(unchosen) = config.all_providers().unchosen(provider, &users) {
                 config.warnings.extend(users.restore(&mut config.stack.merged, &unchosen));
@@ -136,6 +146,8 @@ impl Config {
         let file = &self.stack.merged;
         let providers = Providers { home: &self.home, file, untrusted: self.untrusted.as_ref() };
         let mut rules = self.stack.rules(&mut self.warnings);
+        self.hooks.add_rules(&mut rules, &self.stack.server_names(), &mut self.warnings);
+        self.warnings.extend(self.hooks.warnings());
         let mut library = Library::new(&self.home, &self.stack, project, &mut self.warnings);
         let agents = agents(&mut library, &providers);
         let skills = skills::skills(&mut library, &mut rules.constraints);
@@ -150,6 +162,7 @@ impl Config {
             summary: settings::history::summary(file),
             servers: settings::agent::servers(file),
             after_edit: file.after_edit.iter().cloned().map(Into::into).collect(),
+            hooks: self.hooks.active(),
             language_servers: crate::file::lsp::enabled(&file.lsp),
             route: route::route_to_anywhere(&self.home, file),
             notify_command: file.notify_command.clone().filter(|command| !command.trim().is_empty()),
@@ -198,7 +211,10 @@ impl Config {
                 overrides.push(Override { variable, key: format!("providers.{}.base_url", known.name) });
             }
         }
-        Listing::new(&self.home, directory, &self.stack, &overrides)
+        let mut listing = Listing::new(&self.home, directory, &self.stack, &overrides);
+        listing.hooks = self.hooks.listed();
+        listing.unsupported.extend(self.hooks.unsupported());
+        listing
     }
 }
 

@@ -7,6 +7,7 @@
 //! | `file` | One `config.toml` as it is written. Every key is declared there. |
 //! | `others` | Where Claude Code and Codex keep their files |
 //! | `layers` | opencode's files, the user's and the project's, laid over each other as far as they are trusted |
+//! | `hooks` | The files that hold hooks, and the denials in Claude Code's settings |
 //! | `settings` | What the keys come to, with their defaults filled in |
 //! | `models` | From `provider/model` to everything needed to call it |
 //! | `markdown` | Agents, commands and skills |
@@ -19,19 +20,21 @@ mod config;
 mod environment;
 mod error;
 mod file;
+mod hooks;
 mod layers;
 mod markdown;
 mod models;
 mod others;
 mod settings;
 
+pub use self::hooks::{HookState, Hooks, ListedHook};
 pub use config::Config;
 pub use environment::is_offline;
 pub use error::Error;
 pub use file::edit::{add_server, allow_all, remove_server};
 pub use file::schema::schema;
 pub use layers::listing::{Listing, Setting, Unsupported};
-pub use layers::trust::{Untrusted, revoke_trust};
+pub use layers::trust::{Untrusted, revoke_consent, revoke_trust};
 pub use models::access::HEADER_VARIABLES;
 pub use models::catalogue::store_catalogue;
 pub use models::keys::{KEY_BYTES_MAX, has_stored_key, pasted_key, remove_key, store_key};

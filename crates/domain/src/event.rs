@@ -2,6 +2,7 @@
 //!
 //! Invariant: these are stored as JSON, so names never change and a new field needs `#[serde(default)]`.
 
+use crate::hooks::{HookEffect, HookEvent};
 use crate::setup::Rule;
 use crate::{
     BudgetLimit, Constraint, Incarnation, JobId, Loop, MergeOutcome, Origin, Profile, PromptId, Scope, SessionId,
@@ -231,6 +232,18 @@ pub enum Event {
     ToolSucceeded { message: u32, part: u32, output: TextRef, diff: Option<TextRef>, image: Option<TextRef> },
     #[serde(rename = "tool.failed")]
     ToolFailed { message: u32, part: u32, cause: ToolFailure, output: TextRef },
+    /// A hook has changed the call's arguments. They are judged, run and sent to the model as they are now.
+    #[serde(rename = "tool.input.replaced")]
+    ToolInputReplaced { message: u32, part: u32, input: TextRef, summary: String },
+    /// A hook has changed what the model gets as the call's result.
+    #[serde(rename = "tool.output.replaced")]
+    ToolOutputReplaced { message: u32, part: u32, output: TextRef },
+
+    /// Synced before the hooks of this occasion are dispatched. `part` is that of their call, and otherwise 0.
+    #[serde(rename = "hook.started")]
+    HookStarted { hook: HookEvent, message: u32, part: u32, incarnation: Incarnation },
+    #[serde(rename = "hook.ended")]
+    HookEnded { hook: HookEvent, message: u32, part: u32, effect: HookEffect },
 
     /// A call of this session, or of its subagent, has left a job running in the background.
     #[serde(rename = "job.started")]
@@ -368,6 +381,8 @@ impl Event {
             | SubagentJoined { .. }
             | SubagentCollected { .. }
             | JobStarted { .. }
+            | HookStarted { .. }
+            | HookEnded { .. }
             | TurnEnded { .. } => None,
             Prompted { message, .. }
             | ShellStarted { message, .. }
@@ -397,6 +412,8 @@ impl Event {
             | PermissionReplied { message, part, .. }
             | ToolCalled { message, part, .. }
             | ToolProgress { message, part, .. }
+            | ToolInputReplaced { message, part, .. }
+            | ToolOutputReplaced { message, part, .. }
             | ToolSucceeded { message, part, .. }
             | ToolFailed { message, part, .. } => Some((message, Some(part))),
         }
@@ -425,20 +442,28 @@ impl Event {
             | Prompted { text, .. }
             | TextEnded { text, .. }
             | ReasoningEnded { text, .. } => Some(("text", text)),
-            ToolInputEnded { input, .. } | Attached { input, .. } | ShellStarted { input, .. } => {
-                Some(("input", input))
-            }
+            ToolInputEnded { input, .. }
+            | ToolInputReplaced { input, .. }
+            | Attached { input, .. }
+            | ShellStarted { input, .. } => Some(("input", input)),
             Sealed { seal, .. } => Some(("seal", seal)),
             PermissionAsked { detail, .. } => Some(("detail", detail)),
-            ToolProgress { output, .. } | ToolSucceeded { output, .. } | ToolFailed { output, .. } => {
-                Some(("output", output))
-            }
+            ToolProgress { output, .. }
+            | ToolOutputReplaced { output, .. }
+            | ToolSucceeded { output, .. }
+            | ToolFailed { output, .. } => Some(("output", output)),
             _ => None,
         }
     }
 
     /// Whether a promise rests on this event surviving a power cut, and not only a kill.
     pub fn needs_sync(&self) -> bool {
-        matches!(self, Event::PromptAdmitted { .. } | Event::LoopStarted { .. } | Event::ToolCalled { .. })
+        matches!(
+            self,
+            Event::PromptAdmitted { .. }
+                | Event::LoopStarted { .. }
+                | Event::ToolCalled { .. }
+                | Event::HookStarted { .. }
+        )
     }
 }

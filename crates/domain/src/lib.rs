@@ -13,6 +13,7 @@ mod constraint;
 pub mod diff;
 mod event;
 mod feature;
+pub mod hooks;
 pub mod hosts;
 mod id;
 mod looping;

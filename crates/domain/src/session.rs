@@ -16,6 +16,7 @@ pub use rewinds::{RewindScope, Rewinds};
 pub use turn::{Asked, CallPlace, Joined, OpenCalls, Origin, QueuedPrompt, Steps, SubagentAccount, Turn, TurnReport};
 pub use work::{Work, WorkKind};
 
+use crate::hooks::HookRuns;
 use crate::{
     Clocks, Constraint, Event, Loop, LoopTurn, Outcome, Profile, PromptId, PromptKind, Record, SessionId, Spending,
     StartedJob, Task,
@@ -59,6 +60,7 @@ pub struct SessionInfo {
     pub loop_account: Option<String>,
     /// The background jobs whose end it has yet to be told of. A session's share of jobs keeps them few.
     pub background: Vec<StartedJob>,
+    pub hooks: HookRuns,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -130,6 +132,7 @@ impl SessionInfo {
             loop_profile: None,
             loop_account: None,
             background: Vec::new(),
+            hooks: HookRuns::default(),
         }
     }
 
@@ -185,6 +188,7 @@ impl SessionInfo {
         Task::apply(&mut self.task, event);
         self.context.apply(event);
         self.health.apply(event);
+        self.hooks.apply(record);
         self.totals.apply(event, self.turn.as_deref());
         self.apply_to_work(record);
         self.apply_to_transcript(record);

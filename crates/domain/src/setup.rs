@@ -20,6 +20,8 @@ pub struct Setup {
     pub skills: Vec<Skill>,
     pub servers: Vec<McpServer>,
     pub after_edit: Vec<Hook>,
+    #[serde(default)]
+    pub hooks: Vec<crate::hooks::EventHook>,
     /// How `webfetch`, and MCP over HTTP, reach the network.
     pub route: Route,
     pub keep_awake: bool,
@@ -363,6 +365,8 @@ impl Weigh for Setup {
             weight += size_of::<Agent>() + agent.prompt.len() + agent.description.len();
             weight += weight_of(&agent.rules) + weight_of(&agent.inherited) + weight_of(&agent.restrictions);
         }
+        weight +=
+            self.hooks.iter().map(|hook| size_of_val(hook) + hook.matcher.len() + hook.command.len()).sum::<usize>();
         let SandboxSettings { write, hide, hosts } = &self.sandbox;
         weight += write.iter().chain(hide).chain(hosts).map(|text| size_of::<String>() + text.len()).sum::<usize>();
         for skill in &self.skills {

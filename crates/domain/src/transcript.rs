@@ -367,7 +367,8 @@ impl Message {
 fn update(part: &mut Part, event: &Event) {
     if let Event::TextEnded { text, .. }
     | Event::ReasoningEnded { text, .. }
-    | Event::ToolInputEnded { input: text, .. } = event
+    | Event::ToolInputEnded { input: text, .. }
+    | Event::ToolInputReplaced { input: text, .. } = event
     {
         part.text = *text;
         part.open = false;
@@ -379,7 +380,9 @@ fn update(part: &mut Part, event: &Event) {
     }
     let PartKind::Tool(tool) = &mut part.kind else { return };
     match event {
-        Event::ToolInputEnded { summary, .. } => tool.summary.clone_from(summary),
+        Event::ToolInputEnded { summary, .. } | Event::ToolInputReplaced { summary, .. } => {
+            tool.summary.clone_from(summary)
+        }
         Event::PermissionAsked { detail, always, for_subagent, .. } => {
             let running_in = tool.state.runner().filter(|_| !for_subagent);
             tool.state =
@@ -392,7 +395,7 @@ fn update(part: &mut Part, event: &Event) {
             None => {}
         },
         Event::ToolCalled { incarnation, .. } => tool.state = ToolState::Running { incarnation: incarnation.clone() },
-        Event::ToolProgress { output, .. } => tool.output = Some(*output),
+        Event::ToolProgress { output, .. } | Event::ToolOutputReplaced { output, .. } => tool.output = Some(*output),
         Event::ToolSucceeded { output, diff, image, .. } => {
             tool.state = ToolState::Succeeded;
             tool.output = Some(*output);

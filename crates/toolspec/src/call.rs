@@ -43,6 +43,17 @@ macro_rules! declare_calls {
             }
         }
 
+        /// A call's arguments under the names that its tool has for them, however the model has spelled them.
+        pub fn own_arguments(name: &str, input: &str) -> Result<Fields, ParseError> {
+            let given = fields(name, if input.trim().is_empty() { "{}" } else { input })?;
+            match name {
+                $(tools::$tool::NAME => {
+                    crate::arguments::translate(tools::$tool::NAME, crate::lenient::keys::<tools::$tool>(), given)
+                })*
+                _ => Ok(given),
+            }
+        }
+
         impl ToolCall {
             pub fn name(&self) -> &str {
                 match self {

@@ -18,7 +18,7 @@ mod spelling;
 mod tool;
 pub mod tools;
 
-pub use call::{ParseError, ToolCall, parse, summary};
+pub use call::{ParseError, ToolCall, own_arguments, parse, summary};
 pub use catalog::{BUILT_IN_COUNT, Offer, access, kind, may_have_changed_files, names, offers, rule_name, switches};
 pub use lenient::{Fields, WrongArgument};
 pub use mcp::McpCall;

@@ -76,7 +76,7 @@ impl<'a> Line<'a> {
     }
 }
 
-pub(crate) fn parse(patch: &str) -> Result<Vec<Section<'_>>, Malformed> {
+pub fn parse(patch: &str) -> Result<Vec<Section<'_>>, Malformed> {
     let mut lines = patch.trim().lines().zip(1..).map(|(text, number)| Line { number, text }).peekable();
     if lines.next().is_none_or(|line| line.text.trim() != BEGIN) {
         return Err(Malformed::NoBeginning);

@@ -96,7 +96,11 @@ impl Session {
     fn advance(&mut self, cx: &mut Cx) -> journal::Result<()> {
         loop {
             let seq = self.ledger.info().seq;
-            let effects = self.plan()?;
+            let grant = self.ledger.grant();
+            if let (Some(_), Some(latest), Some(grant)) = (&self.ledger.info().turn, self.ledger.latest(), &grant) {
+                self.jobs.hooks.observe(self.ledger.info(), latest, grant);
+            }
+            let effects = self.plan(grant)?;
             if effects.is_empty() {
                 break;
             }
@@ -115,8 +119,7 @@ impl Session {
         Ok(())
     }
 
-    fn plan(&self) -> journal::Result<Vec<Effect>> {
-        let grant = self.ledger.grant();
+    fn plan(&self, grant: Option<Arc<proto::Grant>>) -> journal::Result<Vec<Effect>> {
         let fallback = grant.as_ref().and_then(|grant| grant.fallback_model()).map(domain::Model::name);
         let running = self.jobs.running();
         let now = host::clocks();
@@ -126,6 +129,7 @@ impl Session {
             is_held: self.hold.strong_count() > 0,
             is_retiring: self.ledger.shared.retirement.holds_steps(),
             calling: self.jobs.calling(),
+            hooks: self.jobs.hooks.conditions(grant.as_deref()),
             lacks_place: self.jobs.lacks_place(),
             is_service_starting: self.ledger.shared.is_service_starting(),
             resumed_ms: self.resumed.wall_ms.saturating_sub(self.resumed.set_back_ms(now).unwrap_or(0)),
@@ -158,6 +162,7 @@ impl Session {
                 self.ledger.commit_change(change)?;
                 // The next turn goes to the back of the queue, or a loop would keep its place for ever.
                 self.jobs.give_up_place();
+                self.jobs.hooks.end_turn();
                 if let Some(grant) = grant.filter(|_| outcome == Outcome::Completed) {
                     self.titler.start(&self.ledger, &grant, &self.jobs, cx);
                 }
@@ -198,7 +203,12 @@ impl Session {
             Input::Titled(title) => self.titler.finish(&mut self.ledger, title),
             Input::Incident(incident) => self.ledger.record(&incident)?,
             Input::Wake => self.ledger.release_leases(),
-            Input::Lingered if self.is_idle() && Arc::strong_count(&self.visits) == 1 => cx.stop(),
+            Input::Lingered if self.is_idle() && Arc::strong_count(&self.visits) == 1 => {
+                // A session that has been deleted has nowhere to record its hooks.
+                if self.ledger.info().seq == 0 || !self.jobs.hooks.begin_ending() {
+                    cx.stop();
+                }
+            }
             Input::Lingered | Input::LookAtBackground => {}
         }
         if is_look_due {

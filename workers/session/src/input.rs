@@ -207,6 +207,9 @@ impl CallReport {
             | Self::Connected(_, Some(Inspection::Ask { detail: text, .. }), _) => grant.redact(text),
             Self::Finished(result, _) | Self::Connected(_, Some(Inspection::Refused(result)), _) => {
                 grant.redact(&mut result.output);
+                for text in result.hooks.iter_mut().flat_map(|answer| answer.texts_mut()) {
+                    grant.redact(text);
+                }
                 if let Some(diff) = &mut result.diff {
                     diff.rewrite(|line| grant.redact(line));
                 }

@@ -9,6 +9,7 @@ pub(crate) mod call;
 mod carrier;
 mod delegate;
 mod habits;
+pub(crate) mod hook;
 mod instructions;
 mod launcher;
 mod mcp_offer;
@@ -34,6 +35,7 @@ use crate::store::ledger::Ledger;
 use call::Call;
 use delegate::{Aim, Delegate};
 use domain::{CallPlace, Event};
+use hook::{HookJob, HookMemory};
 use journal::Result;
 use launcher::{Launcher, Progress};
 use mailbox::{Context, Task};
@@ -60,6 +62,7 @@ pub(crate) struct Jobs {
     last_ticket: Ticket,
     stepper: Stepper,
     standing: Standing,
+    pub(crate) hooks: HookMemory,
     /// The first message of the turn for which the instructions were last read.
     instructed_turn: Option<u32>,
 }
@@ -88,6 +91,7 @@ enum JobState {
     },
     Step(Box<Stream>),
     Call(Box<Call>),
+    Hook(Box<HookJob>),
     Delegate(Delegate),
     /// A cancel has no task of its own. It stays in the set so that it is sent once.
     Sent,
@@ -182,6 +186,7 @@ impl Jobs {
             lacks_tools: self.stepper.mcp.is_stale(grant, turn),
             lacks_probe: self.stepper.lacks_probe(grant.model_in_use(&ledger.info().context)),
             lacks_fit: self.stepper.lacks_fit(ledger.info()),
+            will_compact: self.stepper.will_compact(),
         }
     }
 
@@ -199,6 +204,20 @@ impl Jobs {
             (Job::Wait { until_ms }, _) => {
                 let time = Duration::from_millis(until_ms.saturating_sub(host::now_ms()));
                 Some(launcher.report_after(time.min(WAIT_MAX)).into())
+            }
+            (Job::Hook(key), lent) => {
+                let grant = lent.or_else(|| self.hooks.last_grant());
+                let started = grant.and_then(|grant| HookJob::start(*key, ledger, grant, launcher));
+                if started.is_none() {
+                    self.hooks.note_unmatched(*key);
+                }
+                started.map(JobState::Hook)
+            }
+            (Job::CancelHook(key), _) => {
+                if let Some(Running { state: JobState::Hook(hooks), .. }) = self.running.get(&Job::Hook(*key)) {
+                    hooks.cancel();
+                }
+                Some(JobState::Sent)
             }
             // The machine asks for no other job without a grant.
             (Job::LookAgain, _) | (_, None) => Some(launcher.report_after(LOOK_AGAIN).into()),
@@ -251,10 +270,16 @@ impl Jobs {
                 running.waiting_for = what;
                 Progress::Running
             }
-            (report, Some(grant)) => self.hear(&mut running.state, report, ledger, &grant)?,
-            (_, None) => Progress::Done,
+            (report, grant) => match (&mut running.state, report, grant) {
+                (JobState::Hook(hooks), Report::Call(report), _) => hooks.take(report, ledger)?,
+                (state, report, Some(grant)) => self.hear(state, report, ledger, &grant)?,
+                (_, _, None) => Progress::Done,
+            },
         };
         if progress == Progress::Done {
+            if let Job::Hook(key) = job {
+                self.hooks.note_done(key);
+            }
             return Ok(Some(job));
         }
         self.running.insert(job, running);

@@ -10,6 +10,7 @@ pub(crate) mod calls;
 mod change;
 pub(crate) mod delegates;
 pub(crate) mod fallback;
+pub(crate) mod hooks;
 pub(crate) mod looping;
 pub(crate) mod mentions;
 pub(crate) mod place;

@@ -4,6 +4,7 @@ mod connections;
 mod diagnose;
 mod feed;
 mod grants;
+mod hooks;
 mod input;
 mod inspect;
 mod jobs;
@@ -30,6 +31,7 @@ use grants::Grants;
 use host::Home;
 use input::{Greeting, Status};
 use mailbox::{Actor, ActorId, Address, Context, Limits, Listener, Share, Spec};
+use proto::hooks::Hooking;
 use proto::link::CommandLimits;
 use proto::tools::{CallKey, CallOrder, ToolControl, ToolResult};
 use reconcile::Holdings;
@@ -112,7 +114,7 @@ pub(crate) fn start(
 impl Calls {
     /// Starts the call, unless it is known already.
     fn admit(&mut self, order: CallOrder, cx: &mut Cx) -> Feed {
-        let CallOrder { key, name, input, grant, turn, approver } = order;
+        let CallOrder { key, name, input, grant, turn, approver, hooking } = order;
         let feed = Feed::new(Requester::new(&turn.session, &self.queues));
         let halt = match self.table.admit(&key, input.len(), &feed, Instant::now()) {
             Admission::New(halt) => halt,
@@ -141,7 +143,11 @@ impl Calls {
         });
         let calls = cx.address();
         cx.spawn(async move {
-            let result = run::run(name, input, &context).await.unwrap_or_else(ToolResult::from);
+            let result = match hooking {
+                Hooking::Ruled(_) => run::run(name, input, &context).await,
+                Hooking::Run(order) => Box::pin(hooks::run(*order, name, input, &context)).await,
+            };
+            let result = result.unwrap_or_else(ToolResult::from);
             let room = context.take_image_room();
             drop(context);
             let _ = calls.send(Input::Finished(key, result, room)).await;

@@ -6,6 +6,7 @@ mod capture;
 mod command;
 mod commands;
 mod enclosure;
+mod hook;
 mod job;
 mod job_log;
 mod jobs;
@@ -22,6 +23,7 @@ pub(crate) use command::{Confinement, Progress, Script, Shell, Until, timeout_of
 pub(crate) use commands::Commands;
 pub use enclosure::sandbox_policy;
 pub(crate) use enclosure::{Enclosed, Enclosure, spec_of};
+pub(crate) use hook::HookRun;
 pub(crate) use job::{Job, Pattern};
 pub(crate) use jobs::Jobs;
 pub(crate) use outgrow::outgrow;

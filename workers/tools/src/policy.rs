@@ -4,7 +4,7 @@
 //! - `shell` and `words` parse a command. `readers`, `programs` and `variables` know its programs. `globs`, `searches`
 //!   and `directories` find the files that it would reach.
 //! - `rules` finds the rule that decides each permission, and `paths` says which files a rule names.
-//! - `modes` adds what the approval mode and the sandbox say.
+//! - `modes` adds what the approval mode and the sandbox say, and `hooks` what hooks say.
 //! - `advice` words a denial, and `explain` a whole judgement. `filter` and `denied` serve the tools and the sandbox.
 
 mod advice;
@@ -16,6 +16,7 @@ mod explain;
 mod filter;
 mod git_index;
 mod globs;
+mod hooks;
 mod modes;
 mod paths;
 mod permissions;
@@ -33,6 +34,7 @@ pub(crate) use denied::denied_paths;
 pub use explain::{ExplainedPart, ExplainedRule, Explanation, explain};
 pub(crate) use filter::Filter;
 
+use self::hooks::Answerer;
 use crate::files::{Place, real};
 use domain::setup::{Action, Rule};
 use domain::{Constraint, Mode};
@@ -65,6 +67,7 @@ pub(crate) struct Question {
     /// How the user could have the call run unasked.
     cure: String,
     is_about_leaving: bool,
+    answerer: Answerer,
 }
 
 impl Question {
@@ -194,7 +197,16 @@ impl<'a> Policy<'a> {
         if self.grant.profile.mode == Mode::Auto && !self.has_sandbox() {
             remarks.push("auto mode asks, since there is no sandbox here; `skein sandbox` says why".into());
         }
-        Ruling::Ask(Question { remarks, always, cure, is_about_leaving })
+        let is_by_rule =
+            |finding: &&Finding<'_>| finding.decider().is_some() || self.rules.may_be_broken_by(finding.permission);
+        let answerer = if is_about_leaving || asked.iter().any(|finding| finding.is_doubt()) {
+            Answerer::User
+        } else if asked.iter().any(is_by_rule) {
+            Answerer::RequestHook
+        } else {
+            Answerer::AnyHook
+        };
+        Ruling::Ask(Question { remarks, always, cure, is_about_leaving, answerer })
     }
 }
 

@@ -272,7 +272,18 @@ pub(crate) enum Command {
         #[arg(short, long)]
         follow: bool,
     },
-    /// Let a project's .skein/config.toml start programs, set permissions and name providers
+    /// List the hooks that apply here, or let those run that wait for your trust
+    ///
+    /// The events are SessionStart, UserPromptSubmit, PreToolUse, PermissionRequest, PostToolUse, PostToolUseFailure,
+    /// Stop, SubagentStart, SubagentStop, PreCompact, PostCompact, Interrupt and SessionEnd.
+    Hooks {
+        #[command(subcommand)]
+        action: Option<HooksAction>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Let a project's config and hooks start programs, set permissions and name providers
     Trust {
         /// The project's directory [default: this one]
         #[arg(value_name = "DIR")]
@@ -498,6 +509,16 @@ pub(crate) enum LoopsAction {
     Stop {
         /// The session's id
         id: String,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum HooksAction {
+    /// Let the hooks run that are in this project, and in your settings for Claude Code and Codex
+    Trust {
+        /// Stop running those in your settings for Claude Code and Codex
+        #[arg(long)]
+        revoke: bool,
     },
 }
 

@@ -83,6 +83,8 @@ const EXAMPLES: &[&str] = &[
     "skein export ID > session.md",
     "skein events ID --after 120 --follow",
     "skein logs session -n 200",
+    "skein hooks --json",
+    "skein hooks trust",
     "skein trust",
     "skein trust --revoke ~/src/app",
     "skein sandbox",

@@ -3,6 +3,7 @@
 pub(super) mod auth;
 pub(super) mod completions;
 pub(super) mod doctor;
+pub(super) mod hooks;
 mod login;
 pub(super) mod manual;
 pub(super) mod mcp;

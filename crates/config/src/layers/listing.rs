@@ -34,6 +34,7 @@ pub struct Listing {
     /// opencode's rules, agents and commands, under opencode's keys.
     pub inherited: Vec<Setting>,
     pub unsupported: Vec<Unsupported>,
+    pub hooks: Vec<crate::ListedHook>,
 }
 
 /// An environment variable that overrides a key of the files.
@@ -67,6 +68,7 @@ impl Listing {
         Self {
             settings: settings.0.into_values().collect(),
             inherited: rules_and_definitions(&stack.inherited),
+            hooks: Vec::new(),
             unsupported: unsupported
                 .map(|(path, key)| Unsupported { key: key.clone(), source: path.display().to_string() })
                 .collect(),

@@ -11,7 +11,10 @@ use host::{Home, files};
 use std::io;
 use std::path::{Path, PathBuf};
 
-/// A project's settings that wait for the user's trust.
+/// The extension of a record of consent to another program's hooks.
+const CONSENT: &str = "hooks";
+
+/// A project's settings, or one file's hooks, that wait for the user's trust.
 pub struct Untrusted {
     /// The first file that has some.
     pub path: PathBuf,
@@ -73,6 +76,30 @@ impl Trust {
         }
         Self::Lacking(Untrusted { path, settings, record: if linked.is_some() { worktrees } else { mains } })
     }
+}
+
+/// The hooks in one of a project's files, unless they are trusted as `lines` describe them.
+pub(crate) fn of_projects_hooks(home: &Home, directory: &Path, path: &Path, lines: Vec<String>) -> Option<Untrusted> {
+    let in_main = Linked::around(directory).map_or_else(|| path.into(), |linked| linked.in_main(path));
+    // As a worktree's record does, this lies beside the project's own and is revoked with it.
+    let record = Record::new(record_path(home, &project_folder(directory)), &in_main, &lines).of_worktree();
+    (!record.exists()).then(|| Untrusted { path: path.into(), record, settings: lines })
+}
+
+/// The hooks in one of the user's files for another program, unless they have consented to exactly those.
+pub(crate) fn of_users_hooks(home: &Home, path: &Path, lines: Vec<String>) -> Option<Untrusted> {
+    let record = Record::new(record_path(home, path).with_extension(CONSENT), path, &lines);
+    (!record.exists()).then(|| Untrusted { path: path.into(), record, settings: lines })
+}
+
+/// Takes back the consent to the hooks in other programs' settings. Returns whether there was any.
+pub fn revoke_consent(home: &Home) -> bool {
+    let all = std::fs::read_dir(home.trust()).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut had_any = false;
+    for record in all.filter(|path| path.extension().is_some_and(|extension| extension == CONSENT)) {
+        had_any |= std::fs::remove_file(record).is_ok();
+    }
+    had_any
 }
 
 /// Takes back the trust given to the project that `directory` is in, in all its worktrees. Returns whether it had any.

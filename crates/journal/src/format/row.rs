@@ -3,6 +3,7 @@
 //! It is apart from [`SessionInfo`] so that the state can be reshaped while what is on disk stays as it is. Fields are
 //! only ever added, each with a default, so release 0.1.0 and this one read each other's rows during a takeover.
 
+use domain::hooks::HookRuns;
 use domain::{
     BudgetLimit, Clocks, Constraint, ContextState, Health, Imported, Listing, Loop, OpenCalls, Origin, Profile,
     PromptId, PromptKind, QueuedPrompt, Scope, SessionId, SessionInfo, SessionStatus, Spending, StartedJob, Steps,
@@ -79,6 +80,8 @@ struct Row {
     task: Option<Box<domain::Task>>,
     #[serde(default)]
     activity: domain::Activity,
+    #[serde(default, skip_serializing_if = "HookRuns::is_empty")]
+    hooks: HookRuns,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -175,6 +178,7 @@ impl From<SessionInfo> for Row {
             constraints: session.constraints,
             task: session.task,
             activity: session.activity,
+            hooks: session.hooks,
             steps: Some(session.totals.spent.steps),
             profile: session.profile,
             loop_profile: session.loop_profile,
@@ -251,6 +255,7 @@ impl From<Row> for SessionInfo {
             constraints: row.constraints,
             task: row.task,
             activity: row.activity,
+            hooks: row.hooks,
             queue: row.queue,
             last_turn: if turn.is_some() { TurnReport::default() } else { report },
             turn: turn.map(Box::new),

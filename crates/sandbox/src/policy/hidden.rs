@@ -81,8 +81,9 @@ impl Policy {
             self.own.push(trail.real.clone());
             self.hide_trail(trail);
         }
-        // The config may be a link into a repository of dotfiles.
+        // The config and the hooks may be links into a repository of dotfiles.
         self.hide_if_there(around.trail(&config));
+        self.hide_if_there(around.trail(&config.with_file_name("hooks.json")));
         for path in CREDENTIALS.iter().chain(OF_THIS_SYSTEM).filter_map(|text| around.expand(text)) {
             self.hide_if_there(around.trail(&path));
         }

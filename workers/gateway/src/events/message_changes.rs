@@ -47,6 +47,7 @@ pub(super) fn message_changes(
             vec![part_updated(part)]
         }
         Event::ToolInputEnded { .. } | Event::ToolProgress { .. } if !is_finished_call => vec![part_updated(part)],
+        Event::ToolInputReplaced { .. } | Event::ToolOutputReplaced { .. } => vec![part_updated(part)],
         _ => Vec::new(),
     }
 }

@@ -46,7 +46,9 @@ impl Titler {
 
 fn first_words(ledger: &Ledger) -> Option<String> {
     let journal = ledger.shared.journal();
-    let first = journal.message(&ledger.info().id, 0).ok()?;
+    // A prompt that is undone, or that a hook has refused, is sent to no model.
+    let no = *journal.prompts(&ledger.info().id, 0, 1).ok()?.first()?;
+    let first = journal.message(&ledger.info().id, no).ok()?;
     let bytes = journal.read(first.parts.first()?.text.id, 0, errand::PROMPT_BYTES).ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }

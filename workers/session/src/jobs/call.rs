@@ -4,6 +4,7 @@
 
 use super::assignment::{self, Assignment};
 use super::carrier::Carrier;
+use super::hook;
 use super::launcher::{Launcher, Progress};
 use super::ruling::{Answer, Ruling};
 use super::subagent::{Following, Subagent};
@@ -14,12 +15,14 @@ use crate::machine::calls::{self, Dispatch, Runner};
 use crate::machine::delegates::{self, SUBAGENTS_AT_ONCE_MAX};
 use crate::shared::InFlight;
 use crate::store::ledger::Ledger;
+use domain::hooks::{HookEvent, HookKey};
 use domain::setup::Rule;
 use domain::{Event, Incarnation, Message, Origin, SessionStatus, ToolFailure, ToolState};
 use journal::Result;
 use mailbox::Task;
 use proto::Grant;
 use proto::client::{FromSession, Live};
+use proto::hooks::Hooking;
 use proto::tools::{Approver, CallKey, CallOrder, HostQuestion, Inspection, ToTools, ToolResult};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -234,13 +237,18 @@ impl Call {
             state = ToolState::Allowed;
         }
         let may_change_files = toolspec::access(&name) != Access::ChangesNothing;
-        let key = CallKey { session: ledger.info().id.clone(), message, part };
+        let key = CallKey { session: ledger.info().id.clone(), message, part, hook: None };
         let turn = owning_turn(ledger.info(), grant);
         let approver = approver(&state, ledger);
-        let order = Box::new(CallOrder { key, name, input, turn, approver, grant: grant.clone() });
+        let hooking = Hooking::Ruled(hook::rulings(part, ledger, grant));
+        let order = Box::new(CallOrder { key, name, input, turn, approver, hooking, grant: grant.clone() });
         let to_tools = match calls::dispatch(part, &state, runner_of(&call), &grant.profile, tools, inspection) {
             Dispatch::Inspect => ToTools::Inspect(order),
             Dispatch::Join => ToTools::Run(order),
+            Dispatch::AskHooks(tools) => {
+                let key = HookKey { event: HookEvent::PermissionRequest, message, part };
+                return hook::begin(key, tools, ledger).map(|()| Progress::Done);
+            }
             Dispatch::Settle(Change::FinishCall { result, .. }) => {
                 return finish(part, result, ledger).map(|()| Progress::Done);
             }

@@ -129,6 +129,10 @@ impl Stepper {
         self.fitted.as_ref().is_none_or(|fitted| fitted.seq != info.seq)
     }
 
+    pub(super) fn will_compact(&self) -> bool {
+        self.fitted.as_ref().is_some_and(|fitted| matches!(fitted.fit, Ok(Fit::Ask(Purpose::Summary { .. }))))
+    }
+
     pub(super) fn fit(&mut self, ledger: &Ledger, grant: &Grant, launcher: Launcher<'_>) -> Task {
         self.sizing.turn_to(grant.model_in_use(&ledger.info().context));
         let shared = ledger.shared.clone();

@@ -4,6 +4,7 @@
 
 use super::budget::Account;
 use super::change::Change;
+use super::hooks;
 use super::state::{Job, Lent, Next, State};
 use domain::setup::Rule;
 use domain::{
@@ -37,7 +38,7 @@ pub(crate) fn skipped() -> ToolResult {
     ToolResult::failed(ToolFailure::Interrupted, "Interrupted before it was run.")
 }
 
-/// `None` once every call of `latest` has its result.
+/// `None` once every call of `latest` has its result, and the hooks after it have run.
 ///
 /// Calls that change nothing, and subagents, run side by side. A call that may change something waits for all before
 /// it, and holds back all after it.
@@ -48,7 +49,8 @@ pub(super) fn next(
     running: &BTreeSet<Job>,
     now_ms: u64,
 ) -> Option<Next> {
-    let unfinished = || latest.tools().filter(|(_, tool)| !tool.state.is_finished());
+    let after_call = |part| hooks::after_call(state, latest, part);
+    let unfinished = || latest.tools().filter(|(part, tool)| !tool.state.is_finished() || after_call(part).is_some());
     unfinished().next()?;
     let is_cancelling = state.info.status == SessionStatus::Cancelling;
     let is_whole = matches!(latest.state, MessageState::Complete | MessageState::Truncated);
@@ -59,7 +61,10 @@ pub(super) fn next(
     for (index, (part, tool)) in unfinished().enumerate() {
         let job = Job::Call(part.no);
         is_held_back |= index > 0 && toolspec::access(&tool.name) == Access::MayChange;
-        if is_dispatched(&tool.state) {
+        if let Some(hooks) = after_call(part) {
+            places = places.saturating_sub(1);
+            jobs.insert(hooks);
+        } else if is_dispatched(&tool.state) {
             jobs.insert(job);
             if is_cancelling {
                 jobs.insert(Job::CancelCall(part.no));
@@ -68,6 +73,7 @@ pub(super) fn next(
             return Some(Next::Commit(Change::finish_call(part.no, skipped())));
         } else if !is_held_back && places > 0 && !matches!(tool.state, ToolState::Asking { .. }) {
             places -= 1;
+            let job = hooks::before_call(state, latest, part).unwrap_or(job);
             let must_wait = state.conditions.is_retiring && !running.contains(&job);
             jobs.insert(if must_wait { Job::LookAgain } else { job });
         }
@@ -115,6 +121,8 @@ pub(crate) enum Dispatch {
     Begin(Incarnation),
     /// This run of `tools` has been named already, and runs the call at most once however often it is sent.
     Join,
+    /// Start the `PermissionRequest` hooks in this run of `tools`, which ends the job. It starts anew once they have answered.
+    AskHooks(Incarnation),
     /// Commit this, which ends the job: it is a question for the user, or the call's result.
     Settle(Change),
 }
@@ -142,6 +150,7 @@ pub(crate) fn dispatch(
     }
     match (state, inspection, runner) {
         (ToolState::Pending, None, _) => Dispatch::Inspect,
+        (_, Some(Inspection::AskHooks), _) => Dispatch::AskHooks(tools),
         (_, Some(Inspection::Refused(result)), _) => finish(result),
         (_, Some(Inspection::Ask { detail, always }), _) => ask(detail, always),
         (_, _, Runner::User { question, .. }) if profile.is_attended => ask(question, Vec::new()),

@@ -1,5 +1,7 @@
 //! What the machine commits. Each change is one transaction, and becomes one or more events.
 
+mod hooks;
+
 use super::delegates;
 use super::mentions::Mentions;
 use domain::setup::Rule;
@@ -69,6 +71,7 @@ pub(crate) enum Change {
         spent: Option<Spending>,
         jobs: Vec<StartedJob>,
     },
+    EndHooks(domain::hooks::HookKey, Box<proto::hooks::HookAnswer>),
     Cancel(Option<BudgetLimit>),
     EndTurn {
         outcome: Outcome,
@@ -193,6 +196,7 @@ impl Draft<'_> {
                     "A background subagent was stopped with the turn. `skein export {id}` shows what it did."
                 ));
             }
+            Change::EndHooks(key, answer) => self.end_hooks(key, *answer),
             Change::Cancel(over_budget) => self.cancel(over_budget),
             Change::EndTurn { outcome, note } => self.end_turn(outcome, note),
             Change::AdvanceLoop { state, admit } => {

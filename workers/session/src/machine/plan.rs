@@ -3,7 +3,7 @@
 use super::budget::{Account, Today};
 use super::change::Change;
 use super::state::{Effect, Job, Lent, Next, State};
-use super::{calls, delegates, fallback, looping, place};
+use super::{calls, delegates, fallback, hooks, looping, place};
 use domain::{Event, Interruption, Message, MessageState, Outcome, PromptKind, Role, SessionStatus, Turn, WorkKind};
 use std::collections::BTreeSet;
 
@@ -52,17 +52,18 @@ fn next(state: &State<'_>, running: &BTreeSet<Job>, now_ms: u64) -> Next {
             return commit(Event::Withdrawn { prompt: prompt.clone() });
         }
     }
-    let (Some(work), Some(lent)) = (info.work().next(), conditions.lent) else { return Next::rest() };
+    let (Some(work), Some(lent)) = (info.work().next(), conditions.lent) else { return hooks::at_rest(state) };
     let profile = info.profile_to_resume(work, lent.profile);
     if work.profile != Some(&profile) {
         return commit(Event::Resumed { work: work.id.clone(), profile: profile.into() });
     }
     match (&info.turn, state.latest) {
         (Some(turn), Some(latest)) => {
-            let next = next_in_turn(state, lent, turn, latest, running, now_ms);
+            let next = hooks::attended(state, next_in_turn(state, lent, turn, latest, running, now_ms));
             delegates::attended(state, turn, latest, within_deadline(state, turn, next, now_ms))
         }
         (Some(_), None) => end_turn(state, Outcome::Failed, None),
+        (None, _) if info.hooks.is_any_running() => hooks::attended(state, Next::rest()),
         (None, _) => next_between_turns(state, lent, now_ms),
     }
 }
@@ -103,6 +104,9 @@ fn next_in_turn(
     if let Some(next) = calls::next(state, lent, latest, running, now_ms) {
         return next;
     }
+    if let Some(next) = hooks::after_message(state, turn, latest) {
+        return next;
+    }
     // Whether or not such a compaction worked, the turn that needed it goes on.
     let was_auto_compaction = latest.role == Role::Summary && turn.kind != PromptKind::Compact;
     let wants_reply = match turn.calls.joined {
@@ -124,6 +128,7 @@ fn next_in_turn(
 }
 
 fn between_steps(state: &State<'_>, lent: Lent<'_>, turn: &Turn, wants_reply: bool, now_ms: u64) -> Next {
+    let wants_reply = wants_reply || hooks::objects_to_stop(state, turn);
     if let Some(join) = delegates::join(state, turn, wants_reply) {
         return join;
     }
@@ -131,7 +136,7 @@ fn between_steps(state: &State<'_>, lent: Lent<'_>, turn: &Turn, wants_reply: bo
         return steer_or_step(state, lent, turn, now_ms);
     }
     if turn.calls.in_background().next().is_none() {
-        return end_turn(state, Outcome::Completed, None);
+        return hooks::before_stop(state, turn).unwrap_or_else(|| end_turn(state, Outcome::Completed, None));
     }
     // The model has said all that it can until a subagent reports, but the user can still talk to it.
     steer(state, lent, turn, now_ms).unwrap_or_else(Next::rest)
@@ -163,6 +168,9 @@ fn within_deadline(state: &State<'_>, turn: &Turn, next: Next, now_ms: u64) -> N
 fn end_turn(state: &State<'_>, outcome: Outcome, note: Option<&str>) -> Next {
     if let Some(dismissals) = state.info.turn.as_deref().and_then(delegates::dismiss) {
         return dismissals;
+    }
+    if let Some(hooks) = state.info.turn.as_deref().and_then(|turn| hooks::after_interrupt(state, turn)) {
+        return hooks;
     }
     // What a subagent has changed belongs to its parent's turn, which takes the snapshot, unless it has a worktree.
     let has_own_files = |turn: &Turn| turn.work().kind != WorkKind::Subagent || state.info.worktree().is_some();
@@ -268,6 +276,8 @@ fn prepare_and_step(state: &State<'_>, lent: Lent<'_>, now_ms: u64) -> Next {
         Next::run(Job::LookAgain)
     } else if conditions.preparations.lacks_fit {
         Next::run(Job::Fit)
+    } else if conditions.preparations.will_compact {
+        hooks::before_compaction(state).unwrap_or(Next::run(Job::Step))
     } else {
         Next::run(Job::Step)
     }

@@ -2,6 +2,8 @@
 
 use super::budget::{Account, Today};
 use super::change::Change;
+use super::hooks::HookConditions;
+use domain::hooks::HookKey;
 use domain::{CallPlace, Message, Profile, PromptId, Question, SessionInfo};
 use std::collections::BTreeSet;
 
@@ -25,6 +27,10 @@ pub(crate) enum Job {
     Call(u32),
     /// Tells whoever runs the call in this part to end it. The call still gives its result.
     CancelCall(u32),
+    /// The hooks of one occasion: matched, dispatched or joined, until their answer is committed.
+    Hook(HookKey),
+    /// Tells `tools` to end these hooks. They still give their answer.
+    CancelHook(HookKey),
     /// Keeps the background subagent of this call going, and notes when it has a result or a question.
     Watch(CallPlace),
     /// Ends the background subagent of this call, and counts what it has spent.
@@ -90,6 +96,7 @@ pub(crate) struct Conditions<'a> {
     pub(crate) calling: Vec<CallPlace>,
     /// When this process took up the session's work. Nobody could answer a question before that.
     pub(crate) resumed_ms: u64,
+    pub(crate) hooks: HookConditions<'a>,
 }
 
 #[derive(Clone, Copy)]
@@ -112,6 +119,8 @@ pub(crate) struct Preparations {
     pub(crate) lacks_probe: bool,
     /// This depends on the other three.
     pub(crate) lacks_fit: bool,
+    /// The fit has found that the next request is a compaction.
+    pub(crate) will_compact: bool,
 }
 
 /// One part of the machine's decision.

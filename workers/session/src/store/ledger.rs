@@ -253,6 +253,9 @@ impl Ledger {
             };
             self.commit_change(Change::finish_call(part.no, self.with_last_output(part.no, result)?))?;
         }
+        for key in self.info.hooks.running().collect::<Vec<_>>() {
+            self.commit_change(crate::jobs::hook::unknown(key, "they were stopped as they ran"))?;
+        }
         if self.info.turn.is_some() {
             self.commit_change(Change::EndTurn { outcome: Outcome::Stopped, note: None })?;
         }

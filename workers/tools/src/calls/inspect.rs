@@ -7,7 +7,9 @@ use crate::halt::Halt;
 use crate::policy::{Policy, Ruling};
 use crate::queues::Requester;
 use domain::ToolFailure;
+use domain::hooks::HookEffect;
 use host::Home;
+use proto::hooks::{HookRulings, Hooking, RequestRuling};
 use proto::tools::{CallOrder, Inspection, ToolResult};
 use std::path::Path;
 use toolspec::ToolCall;
@@ -32,12 +34,21 @@ fn judge(home: &Home, order: &CallOrder, call: &ToolCall) -> Result<Inspection> 
     let halt = Halt::default();
     let walls = Walls::for_call(home, &order.grant, call);
     let place = Place::new(home, &order.key.session, &order.grant, &halt).within(walls.as_ref());
-    let question = match Policy::of(home, &order.grant).judge(call, &place) {
+    let hooks = match order.hooking {
+        Hooking::Ruled(rulings) => rulings,
+        Hooking::Run(_) => HookRulings::default(),
+    };
+    let question = match Policy::of(home, &order.grant).judge(call, &place).heeding(hooks) {
         Ruling::Deny(why) => return Ok(denied(why)),
         Ruling::Ask(question) => question,
         Ruling::Allow => return Ok(Inspection::Clear),
     };
-    let Some(mut detail) = builtin::preview(call, &place)? else { return Ok(Inspection::Clear) };
+    let is_asked_by_hook = hooks.before_use == HookEffect::Asked;
+    let preview = builtin::preview(call, &place)?.or_else(|| is_asked_by_hook.then(|| call.subject()));
+    let Some(mut detail) = preview else { return Ok(Inspection::Clear) };
+    if hooks.on_request == RequestRuling::Unheard {
+        return Ok(Inspection::AskHooks);
+    }
     if order.grant.profile.has_nobody_to_ask() {
         return Ok(denied(question.as_denial()));
     }

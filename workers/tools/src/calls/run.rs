@@ -20,10 +20,7 @@ pub(super) async fn run(name: String, input: String, context: &Arc<Context>) -> 
     // The arguments may be megabytes, and the call has its own copy.
     drop(input);
     let directory = &context.grant.profile.directory;
-    let reached = context.halt.unless_raised(Box::pin(context.requester.reach(directory.as_ref()))).await;
-    if !reached.ok_or(ToolError::InterruptedBeforeRun)? {
-        return Err(ToolError::not_run(format!("the session's directory, {directory}, no longer exists")));
-    }
+    require_directory(context).await?;
     if uses_files(&call) {
         Box::pin(context.raise_walls(call.path())).await?;
     }
@@ -36,6 +33,15 @@ pub(super) async fn run(name: String, input: String, context: &Arc<Context>) -> 
     // A server that was slow over an earlier edit is heard here too.
     result.output += &context.workspace.language_servers().take_findings(&context.session);
     Ok(result)
+}
+
+pub(super) async fn require_directory(context: &Context) -> Result<()> {
+    let directory = &context.grant.profile.directory;
+    let reached = context.halt.unless_raised(Box::pin(context.requester.reach(directory.as_ref()))).await;
+    if !reached.ok_or(ToolError::InterruptedBeforeRun)? {
+        return Err(ToolError::not_run(format!("the session's directory, {directory}, no longer exists")));
+    }
+    Ok(())
 }
 
 async fn change(call: ToolCall, context: &Arc<Context>) -> Result<ToolResult> {
@@ -67,7 +73,7 @@ async fn change(call: ToolCall, context: &Arc<Context>) -> Result<ToolResult> {
 }
 
 /// A file that has just been changed.
-struct Edited {
+pub(super) struct Edited {
     path: PathBuf,
     /// Its path from the workspace's directory, which is what a hook's pattern matches.
     inside: String,
@@ -78,11 +84,18 @@ struct Edited {
 
 impl Edited {
     /// `None` if the change was to remove it. This blocks.
-    fn find(place: &Place<'_>, file: &Path) -> Option<Self> {
+    pub(super) fn find(place: &Place<'_>, file: &Path) -> Option<Self> {
         let path = Some(real(file)).filter(|path| path.exists())?;
         let inside = path.strip_prefix(real(place.directory)).unwrap_or(&path).to_string_lossy().into_owned();
         let seen = Seen::of(place, &path);
         Some(Self { is_current: !seen.is_stale(), path, inside, seen })
+    }
+
+    /// What a formatter does to the file is not the user's doing, so the model need not read it again. This blocks.
+    pub(super) fn note_as_known(self) {
+        if self.is_current {
+            self.seen.note();
+        }
     }
 }
 
@@ -94,24 +107,21 @@ async fn run_after_edit(context: &Arc<Context>, file: &Path) -> Option<String> {
     }
     let own = file.to_owned();
     let found = context.read_files(file, move |context| Ok(Edited::find(&context.place(), &own))).await;
-    let Edited { path, inside, seen, is_current } = found.ok()??;
-    let matching = hooks.iter().filter(|hook| wildcard(&hook.files, &inside));
+    let edited = found.ok()??;
+    let matching = hooks.iter().filter(|hook| wildcard(&hook.files, &edited.inside));
     let lines: Vec<_> = matching.map(|hook| format!("({}\n) || exit", hook.command)).collect();
     if lines.is_empty() {
         return None;
     }
 
     // The name goes in the environment, so that it is never read as shell. It is absolute, so it is no option either.
-    let env = vec![("FILE".into(), path.into())];
+    let env = vec![("FILE".into(), edited.path.clone().into())];
     let script = Script { text: lines.join("\n"), env, until: Until::exit(None), confinement: context.confinement() };
     let checked = between_snapshots(context, context.run_script(script)).await.unwrap_or_else(ToolResult::from);
-    // What a formatter does to the file is not the user's doing, so the model need not read it again.
-    if is_current {
-        let note = move |_: &Context| {
-            seen.note();
-            Ok(())
-        };
-        let _ = context.read_files(file, note).await;
-    }
+    let note = move |_: &Context| {
+        edited.note_as_known();
+        Ok(())
+    };
+    let _ = context.read_files(file, note).await;
     checked.failure.is_some().then_some(checked.output)
 }

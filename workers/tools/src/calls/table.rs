@@ -233,7 +233,7 @@ mod tests {
     static QUEUES: LazyLock<Arc<Queues>> = LazyLock::new(|| Queues::new().into());
 
     fn key(session: &str, number: usize) -> CallKey {
-        CallKey { session: session.into(), message: 1, part: number as u32 }
+        CallKey { session: session.into(), message: 1, part: number as u32, hook: None }
     }
 
     /// What a connection that sends this call is told at once.

@@ -44,7 +44,7 @@ async fn serve(project: &Project) {
 
 /// Each call is from a session of its own.
 fn key(number: usize) -> CallKey {
-    CallKey { session: format!("s{number}").as_str().into(), message: 1, part: 0 }
+    CallKey { session: format!("s{number}").as_str().into(), message: 1, part: 0, hook: None }
 }
 
 async fn connect(project: &Project, lane: Lane) -> Connection {
@@ -62,6 +62,7 @@ async fn send(project: &Project, number: usize, name: &str, input: &Value) -> Ca
         grant: grant.into(),
         turn,
         approver: proto::tools::Approver::Rules,
+        hooking: proto::hooks::Hooking::Ruled(Default::default()),
     };
     let (inbound, mut outbound) = connect(project, Lane::Data).await.split();
     outbound.send(ToTools::Run(Box::new(order))).await.unwrap();

@@ -197,7 +197,7 @@ impl Shell<'_> {
         Ok((result, None))
     }
 
-    async fn wait_for_slot(&self) -> Result<Slot> {
+    pub(super) async fn wait_for_slot(&self) -> Result<Slot> {
         let slots = self.commands.slots();
         let mut slot = slots.claim(self.owner);
         if !slot.is_granted() {
@@ -210,7 +210,7 @@ impl Shell<'_> {
     }
 
     /// This is all boxed, so that a command outside the sandbox holds no room for it.
-    async fn enclose(&self, script: &Script) -> Result<Option<Box<Enclosed>>> {
+    pub(super) async fn enclose(&self, script: &Script) -> Result<Option<Box<Enclosed>>> {
         if script.confinement == Confinement::Outside {
             return Ok(None);
         }

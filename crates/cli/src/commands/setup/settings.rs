@@ -36,6 +36,10 @@ fn print_listing(out: &mut Out, listing: &Listing) -> Result<()> {
         out.line("\nAlso from opencode:")?;
         print_settings(out, &listing.inherited)?;
     }
+    if !listing.hooks.is_empty() {
+        out.line("\nHooks:")?;
+        super::hooks::print(out, &listing.hooks)?;
+    }
     if !listing.unsupported.is_empty() {
         out.line("\nNot supported:")?;
     }

@@ -18,31 +18,47 @@ fn show(out: &mut Out, untrusted: &Untrusted) -> Result<()> {
     Ok(out.line("")?)
 }
 
-/// Asks on the terminal, and returns whether the user gave their trust.
-pub(crate) fn ask(untrusted: &Untrusted) -> Result<bool> {
+/// Asks on the terminal about all that waits in the project, and returns whether the user gave their trust.
+pub(crate) fn ask(config: &Config) -> Result<bool> {
+    let waiting: Vec<_> = config.untrusted.iter().chain(config.hooks.awaiting_trust()).collect();
+    if waiting.is_empty() {
+        return Ok(false);
+    }
     let mut out = Out::new();
-    show(&mut out, untrusted)?;
+    for untrusted in &waiting {
+        show(&mut out, untrusted)?;
+    }
     out.text("Trust these settings? [y/N] ")?;
     out.flush()?;
     let mut answer = String::new();
     std::io::stdin().lock().take(256).read_line(&mut answer)?;
     let given = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
     if given {
-        untrusted.trust().context("could not record your trust")?;
+        for untrusted in waiting {
+            untrusted.trust().context("could not record your trust")?;
+        }
     }
     Ok(given)
 }
 
 pub(crate) fn give(home: &Home, directory: Option<PathBuf>) -> Result<()> {
     let directory = profile::project_directory(directory)?;
-    let Some(untrusted) = Config::of_project(home, Path::new(&directory))?.untrusted else {
+    let config = Config::of_project(home, Path::new(&directory))?;
+    let waiting: Vec<_> = config.untrusted.iter().chain(config.hooks.awaiting_trust()).collect();
+    if waiting.is_empty() {
         note(format_args!("nothing in {directory} waits for your trust"));
         return Ok(());
-    };
+    }
+    show_and_trust(&waiting, "They are trusted until one of them changes. `skein trust --revoke` takes that back.")
+}
+
+pub(super) fn show_and_trust(waiting: &[&Untrusted], last_line: &str) -> Result<()> {
     let mut out = Out::new();
-    show(&mut out, &untrusted)?;
-    untrusted.trust().context("could not record your trust")?;
-    out.line("They are trusted until one of them changes. `skein trust --revoke` takes that back.")?;
+    for untrusted in waiting {
+        show(&mut out, untrusted)?;
+        untrusted.trust().context("could not record your trust")?;
+    }
+    out.line(last_line)?;
     Ok(out.flush()?)
 }
 

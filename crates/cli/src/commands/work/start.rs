@@ -78,9 +78,7 @@ fn show(runtime: &Runtime, home: &Home, showing: Showing) -> Result<()> {
 
 async fn prepare_asking_for_trust(home: &Home, request: &GrantRequest) -> Result<Prepared> {
     let mut project = Project::find(home, request)?;
-    if let Some(untrusted) = &project.config.untrusted
-        && trust::ask(untrusted)?
-    {
+    if trust::ask(&project.config)? {
         project = Project::find(home, request)?;
     }
     Prepared::new(home, project, request).await

@@ -262,6 +262,7 @@ fn dispatch(world: &mut World, key: CallKey, inspection: Option<Inspection>) -> 
     Ok(
         match calls::dispatch(part, &tool.state, runner, session.lent().unwrap(), world.tools.incarnation(), inspection)
         {
+            Dispatch::AskHooks(_) => unreachable!("the simulation has no hooks"),
             Dispatch::Inspect => Some(CallPhase::Inspected),
             Dispatch::Join => Some(CallPhase::Cleared),
             Dispatch::Begin(incarnation) => {

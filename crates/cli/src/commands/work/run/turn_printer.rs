@@ -26,6 +26,7 @@ enum Sink {
 struct Trouble {
     error: Option<String>,
     is_withdrawn: bool,
+    is_stopped_by_hook: bool,
     over_budget: Option<BudgetLimit>,
 }
 
@@ -125,11 +126,12 @@ impl TurnPrinter {
 
     /// Fails, and says why, unless the turn has completed.
     pub(super) fn conclude(self, outcome: Outcome) -> Result<()> {
-        let Trouble { error, is_withdrawn, over_budget } = self.turn.trouble;
+        let Trouble { error, is_withdrawn, is_stopped_by_hook, over_budget } = self.turn.trouble;
         match (outcome, over_budget) {
             (Outcome::Completed, _) => Ok(()),
             (Outcome::Failed, _) => bail!(error.unwrap_or_else(|| "the turn failed".into())),
             (Outcome::Interrupted, _) if is_withdrawn => bail!("the prompt was taken out of the queue"),
+            (Outcome::Interrupted, _) if is_stopped_by_hook => bail!("a hook has stopped the turn"),
             (Outcome::Interrupted, Some(limit)) => bail!("the turn was stopped, since its {limit} ran out"),
             (Outcome::Interrupted, None) => bail!("the turn was interrupted"),
             (Outcome::Stopped, _) => bail!(error.unwrap_or_else(|| "the turn was ended by `skein stop`".into())),
@@ -191,6 +193,7 @@ impl PrintedTurn {
                 self.trouble.is_withdrawn = true;
                 return Ok(Some(Outcome::Interrupted));
             }
+            Event::HookEnded { hook, effect, .. } => self.trouble.is_stopped_by_hook |= effect.rejects(*hook),
             Event::TurnCancelled { over_budget } => self.trouble.over_budget = *over_budget,
             Event::StepFailed { error, .. } => self.trouble.error = Some(error.clone()),
             // The turn goes on, so the last step's error is not the one that it ends with.

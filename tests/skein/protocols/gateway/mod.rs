@@ -3,6 +3,7 @@
 mod approvals;
 mod limits;
 mod looking;
+mod opencode_run;
 mod restarts;
 mod sessions;
 mod terminals;

@@ -28,6 +28,14 @@ pub(super) struct PromptBody {
     prompt: Option<PromptText<String>>,
     #[serde(rename = "noReply")]
     no_reply: bool,
+    format: Option<Format>,
+}
+
+/// The form that the answer is to have.
+#[derive(Deserialize)]
+struct Format {
+    #[serde(rename = "type")]
+    kind: String,
 }
 
 #[derive(Deserialize)]
@@ -58,6 +66,11 @@ impl PromptBody {
     pub(super) fn check_supported(&self) -> Result<()> {
         if self.no_reply {
             return Err(Error::invalid("`noReply` is not supported"));
+        }
+        if self.format.as_ref().is_some_and(|format| format.kind != "text") {
+            return Err(Error::invalid(
+                "a `format` other than `text` is not supported; ask for the form in the prompt",
+            ));
         }
         if self.id.as_ref().is_some_and(|id| id.len() > ID_BYTES_MAX) {
             return Err(Error::invalid(format!("an id of over {ID_BYTES_MAX} bytes is not supported")));

@@ -142,13 +142,23 @@ pub(super) struct Changes {
     title: Option<String>,
     #[serde(alias = "permissions")]
     permission: Option<serde_json::Value>,
+    time: Option<ChangedTimes>,
+}
+
+#[derive(Deserialize)]
+struct ChangedTimes {
+    /// A client takes a session out of the archive with 0 or null, which asks for nothing here.
+    archived: Option<f64>,
 }
 
 pub(super) async fn change(
     gateway: State,
     NamedSession(session): NamedSession,
-    Body(Changes { title, permission }): Body<Changes>,
+    Body(Changes { title, permission, time }): Body<Changes>,
 ) -> Result<Json<Session>> {
+    if time.and_then(|time| time.archived).is_some_and(|archived_ms| archived_ms != 0.0) {
+        return Err(Error::invalid("archiving is not supported; keep the session, or delete it"));
+    }
     if let Some(json) = permission {
         let grant = gateway.prepare_for(&session, GrantRequest::default()).await?.grant;
         constraints::store(&gateway, &session.id, constraints::of_permission(&json, &grant)?).await?;

@@ -1,6 +1,7 @@
 //! A part of a message: text, reasoning, a file or a call.
 
 use super::common::Empty;
+use super::diff::CallDiff;
 use super::ids::{call_id, message_id, part_id};
 use crate::json::mark::Mark;
 use domain::{Message, PartKind, SessionId, TextRef, Tool, ToolState};
@@ -71,9 +72,7 @@ enum CallState {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Metadata {
-    Edit {
-        diff: String,
-    },
+    Edit(CallDiff),
     Command {
         output: String,
     },
@@ -112,7 +111,9 @@ pub(super) fn is_shown_as_users(message: &Message) -> bool {
 impl Part {
     pub(crate) fn of(reader: &Reader, session: &SessionId, message: &Message, part: &domain::Part) -> Self {
         let text = Mark::text(part.text);
-        let time = Span { start: message.time_ms, end: (!part.open).then_some(message.time_ms) };
+        // `opencode run` takes each text that has an end for the model's, and prints it.
+        let has_end = !part.open && !is_shown_as_users(message);
+        let time = Span { start: message.time_ms, end: has_end.then_some(message.time_ms) };
         let content = match &part.kind {
             PartKind::Text => Content::Text { text, time, synthetic: false, ignored: false },
             PartKind::Notice => Content::Text { text, time, synthetic: true, ignored: true },
@@ -151,7 +152,7 @@ fn call_state(reader: &Reader, session: &SessionId, message: &Message, part: &do
     let title = tool.summary.clone();
     let output = tool.output.map(|output| Mark::text(output).to_string()).unwrap_or_default();
     let metadata = match (tool.name.as_str(), tool.diff) {
-        (_, Some(diff)) => Metadata::Edit { diff: format!("--- {title}\n+++ {title}\n{}", Mark::text(diff)) },
+        (_, Some(diff)) => Metadata::Edit(CallDiff::of(reader, &title, diff)),
         ("bash", None) => Metadata::Command { output: output.clone() },
         ("task", None) => Metadata::Task { subagent: session.subagent(message.no, part.no) },
         (TODO_TOOL, None) => Metadata::Todos { todos: Todo::list_in(reader, part) },

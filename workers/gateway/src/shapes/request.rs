@@ -1,5 +1,6 @@
 //! An approval or a question that waits for the user's answer. opencode calls either a request.
 
+use super::diff::unified;
 use super::ids::{call_id, message_id};
 use crate::json::mark::Mark;
 use domain::diff::Hunks;
@@ -162,9 +163,8 @@ impl Subject {
 
 /// Clients parse the diff, so the sentences around its hunks are left out.
 fn unified_diff(path: &str, detail: &str) -> String {
-    let of_file = |(path, hunks)| format!("--- {path}\n+++ {path}\n{}", Hunks { stand_in: None, ..hunks });
     match Hunks::parse_by_file(detail) {
-        files if files.is_empty() => of_file((path, Hunks::parse(detail))),
-        files => files.into_iter().map(of_file).collect(),
+        files if files.is_empty() => unified(path, Hunks::parse(detail)),
+        files => files.into_iter().map(|(path, hunks)| unified(path, hunks)).collect(),
     }
 }

@@ -10,7 +10,7 @@ use crate::layers::trust::Untrusted;
 use crate::markdown::agents::{agents, may_do_more};
 use crate::markdown::library::Library;
 use crate::markdown::{commands, skills};
-use crate::models::consent::Choices;
+use crate::models::consent::{Choices, provider_of};
 use crate::models::known::KNOWN;
 use crate::models::providers::Providers;
 use crate::models::{access, keys, route};
@@ -241,7 +241,9 @@ impl Config {
 
     /// The providers that are offered without being asked for by name, local ones first.
     pub fn providers(&self) -> Vec<String> {
-        self.all_providers().names()
+        let mut names = self.all_providers().names();
+        names.retain(|name| !self.stack.hides_provider(name));
+        names
     }
 
     /// Every provider that has a name here.
@@ -283,12 +285,16 @@ impl Config {
 
     /// The providers whose servers are asked what they serve.
     pub fn servers(&self) -> Vec<Model> {
-        self.all_providers().servers_to_ask()
+        let mut servers = self.all_providers().servers_to_ask();
+        servers.retain(|server| !self.stack.hides_provider(&server.provider));
+        servers
     }
 
     /// The models that are known without asking any server.
     pub fn listed(&self) -> Vec<Listed> {
-        self.all_providers().listed()
+        let mut models = self.all_providers().listed();
+        models.retain(|listed| !self.stack.hides_provider(provider_of(&listed.name)));
+        models
     }
 
     /// A provider's key, and the variable that it is read from if it is not stored.

@@ -9,7 +9,7 @@ pub enum Error {
     #[error("cannot read {}: {error}; correct it or remove it", path.display())]
     Unreadable { path: PathBuf, error: std::io::Error },
 
-    #[error("{} has no MCP server {name:?}; `skein config` says where each comes from", path.display())]
+    #[error("{} has no MCP server {name:?}; `skein config` says where each comes from, and `mcp.{name}.enabled = false` switches off another program's", path.display())]
     NoSuchServer { path: PathBuf, name: String },
     #[error("there is an MCP server {0:?} already; remove it first")]
     ServerExists(String),

@@ -148,7 +148,7 @@ fn look_up_trust(home: &Home, directory: &Path, file: &HookFile) -> Option<Untru
         _ if lines.is_empty() => None,
         (None, Program::Skein) => None,
         (None, Program::Claude | Program::Codex) => trust::of_users_hooks(home, &file.source.path, lines),
-        (Some(_), _) => trust::of_projects_hooks(home, directory, &file.source.path, lines),
+        (Some(_), _) => trust::of_projects_file(home, directory, &file.source.path, lines),
     }
 }
 

@@ -4,5 +4,6 @@ pub(crate) mod inherited;
 mod json;
 pub(crate) mod listing;
 pub(crate) mod rules;
+mod servers;
 pub(crate) mod stack;
 pub(crate) mod trust;

@@ -10,8 +10,8 @@ mod names;
 mod shapes;
 mod source;
 
-pub use config::layer::{Layer, Skipped, layers, stored_keys};
-pub use config::translate::{Definition, DefinitionKind, MoreRules, Translated};
+pub use config::layer::{Layer, Skipped, layers, parse_object, stored_keys};
+pub use config::translate::{Definition, DefinitionKind, MoreRules, Policies, Translated, merge, whole_numbers};
 pub use database::import_database;
 pub use export::import_export;
 pub use names::{config_directory, database};

@@ -4,3 +4,5 @@ mod autostart;
 mod bad_input;
 mod commands;
 mod inherited;
+mod opencode_2;
+mod servers;

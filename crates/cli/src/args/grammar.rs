@@ -1,6 +1,7 @@
 //! Every command and flag. Their doc comments are the text of `--help`.
 
 use super::leeway::LeewayArgs;
+use super::server::{NewServerArgs, Scope};
 use clap::{Args, Parser, Subcommand};
 use domain::{Budget, Effort};
 use profile::{GrantRequest, SessionChoice};
@@ -541,15 +542,12 @@ pub(crate) enum McpAction {
     /// Start each server, and list its tools
     List,
     /// Add a server to your config
-    Add {
-        /// What the server's tools are to be named after
-        name: String,
-        /// A program and its arguments, or a URL
-        #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true, allow_hyphen_values = true)]
-        words: Vec<String>,
-    },
+    Add(NewServerArgs),
     /// Take a server out of your config
     Remove {
+        /// Whose config: user or project [default: user]
+        #[arg(short, long, value_parser = super::server::scope)]
+        scope: Option<Scope>,
         /// As `skein mcp` lists it
         name: String,
     },

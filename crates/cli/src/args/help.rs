@@ -54,6 +54,8 @@ const EXAMPLES: &[&str] = &[
     "skein mcp list",
     "skein mcp add everything npx -y @modelcontextprotocol/server-everything",
     "skein mcp add docs https://example.com/mcp",
+    "skein mcp add search -e API_KEY=abc -- npx -y search-server",
+    "skein mcp add --scope project team --url https://example.com/mcp -H 'X-Team: core'",
     "skein mcp remove docs",
     "skein serve",
     "skein serve --port 8080 --cors http://localhost:5173",

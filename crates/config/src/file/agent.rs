@@ -75,6 +75,8 @@ pub(crate) struct Server {
     /// Added to its environment
     #[serde(default)]
     pub(crate) env: BTreeMap<String, String>,
+    /// The folder that it starts in; the session's by default
+    pub(crate) cwd: Option<String>,
     /// A server over HTTP
     pub(crate) url: Option<Address>,
     /// The variable that holds its bearer token
@@ -99,7 +101,9 @@ pub(crate) struct Server {
 pub(crate) fn servers<'de, D: Deserializer<'de>>(from: D) -> Result<Servers, D::Error> {
     let servers: Servers = plainly_named(from)?;
     for (name, server) in &servers {
-        if server.command.is_some() == server.url.is_some() {
+        // A table with neither switches off another program's server of its name.
+        let is_off_switch = server.enabled == Some(false) && server.command.is_none();
+        if server.command.is_some() == server.url.is_some() && !is_off_switch {
             return Err(D::Error::custom(format!("give the server {name:?} either a `command` or a `url`")));
         }
         if server.sandbox == Some(true) && server.url.is_some() {
@@ -115,13 +119,16 @@ impl Describe for Servers {
         let mut lines = Vec::new();
         for (name, server) in self {
             // Every field is named, so that whoever adds one decides whether trust depends on it.
-            let Server { command, env, url, token_env, headers, sandbox, memory_limit: _, timeout: _, enabled: _ } =
+            let Server { command, env, cwd, url, token_env, headers, sandbox, memory_limit: _, timeout: _, enabled: _ } =
                 server;
             if *sandbox == Some(true) {
                 lines.push(format!("{key}.{name} is sandboxed"));
             }
             if let Some(CommandLine(command)) = command {
                 lines.push(format!("{key}.{name} runs {command:?} with {env:?}"));
+            }
+            if let Some(folder) = cwd {
+                lines.push(format!("{key}.{name} starts in {folder:?}"));
             }
             if let Some(Address(url)) = url {
                 lines.push(format!("{key}.{name} connects to {url:?} with the token in {token_env:?} and {headers:?}"));

@@ -4,6 +4,7 @@ use super::top::File;
 use crate::error::Error;
 use std::io::ErrorKind;
 use std::path::Path;
+use toml::de::{DeTable, DeValue};
 
 /// A hundred times the largest config that anyone writes by hand.
 const FILE_BYTES_MAX: u64 = 1 << 20;
@@ -26,14 +27,15 @@ impl File {
     }
 
     pub(crate) fn parse(path: &Path, text: &str) -> Result<Self, Error> {
-        let document = toml::Deserializer::parse(text).map_err(|error| {
+        let mut document = DeTable::parse(text).map_err(|error| {
             let line = line_of(&error, text);
             // Only the key of a line that does not parse is quoted: its value may be a secret.
             let written = text.lines().nth(line - 1).unwrap_or_default();
             let key = written.split('=').next().unwrap_or_default().trim();
             invalid(path, line, key, &error, hint_for_syntax(written))
         })?;
-        serde_path_to_error::deserialize(document).map_err(|error| {
+        whole_numbers(document.get_mut(), text);
+        serde_path_to_error::deserialize(toml::Deserializer::from(document)).map_err(|error| {
             let key = error.path().to_string();
             let error = error.inner();
             invalid(path, line_of(error, text), &key, error, hint_for_value(&key, error.message()))
@@ -41,8 +43,26 @@ impl File {
     }
 }
 
+/// Reads each number such as `40.0` as `40`, as a program that wrote the file may have meant it.
+fn whole_numbers<'a>(table: &mut DeTable<'a>, text: &'a str) {
+    for (key, value) in table.iter_mut() {
+        let written = &text[value.span()];
+        match value.get_mut() {
+            // A request's `body` is sent as it is written.
+            DeValue::Table(inner) if key.get_ref() != "body" => whole_numbers(inner, text),
+            float @ DeValue::Float(_) => {
+                let digits = written.trim_end_matches('0').strip_suffix('.');
+                if let Some(whole) = digits.and_then(|digits| DeValue::parse(digits).ok()) {
+                    *float = whole.into_inner();
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
 /// Lines count from 1.
-fn line_of(error: &toml::de::Error, text: &str) -> usize {
+pub(crate) fn line_of(error: &toml::de::Error, text: &str) -> usize {
     let offset = error.span().map_or(0, |span| span.start);
     domain::text::head(text, offset).matches('\n').count() + 1
 }
@@ -114,6 +134,16 @@ mod tests {
             let error = File::parse(Path::new("c.toml"), text).unwrap_err().to_string();
             assert!(error.contains(wanted), "{error}");
         }
+    }
+
+    #[test]
+    fn a_whole_number_may_be_written_as_a_float() {
+        let parse = |text| File::parse(Path::new("c.toml"), text).map(|file| format!("{file:?}")).ok();
+        let floats = "transcript_window = 100.0\nproviders.a.models.m = { context = 8_000.00, price = { input = 1.0, output = 0.50 } }";
+        let whole =
+            "transcript_window = 100\nproviders.a.models.m = { context = 8000, price = { input = 1, output = 0.5 } }";
+        assert_eq!(parse(floats).unwrap(), parse(whole).unwrap());
+        assert_eq!(parse("transcript_window = 1.50"), None);
     }
 
     #[test]

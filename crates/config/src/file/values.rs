@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 /// Each service or server is a process, and a row in every status frame.
-const PROGRAMS_MAX: usize = 32;
+pub(crate) const PROGRAMS_MAX: usize = 32;
 
 /// A program's name becomes part of its log file's name.
 const PROGRAM_NAME_BYTES_MAX: usize = 40;
@@ -74,7 +74,7 @@ impl<'de> Deserialize<'de> for Pause {
     }
 }
 
-pub(crate) fn is_address(text: &str) -> bool {
+pub fn is_address(text: &str) -> bool {
     text.split_once("://").is_some_and(|(scheme, rest)| matches!(scheme, "http" | "https") && !rest.is_empty())
 }
 
@@ -107,6 +107,11 @@ impl<'de> Deserialize<'de> for CommandLine {
             _ => Err(D::Error::custom(r#"expected a program and its arguments, such as ["server", "--flag"]"#)),
         }
     }
+}
+
+/// A server's name from another program's config, with `_` for each character that a name cannot have here.
+pub(crate) fn plain_name(name: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
 }
 
 /// Reads a table of programs to run, whose names must be fit for files.

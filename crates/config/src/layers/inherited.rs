@@ -4,11 +4,12 @@ use super::json;
 use super::rules::RuleFile;
 use super::trust::Trust;
 use crate::file::agent::describe_rule;
-use crate::file::providers::Provider;
+use crate::file::providers::{ModelSettings, Provider};
 use crate::file::table::Table;
 use crate::file::top::{File, Opencode};
+use crate::file::values::plain_name;
 use domain::setup::{Action, OUTSIDE, Rule};
-use opencode::{Definition, Layer, Translated};
+use opencode::{Definition, Layer, Policies, Translated};
 use serde_json::{Value, json};
 use std::path::PathBuf;
 
@@ -44,6 +45,10 @@ pub(crate) struct Inherited {
     pub(super) rule_files: Vec<RuleFile>,
     pub(crate) definitions: Vec<Defined>,
     pub(crate) instructions: Vec<PathBuf>,
+    pub(crate) skill_folders: Vec<(PathBuf, Author)>,
+    /// One for each file, so that none can undo another's denial.
+    pub(super) provider_policies: Vec<Policies>,
+    server_policies: Vec<Policies>,
     /// Each provider's name and key.
     pub(crate) keys: Vec<(String, String)>,
     /// The first agent that the user's own files name.
@@ -85,6 +90,12 @@ fn withhold(translated: &mut Translated) -> Vec<String> {
             for key in Provider::trusted_keys() {
                 if let Some(value) = provider.get(key) {
                     lines.extend(describe(&format!("providers.{name}.{key}"), value));
+                    is_harmless = false;
+                }
+            }
+            for (id, model) in provider["models"].as_object().into_iter().flatten() {
+                for key in ModelSettings::trusted_keys().filter(|key| model.get(key).is_some()) {
+                    lines.extend(describe(&format!("providers.{name}.models.{id}.{key}"), &model[key]));
                     is_harmless = false;
                 }
             }
@@ -138,7 +149,7 @@ impl Inherited {
     pub(super) fn read(&mut self, layers: &[Layer], trust: &Trust) -> File {
         let mut settings = json!({});
         for layer in layers {
-            json::merge(&mut settings, self.read_layer(layer, trust));
+            opencode::merge(&mut settings, self.read_layer(layer, trust));
         }
         self.drop_wrong_servers(&mut settings);
         self.parse(settings)
@@ -164,6 +175,9 @@ impl Inherited {
             self.users_agent = Some(agent.into());
         }
 
+        if let Some(Value::Object(servers)) = shown.settings.get_mut("mcp") {
+            *servers = std::mem::take(servers).into_iter().map(|(name, server)| (plain_name(&name), server)).collect();
+        }
         self.shown.push(Shown { path: layer.path.clone(), settings: shown.settings, rules: shown.rules });
         self.unsupported.extend(shown.unsupported.into_iter().map(|key| (layer.path.clone(), key)));
         for definition in used.definitions {
@@ -173,6 +187,10 @@ impl Inherited {
             self.definitions.push(Defined { definition, path: layer.path.clone(), author });
         }
         self.instructions.extend(used.instructions);
+        let author = if is_users { Author::User } else { Author::Project };
+        self.skill_folders.extend(used.skill_folders.into_iter().map(|folder| (folder, author)));
+        self.provider_policies.push(used.provider_policies);
+        self.server_policies.push(used.server_policies);
         self.keys.extend(used.keys);
         used.settings
     }
@@ -181,7 +199,11 @@ impl Inherited {
     fn drop_wrong_servers(&mut self, settings: &mut Value) {
         let Some(Value::Object(servers)) = settings.get_mut("mcp") else { return };
         for (name, server) in std::mem::take(servers) {
-            let name = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+            if self.server_policies.iter().any(|policies| policies.denies(&name)) {
+                self.reject(&["mcp".into(), plain_name(&name)], &"one of the `policies` denies it");
+                continue;
+            }
+            let name = plain_name(&name);
             match serde_json::from_value::<File>(json!({ "mcp": { &name: server } })) {
                 Ok(_) => {
                     servers.insert(name, server);
@@ -205,7 +227,7 @@ impl Inherited {
     }
 
     /// Lists a wrong setting as not supported, under the last file that has it.
-    fn reject(&mut self, key: &[String], error: &serde_json::Error) {
+    fn reject(&mut self, key: &[String], error: &dyn std::fmt::Display) {
         let mut source = PathBuf::from("opencode's config");
         for shown in &mut self.shown {
             if json::contains(&shown.settings, key) && json::remove(&mut shown.settings, key) {

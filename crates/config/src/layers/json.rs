@@ -15,18 +15,6 @@ pub(super) fn flatten<'a>(prefix: &str, json: &'a Value) -> Vec<(String, &'a Val
     all
 }
 
-/// Tables are merged key by key, and any other value is replaced.
-pub(super) fn merge(under: &mut Value, over: Value) {
-    match (under, over) {
-        (Value::Object(under), Value::Object(over)) => {
-            for (key, value) in over {
-                merge(under.entry(key).or_insert(Value::Null), value);
-            }
-        }
-        (under, over) => *under = over,
-    }
-}
-
 pub(super) fn contains(json: &Value, path: &[String]) -> bool {
     path.iter().try_fold(json, |json, key| json.get(key)).is_some()
 }

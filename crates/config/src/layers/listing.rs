@@ -47,7 +47,7 @@ impl Listing {
     pub(crate) fn new(home: &Home, directory: &Path, stack: &Stack, overrides: &[Override]) -> Self {
         let mut settings = Settings::default();
         settings.add("default", "", &schema::defaults());
-        for shown in &stack.inherited.shown {
+        for shown in stack.other_servers.shown.iter().chain(&stack.inherited.shown) {
             settings.add_file(&shown.path, &shown.settings);
         }
         settings.add_file(&home.config_file(), &as_written(&home.config_file()));
@@ -64,7 +64,7 @@ impl Listing {
             settings.add(&format!("${name}"), key, &variable(name).into());
         }
 
-        let unsupported = stack.inherited.unsupported.iter();
+        let unsupported = stack.inherited.unsupported.iter().chain(&stack.other_servers.unsupported);
         Self {
             settings: settings.0.into_values().collect(),
             inherited: rules_and_definitions(&stack.inherited),
@@ -73,6 +73,10 @@ impl Listing {
                 .map(|(path, key)| Unsupported { key: key.clone(), source: path.display().to_string() })
                 .collect(),
         }
+    }
+
+    pub fn setting(&self, key: &str) -> Option<&Setting> {
+        self.settings.iter().find(|setting| setting.key == key)
     }
 }
 

@@ -58,6 +58,7 @@ impl AllRules {
         let mut reader = Reader::new(&name, file.convention, servers);
         let mut rules = reader.rules(&file.rules);
         let mut constraints = vec![reader.tools(&file.more.tools)];
+        constraints.push(Constraint::of_rules(&name, reader.permissions(&file.more.policies.clone().into())));
         for problem in &file.more.misspelt {
             reader.warn(problem);
         }

@@ -2,6 +2,7 @@
 
 use super::inherited::{self, Author, Inherited};
 use super::rules::{AllRules, RuleFile};
+use super::servers::OtherServers;
 use super::trust::{Trust, Untrusted};
 use crate::error::Error;
 use crate::file::agent::{self, Permissions};
@@ -9,6 +10,7 @@ use crate::file::table::{Guarded, KeyPath, Overlay, Screening, printable};
 use crate::file::top::File;
 use host::Home;
 use host::project::Linked;
+use opencode::Layer;
 use std::path::{Path, PathBuf};
 
 /// What the files add up to.
@@ -21,6 +23,10 @@ pub(crate) struct Stack {
     /// The MCP servers that wait for trust.
     withheld_servers: Vec<String>,
     pub(crate) inherited: Inherited,
+    /// The providers that skein's own files have a table for.
+    own_providers: Vec<String>,
+    /// The MCP servers that are taken over from Claude Code and Codex.
+    pub(super) other_servers: OtherServers,
     /// Whether none of skein's own files names a model.
     pub(crate) inherits_model: bool,
     /// See [`Home::config_written`].
@@ -48,6 +54,8 @@ impl Stack {
             unreadable: Vec::new(),
             withheld_servers: Vec::new(),
             inherited: Inherited::new(&merged.opencode),
+            own_providers: merged.providers.0.keys().cloned().collect(),
+            other_servers: OtherServers::default(),
             inherits_model: merged.model.is_none(),
             users_agent: merged.agent.clone(),
             left_out: Vec::new(),
@@ -89,11 +97,7 @@ impl Stack {
             }
             needing_trust.push((path, screening.needs_trust));
         }
-        for layer in layers.iter().filter(|layer| layer.project.is_some()) {
-            needing_trust.push((layer.path.clone(), inherited::needs_trust(layer)));
-        }
-
-        let trust = Trust::look_up(home, directory, needing_trust);
+        let trust = look_up_trust(home, directory, &needing_trust, &mut layers, &mut remarks);
         let opencodes = self.inherited.read(&layers, &trust);
         let is_trusted = matches!(trust, Trust::Given);
         self.rule_files.extend(projects_rules.map(|file| RuleFile { is_trusted, ..file }));
@@ -108,12 +112,14 @@ impl Stack {
         }
 
         self.inherits_model &= project.model.is_none();
+        self.own_providers.extend(project.providers.0.keys().cloned());
         let users = std::mem::replace(&mut self.merged, opencodes);
         self.merged.overlay(users);
         self.merged.overlay(project);
         for path in project_files(home, directory).skip(1) {
             self.add_restrictions(path, &mut remarks);
         }
+        self.other_servers = OtherServers::add(home, directory, &mut self.merged, &mut remarks);
         Ok(remarks)
     }
 
@@ -128,6 +134,12 @@ impl Stack {
         }
     }
 
+    /// Whether opencode's config keeps a provider from being offered. A table for it in skein's own outranks that.
+    pub(crate) fn hides_provider(&self, name: &str) -> bool {
+        let is_denied = self.inherited.provider_policies.iter().any(|policies| policies.denies(name));
+        is_denied && !self.own_providers.iter().any(|own| own == name)
+    }
+
     /// The agent that the user's own files begin with.
     pub(crate) fn users_agent(&self) -> &str {
         self.users_agent.as_deref().or(self.inherited.users_agent.as_deref()).unwrap_or("build")
@@ -135,14 +147,14 @@ impl Stack {
 
     /// The names of the MCP servers that a rule may speak of, whether or not they are in use.
     pub(crate) fn server_names(&self) -> Vec<String> {
-        self.merged.mcp.keys().chain(&self.withheld_servers).cloned().collect()
+        self.merged.mcp.keys().chain(&self.withheld_servers).chain(&self.other_servers.withheld).cloned().collect()
     }
 
     /// A rule that cannot match is added to `warnings`.
     pub(crate) fn rules(&self, warnings: &mut Vec<String>) -> AllRules {
         let servers = self.server_names();
         let mut all = AllRules { inherited: self.inherited.base_rules.clone(), ..AllRules::default() };
-        for file in self.rule_files.iter().chain(&self.inherited.rule_files) {
+        for file in self.rule_files.iter().chain(&self.inherited.rule_files).chain(&self.other_servers.rule_files) {
             all.add(file, &servers, warnings);
         }
         for path in &self.unreadable {
@@ -150,6 +162,36 @@ impl Stack {
         }
         all
     }
+}
+
+/// The trust that skein's file, which `own` describes, has together with opencode's.
+///
+/// Release 0.1.0 read less of opencode's files. Trust that was given then still holds for what it covered, so `layers`
+/// are cut down to that, and the rest waits.
+fn look_up_trust(
+    home: &Home,
+    directory: &Path,
+    own: &[(PathBuf, Vec<String>)],
+    layers: &mut Vec<Layer>,
+    remarks: &mut Remarks,
+) -> Trust {
+    let look_up = |layers: &[Layer]| {
+        let projects = layers.iter().filter(|layer| layer.project.is_some());
+        let theirs = projects.map(|layer| (layer.path.clone(), inherited::needs_trust(layer)));
+        Trust::look_up(home, directory, own.iter().cloned().chain(theirs).collect())
+    };
+    let untrusted = match look_up(layers) {
+        Trust::Lacking(untrusted) => untrusted,
+        settled => return settled,
+    };
+    let cut_down = |layer: &Layer| if layer.project.is_some() { layer.as_released() } else { layer.clone() };
+    let released: Vec<_> = layers.iter().map(cut_down).collect();
+    if !matches!(look_up(&released), Trust::Given) {
+        return Trust::Lacking(untrusted);
+    }
+    *layers = released;
+    remarks.untrusted = Some(untrusted);
+    Trust::Given
 }
 
 fn rule_file(path: PathBuf, author: Author, permissions: &Permissions) -> RuleFile {
@@ -164,7 +206,7 @@ fn rule_file(path: PathBuf, author: Author, permissions: &Permissions) -> RuleFi
 }
 
 /// The nearest `.skein/config.toml` at or above `directory`, within its repository if it is in one.
-pub(super) fn project_file(home: &Home, directory: &Path) -> Option<PathBuf> {
+pub fn project_file(home: &Home, directory: &Path) -> Option<PathBuf> {
     project_files(home, directory).next()
 }
 

@@ -18,14 +18,25 @@ const CONSENT: &str = "hooks";
 pub struct Untrusted {
     /// The first file that has some.
     pub path: PathBuf,
-    record: Record,
+    records: Vec<Record>,
     /// Each as `key = "value"`, safe to print.
     pub settings: Vec<String>,
 }
 
 impl Untrusted {
     pub fn trust(&self) -> io::Result<()> {
-        files::replace(&self.record.path, self.record.statement.as_bytes())
+        self.records.iter().try_for_each(|record| files::replace(&record.path, record.statement.as_bytes()))
+    }
+
+    /// Adds these settings to those that wait already, so that the user is asked once.
+    pub(super) fn join(self, waiting: &mut Option<Self>) {
+        let Some(first) = waiting else {
+            *waiting = Some(self);
+            return;
+        };
+        first.records.extend(self.records);
+        let source = domain::text::printable(&self.path.display().to_string());
+        first.settings.extend(self.settings.iter().map(|setting| format!("{setting}  # {source}")));
     }
 }
 
@@ -74,22 +85,22 @@ impl Trust {
         if mains.exists() || worktrees.exists() || released.exists() {
             return Self::Given;
         }
-        Self::Lacking(Untrusted { path, settings, record: if linked.is_some() { worktrees } else { mains } })
+        Self::Lacking(Untrusted { path, settings, records: vec![if linked.is_some() { worktrees } else { mains }] })
     }
 }
 
-/// The hooks in one of a project's files, unless they are trusted as `lines` describe them.
-pub(crate) fn of_projects_hooks(home: &Home, directory: &Path, path: &Path, lines: Vec<String>) -> Option<Untrusted> {
+/// The hooks or the MCP servers in one of a project's files, unless they are trusted as `lines` describe them.
+pub(crate) fn of_projects_file(home: &Home, directory: &Path, path: &Path, lines: Vec<String>) -> Option<Untrusted> {
     let in_main = Linked::around(directory).map_or_else(|| path.into(), |linked| linked.in_main(path));
     // As a worktree's record does, this lies beside the project's own and is revoked with it.
     let record = Record::new(record_path(home, &project_folder(directory)), &in_main, &lines).of_worktree();
-    (!record.exists()).then(|| Untrusted { path: path.into(), record, settings: lines })
+    (!record.exists()).then(|| Untrusted { path: path.into(), records: vec![record], settings: lines })
 }
 
 /// The hooks in one of the user's files for another program, unless they have consented to exactly those.
 pub(crate) fn of_users_hooks(home: &Home, path: &Path, lines: Vec<String>) -> Option<Untrusted> {
     let record = Record::new(record_path(home, path).with_extension(CONSENT), path, &lines);
-    (!record.exists()).then(|| Untrusted { path: path.into(), record, settings: lines })
+    (!record.exists()).then(|| Untrusted { path: path.into(), records: vec![record], settings: lines })
 }
 
 /// Takes back the consent to the hooks in other programs' settings. Returns whether there was any.

@@ -44,12 +44,12 @@ pub(crate) fn servers(file: &File) -> Vec<McpServer> {
 }
 
 fn server(name: &str, settings: &Server) -> Option<McpServer> {
-    let Server { command, env, url, token_env, headers, memory_limit, timeout, enabled, sandbox } = settings;
+    let Server { command, env, cwd, url, token_env, headers, memory_limit, timeout, enabled, sandbox } = settings;
     if *enabled == Some(false) {
         return None;
     }
     let transport = match command {
-        Some(command) => Transport::Stdio { command: command.0.clone(), env: env.clone() },
+        Some(command) => Transport::Stdio { command: started_in(cwd.as_deref(), &command.0), env: env.clone() },
         None => {
             let token = token_env.as_ref().and_then(|name| std::env::var(name).ok());
             Transport::Http {
@@ -66,4 +66,11 @@ fn server(name: &str, settings: &Server) -> Option<McpServer> {
         timeout: timeout.map_or(SERVER_TIMEOUT, |span| span.0),
         is_sandboxed: *sandbox == Some(true),
     })
+}
+
+/// A server is started in the session's directory, so a shell takes it from there to `folder`.
+fn started_in(folder: Option<&str>, command: &[String]) -> Vec<String> {
+    let Some(folder) = folder else { return command.to_vec() };
+    let shell = ["sh", "-c", r#"cd -- "$1" >/dev/null && shift && exec "$@""#, "sh", folder];
+    shell.into_iter().map(String::from).chain(command.iter().cloned()).collect()
 }

@@ -2,7 +2,7 @@
 
 use super::expand::{Variables, expand};
 use super::place::Place;
-use super::translate::{Translated, translate};
+use super::translate::{Reading, Translated, translate};
 use crate::names::{config_directory, data_directory, path_in, provider_name};
 use jsonc_parser::ParseOptions;
 use serde_json::{Map, Value};
@@ -19,11 +19,13 @@ const NAMES: [&str; 4] = ["opencode.json", "opencode.jsonc", "tui.json", "tui.js
 const RESTRICTING_WORDS: [&str; 6] = ["permi", "tools", "deny", "disable", "default_agent", "steps"];
 
 /// One file.
+#[derive(Clone)]
 pub struct Layer {
     pub path: PathBuf,
     /// The root of the project, if the file is a project's.
     pub project: Option<PathBuf>,
     json: Value,
+    reading: Reading,
 }
 
 /// A file that is left out.
@@ -37,7 +39,7 @@ pub struct Skipped {
 impl Skipped {
     /// Whether it may restrict what an agent does.
     pub fn may_hold_rules(&self) -> bool {
-        let is_for_interface = self.path.file_stem().is_some_and(|stem| stem == "tui");
+        let is_for_interface = self.path.file_stem().is_some_and(|stem| stem == "tui" || stem == "cli");
         match self.problem {
             Problem::Unreadable(_) => !is_for_interface,
             Problem::NotJson { mentions_rules, .. } | Problem::NotAnObject { mentions_rules } => mentions_rules,
@@ -58,13 +60,19 @@ enum Problem {
 impl Layer {
     fn new(path: PathBuf, project: Option<PathBuf>, json: Result<Value, Problem>) -> Result<Self, Skipped> {
         match json {
-            Ok(json) => Ok(Self { path, project, json }),
+            Ok(json) => Ok(Self { path, project, json, reading: Reading::Whole }),
             Err(problem) => Err(Skipped { path, problem }),
         }
     }
 
     pub fn as_written(&self) -> &Value {
         &self.json
+    }
+
+    /// The file without the servers, providers and models that release 0.1.0 could not read. Trust that was given then
+    /// covers this much.
+    pub fn as_released(&self) -> Self {
+        Self { reading: Reading::AsReleased, ..self.clone() }
     }
 
     pub fn translate(&self) -> Translated {
@@ -80,7 +88,7 @@ impl Layer {
         let place = Place { path: &self.path, project: self.project.as_deref() };
         let mut json = self.json.clone();
         expand(&mut json, place, variables);
-        translate(json, place)
+        translate(json, place, self.reading)
     }
 }
 
@@ -105,6 +113,7 @@ fn candidates(directory: &Path) -> Vec<(PathBuf, Option<PathBuf>)> {
     users.extend(files_in(&config_directory()));
     users.extend(path_in("OPENCODE_CONFIG"));
     users.extend(path_in("OPENCODE_TUI_CONFIG"));
+    users.push(config_directory().join("cli.json"));
 
     let mut from_root: Vec<_> = host::files::up_to_repository(directory).collect();
     from_root.reverse();
@@ -131,6 +140,11 @@ fn read(path: &Path) -> Result<Option<Value>, Problem> {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
         Err(error) => Err(Problem::Unreadable(error)),
     }
+}
+
+/// Reads a JSON object that may have comments and trailing commas. An empty text is an empty object.
+pub fn parse_object(text: &str) -> Result<Value, String> {
+    parse(text).map_err(|problem| problem.to_string())
 }
 
 fn parse(text: &str) -> Result<Value, Problem> {

@@ -4,9 +4,13 @@
 //! stay JSON, so that a value of the wrong type is passed on and then named as wrong.
 
 mod definitions;
+mod interface;
+mod policies;
 mod rules;
+mod version_2;
 
 pub use definitions::{Definition, DefinitionKind};
+pub use policies::Policies;
 pub use rules::MoreRules;
 
 use super::place::Place;
@@ -16,22 +20,13 @@ use rules::take_rules;
 use serde_json::{Map, Value, json};
 use std::path::PathBuf;
 
-/// Its names for keys, and ours.
-const KEYS: [(&str, &str); 13] = [
-    ("input_submit", "send"),
-    ("input_newline", "newline"),
-    ("command_list", "palette"),
-    ("session_list", "sessions"),
-    ("session_new", "new"),
-    ("session_interrupt", "interrupt"),
-    ("session_compact", "compact"),
-    ("model_list", "model"),
-    ("agent_cycle", "agent"),
-    ("editor_open", "editor"),
-    ("messages_page_up", "page-up"),
-    ("messages_page_down", "page-down"),
-    ("messages_copy", "copy"),
-];
+/// How much of a file is understood.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reading {
+    Whole,
+    /// See [`crate::Layer::as_released`].
+    AsReleased,
+}
 
 #[derive(Default)]
 pub struct Translated {
@@ -44,49 +39,64 @@ pub struct Translated {
     pub more_rules: MoreRules,
     pub definitions: Vec<Definition>,
     pub instructions: Vec<PathBuf>,
+    /// More folders to look for skills in.
+    pub skill_folders: Vec<PathBuf>,
+    /// The providers that are not to be offered.
+    pub provider_policies: Policies,
+    /// The MCP servers that are not to be used.
+    pub server_policies: Policies,
     /// Each provider's key, where it is written in the file.
     pub keys: Vec<(String, String)>,
     pub unsupported: Vec<String>,
 }
 
-pub(super) fn translate(mut theirs: Value, place: Place<'_>) -> Translated {
+pub(super) fn translate(mut theirs: Value, place: Place<'_>, reading: Reading) -> Translated {
     let theirs = &mut theirs;
-    let settings = json!({
+    let mut ours = Translated::default();
+    let newer = if reading == Reading::Whole { ours.take_version_2(theirs) } else { json!({}) };
+    ours.settings = json!({
         "model": model_name(take(theirs, "model")),
         "small_model": model_name(take(theirs, "small_model")),
         "agent": take(theirs, "default_agent"),
     });
-    let mut ours = Translated { settings, ..Translated::default() };
-    for (name, provider) in entries(take(theirs, "provider")) {
+    for (name, provider) in take_table(theirs, "provider") {
         ours.settings["providers"][provider_name(&name)] = ours.provider(&name, provider);
     }
-    for (name, server) in entries(take(theirs, "mcp")) {
+    for (name, server) in take_table(theirs, "mcp") {
         ours.settings["mcp"][&name] = ours.server(&name, server);
     }
     ours.tools(take(theirs, "tools"));
     ours.permissions(take(theirs, "permission"));
     ours.more_rules.tables.extend(take_rules(theirs).into_iter().map(|(_, table)| table));
-    ours.define(DefinitionKind::Agent, take(theirs, "mode"));
-    ours.define(DefinitionKind::Agent, take(theirs, "agent"));
-    ours.define(DefinitionKind::Command, take(theirs, "command"));
-    ours.define_in_version_2(DefinitionKind::Agent, take(theirs, "agents"));
-    ours.define_in_version_2(DefinitionKind::Command, take(theirs, "commands"));
-    ours.locate_instructions(&take(theirs, "instructions"), place);
+    ours.policies(theirs);
+    ours.define(DefinitionKind::Agent, take_table(theirs, "mode"));
+    ours.define(DefinitionKind::Agent, take_table(theirs, "agent"));
+    ours.define(DefinitionKind::Command, take_table(theirs, "command"));
+    ours.define_in_version_2(DefinitionKind::Agent, take_table(theirs, "agents"));
+    ours.define_in_version_2(DefinitionKind::Command, take_table(theirs, "commands"));
+    ours.locate_instructions(take(theirs, "instructions"), place);
+    ours.locate_skills(take(theirs, "skills"), place);
 
-    // These are under `tui` in opencode.json, and at the top of tui.json.
+    // These are under `tui` in opencode.json, and at the top of tui.json and cli.json.
     let mut tui = take(theirs, "tui");
     ours.interface(&mut tui);
     ours.leftovers("tui.", &tui);
     ours.interface(theirs);
     ours.leftovers("", theirs);
     tidy(&mut ours.settings);
+    merge(&mut ours.settings, newer);
     ours
 }
 
 impl Translated {
     /// Names as not supported all that is still in `rest`.
     fn leftovers(&mut self, prefix: &str, rest: &Value) {
-        let Value::Object(fields) = rest else { return };
+        let Value::Object(fields) = rest else {
+            if !rest.is_null() {
+                self.unsupported.push(format!("{}, which is not a table", prefix.trim_end_matches('.')));
+            }
+            return;
+        };
         for (key, value) in fields {
             if key != "$schema" && key != "name" && !is_empty_table(value) {
                 self.unsupported.push(format!("{prefix}{key}"));
@@ -118,9 +128,9 @@ impl Translated {
             "api": api,
             "base_url": take(&mut options, "baseURL"),
             "api_key_env": key_variable,
-            "first_byte_timeout": span(take(&mut options, "timeout")),
+            "first_byte_timeout": take_timeout(&mut options),
         });
-        for (id, model) in entries(take(&mut theirs, "models")) {
+        for (id, model) in take_table(&mut theirs, "models") {
             ours["models"][&id] = self.model(&format!("{prefix}models.{id}."), model);
         }
         self.leftovers(&format!("{prefix}options."), &options);
@@ -130,16 +140,10 @@ impl Translated {
 
     fn model(&mut self, prefix: &str, mut theirs: Value) -> Value {
         let limit = take(&mut theirs, "limit");
-        let cost = take(&mut theirs, "cost");
         let ours = json!({
             "context": tokens(&limit["context"]),
             "output": tokens(&limit["output"]),
-            "price": {
-                "input": cost["input"],
-                "output": cost["output"],
-                "cache_read": cost["cache_read"],
-                "cache_write": cost["cache_write"],
-            },
+            "price": self.price(prefix, take(&mut theirs, "cost")),
             "reasoning": take(&mut theirs, "reasoning").as_bool().map(|does| if does { "effort" } else { "none" }),
             "effort": theirs.get_mut("options").map(|options| take(options, "reasoningEffort")),
             // This is always set, which keeps a model with no other setting in the list.
@@ -150,9 +154,25 @@ impl Translated {
         ours
     }
 
+    fn price(&mut self, prefix: &str, mut cost: Value) -> Value {
+        if let Value::Array(tiers) = cost {
+            if tiers.len() > 1 {
+                self.unsupported.push(format!("{prefix}cost, apart from its lowest tier"));
+            }
+            cost = tiers.into_iter().min_by_key(|tier| tier["tier"]["size"].as_u64()).unwrap_or_default();
+        }
+        let either = |old: &str, new: &str| cost.get(old).unwrap_or(&cost["cache"][new]).clone();
+        json!({
+            "input": cost["input"],
+            "output": cost["output"],
+            "cache_read": either("cache_read", "read"),
+            "cache_write": either("cache_write", "write"),
+        })
+    }
+
     fn server(&mut self, name: &str, mut theirs: Value) -> Value {
         let mut ours =
-            json!({ "env": take(&mut theirs, "environment"), "timeout": span(take(&mut theirs, "timeout")) });
+            json!({ "env": take(&mut theirs, "environment"), "timeout": take_timeout(&mut theirs) });
         for key in ["command", "url", "headers", "enabled"] {
             ours[key] = take(&mut theirs, key);
         }
@@ -161,42 +181,80 @@ impl Translated {
         ours
     }
 
-    fn locate_instructions(&mut self, names: &Value, place: Place<'_>) {
-        let Value::Array(names) = names else { return };
-        for name in names.iter().filter_map(Value::as_str) {
-            match place.locate(name) {
+    fn locate_instructions(&mut self, names: Value, place: Place<'_>) {
+        for name in items(names) {
+            match name.as_str().and_then(|name| place.locate(name)) {
                 Some(path) => self.instructions.push(path),
-                None => self.unsupported.push(format!("instructions {name:?}, which is not one file")),
+                None => self.unsupported.push(format!("instructions {name}, which is not one file")),
             }
         }
     }
 
-    fn interface(&mut self, theirs: &mut Value) {
-        for key in ["transcript_window", "mouse"] {
-            if theirs.get(key).is_some() {
-                self.settings[key] = take(theirs, key);
+    /// Version 1 has `{paths, urls}`, and version 2 one list of both.
+    fn locate_skills(&mut self, mut theirs: Value, place: Place<'_>) {
+        let names = if theirs.is_object() { take(&mut theirs, "paths") } else { std::mem::take(&mut theirs) };
+        self.leftovers("skills.", &theirs);
+        for name in items(names) {
+            match name.as_str().and_then(|name| place.locate(name)).filter(|path| path.is_dir()) {
+                Some(folder) => self.skill_folders.push(folder),
+                None => self.unsupported.push(format!("skills {name}, which is not a folder here")),
             }
         }
-        if let Some(speed) = take(theirs, "scroll_speed").as_f64() {
-            self.settings["scroll_speed"] = (speed.ceil() as u64).into();
-        }
-        if theirs["theme"] == "dark" || theirs["theme"] == "light" {
-            self.settings["theme"] = take(theirs, "theme");
-        }
-        for (name, keys) in entries(take(theirs, "keybinds")) {
-            let keys = keys.as_str().unwrap_or_default().split(',').map(str::trim);
-            let keys: Vec<_> = keys.filter(|key| !key.is_empty() && !key.contains("<leader>")).collect();
-            match KEYS.iter().find(|(known, _)| *known == name) {
-                Some((_, command)) if !keys.is_empty() => self.settings["keys"][command] = keys.into(),
-                _ => self.unsupported.push(format!("keybinds.{name}")),
+    }
+}
+
+/// Writes each number such as `60000.0` as `60000`. JavaScript, which these files are written for, sees no difference.
+pub fn whole_numbers(json: &mut Value) {
+    match json {
+        Value::Number(number) if number.is_f64() => {
+            let float = number.as_f64().unwrap_or_default();
+            if float as i64 as f64 == float {
+                *json = (float as i64).into();
             }
         }
+        Value::Array(items) => {
+            for item in items {
+                whole_numbers(item);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values_mut() {
+                whole_numbers(field);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Tables are merged key by key, and any other value is replaced.
+pub fn merge(under: &mut Value, over: Value) {
+    match (under, over) {
+        (Value::Object(under), Value::Object(over)) => {
+            for (key, value) in over {
+                merge(under.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (under, over) => *under = over,
+    }
+}
+
+/// One value stands for a list of it.
+fn items(json: Value) -> Vec<Value> {
+    match json {
+        Value::Null => Vec::new(),
+        Value::Array(items) => items,
+        one => vec![one],
     }
 }
 
 /// Null if there is no such key.
 fn take(json: &mut Value, key: &str) -> Value {
     json.as_object_mut().and_then(|fields| fields.shift_remove(key)).unwrap_or_default()
+}
+
+/// Any other value than a table stays in place, and so is named as not supported.
+fn take_table(json: &mut Value, key: &str) -> Map<String, Value> {
+    if json[key].is_object() { entries(take(json, key)) } else { Map::new() }
 }
 
 fn entries(json: Value) -> Map<String, Value> {
@@ -214,8 +272,15 @@ fn model_name(theirs: Value) -> Value {
     }
 }
 
-fn span(ms: Value) -> Value {
-    ms.as_u64().map(|ms| format!("{ms}ms")).into()
+/// Any other value than a number of milliseconds stays in place, and so is named as not supported.
+fn take_timeout(json: &mut Value) -> Value {
+    let Some(ms) = json["timeout"].as_u64() else { return Value::Null };
+    take(json, "timeout");
+    span(ms)
+}
+
+fn span(ms: u64) -> Value {
+    format!("{ms}ms").into()
 }
 
 fn tokens(theirs: &Value) -> Value {

@@ -1,7 +1,7 @@
 //! The agents and commands that are defined in a config file.
 
 use super::rules::take_rules;
-use super::{Translated, entries, model_name, take};
+use super::{Translated, model_name, take};
 use serde_json::{Map, Value};
 
 /// Its agents for chores, which skein does with prompts of its own.
@@ -58,8 +58,8 @@ pub struct Definition {
 }
 
 impl Translated {
-    pub(super) fn define(&mut self, kind: DefinitionKind, all: Value) {
-        for (name, mut theirs) in entries(all) {
+    pub(super) fn define(&mut self, kind: DefinitionKind, all: Map<String, Value>) {
+        for (name, mut theirs) in all {
             if kind == DefinitionKind::Agent && HIDDEN_AGENTS.contains(&name.as_str()) {
                 self.unsupported.push(format!("agent.{name}"));
                 continue;
@@ -77,7 +77,7 @@ impl Translated {
     }
 
     /// Release 0.1.0 did not read these, so none of their keys belongs in a [`Definition::head`].
-    pub(super) fn define_in_version_2(&mut self, kind: DefinitionKind, all: Value) {
+    pub(super) fn define_in_version_2(&mut self, kind: DefinitionKind, all: Map<String, Value>) {
         let first = self.definitions.len();
         self.define(kind, all);
         for definition in &mut self.definitions[first..] {

@@ -11,6 +11,8 @@ pub struct MoreRules {
     pub tools: Value,
     /// Tables and lists of rules in other shapes, such as version 2's `permissions`.
     pub tables: Vec<Value>,
+    /// Version 2's policies on tools and skills, as rules. One that allows is only an exception to those before it.
+    pub policies: Vec<Value>,
     /// A sentence for each action that could not be read.
     pub misspelt: Vec<String>,
 }

@@ -1,19 +1,24 @@
 //! Takes the editor's messages. It answers those about no session, and passes the rest to their session's task.
 
-use crate::approvals;
 use crate::rpc::{self, Incoming, RequestId};
-use crate::schema::incoming::{Parameters, PermissionResult};
-use crate::schema::outgoing::{Empty, ListedSession, SessionPage, capabilities};
-use crate::session::{self, Order};
+use crate::schema::{
+    self, AgentCapabilities, AuthenticateResponse, CancelNotification, Implementation, InitializeResponse,
+    ListSessionsRequest, ListSessionsResponse, LoadSessionRequest, McpCapabilities, NewSessionRequest,
+    PromptCapabilities, PromptRequest, SessionCapabilities, SessionConfigOptionValue, SessionListCapabilities,
+    SetSessionConfigOptionRequest, SetSessionModeRequest,
+};
+use crate::session::{self, Opening, Order};
+use crate::{approvals, requests};
+use agent_client_protocol_schema::ProtocolVersion;
 use anyhow::{Context, Result, anyhow, ensure};
 use domain::SessionId;
-use domain::setup::McpServer;
 use host::Home;
 use journal::Reader;
 use mailbox::{Limits, Sender};
 use profile::{GrantRequest, SessionChoice};
 use serde::Serialize;
 use serde_json::Value;
+use std::path::PathBuf;
 use std::sync::Arc;
 use tokio::task::LocalSet;
 use tree::Lifetime;
@@ -75,73 +80,90 @@ impl Agent<'_> {
 
     /// If this succeeds, the request has been answered, or a session's task will answer it.
     async fn call(&mut self, id: Option<&RequestId>, method: &str, parameters: Value) -> Result<(), rpc::Error> {
-        let parameters: Option<Parameters> =
-            serde_json::from_value(parameters).map_err(|error| rpc::Error::bad_parameters(error.to_string()))?;
-        let parameters = parameters.unwrap_or_default();
-        let session = parameters.session_id.clone();
         let request = id.cloned().unwrap_or_default();
         match method {
             "initialize" => answer(id, capabilities()),
-            "authenticate" => answer(id, Empty {}),
-            "session/list" => answer(id, list_sessions(self.home, &parameters)?),
-            "session/new" => self.open(request, SessionChoice::New, parameters).await?,
-            "session/load" => {
-                let session = SessionId(session.context("give `sessionId`")?);
-                // An editor goes on calling the session what it has called it here, so only a whole id will do.
-                profile::find_session(self.home, &session.0)?;
-                self.open(request, SessionChoice::Named(session), parameters).await?;
+            "authenticate" => answer(id, AuthenticateResponse::new()),
+            "session/list" => answer(id, list_sessions(self.home, requests::parse(parameters)?)?),
+            "session/new" => {
+                let NewSessionRequest { cwd, mcp_servers, .. } = requests::parse(parameters)?;
+                self.open(request, SessionChoice::New, cwd, mcp_servers).await?;
             }
-            "session/cancel" => self.pass(session.as_deref(), Order::Cancel).await?,
+            "session/load" => {
+                let LoadSessionRequest { session_id, cwd, mcp_servers, .. } = requests::parse(parameters)?;
+                // An editor goes on calling the session what it has called it here, so only a whole id will do.
+                let (_, session) = profile::find_session(self.home, &session_id.0)?;
+                self.open(request, SessionChoice::Named(session.id), cwd, mcp_servers).await?;
+            }
+            "session/cancel" => {
+                let CancelNotification { session_id, .. } = requests::parse(parameters)?;
+                self.pass(&session_id.0, Order::Cancel).await?;
+            }
             "session/set_mode" => {
-                self.pass(session.as_deref(), Order::SetMode { request, name: parameters.mode_id }).await?;
+                let SetSessionModeRequest { session_id, mode_id, .. } = requests::parse(parameters)?;
+                self.pass(&session_id.0, Order::SetMode { request, name: mode_id.to_string() }).await?;
+            }
+            "session/set_config_option" => {
+                let SetSessionConfigOptionRequest { session_id, config_id, value, .. } = requests::parse(parameters)?;
+                let SessionConfigOptionValue::ValueId { value } = value else {
+                    return Err(rpc::Error::bad_parameters("give `value` as the id of one of the option's choices"));
+                };
+                let order = Order::SetOption { request, option: config_id.to_string(), value: value.to_string() };
+                self.pass(&session_id.0, order).await?;
             }
             "session/prompt" => {
-                let text =
-                    parameters.prompt.into_iter().map(|block| block.into_text(self.home)).collect::<Result<_>>()?;
-                let pending = self.find(session.as_deref())?.prompts.clone();
-                self.pass(session.as_deref(), Order::Prompt { request, text, pending }).await?;
+                let PromptRequest { session_id, prompt, .. } = requests::parse(parameters)?;
+                let pending = self.find(&session_id.0)?.prompts.clone();
+                let text = requests::prompt_text(prompt, self.home)?;
+                self.pass(&session_id.0, Order::Prompt { request, text, pending }).await?;
             }
             _ => return Err(rpc::Error::no_method(method)),
         }
         Ok(())
     }
 
-    fn find(&self, session: Option<&str>) -> Result<&OpenSession, rpc::Error> {
-        let found = self.sessions.iter().find(|open| Some(open.id.0.as_str()) == session);
+    fn find(&self, session: &str) -> Result<&OpenSession, rpc::Error> {
+        let found = self.sessions.iter().find(|open| open.id.0 == session);
         found.ok_or_else(|| rpc::Error::bad_parameters("that session is not open; load it first"))
     }
 
     /// This waits for room, since an answer or a cancel that was dropped would leave the turn waiting for ever.
-    async fn pass(&self, session: Option<&str>, order: Order) -> Result<(), rpc::Error> {
+    async fn pass(&self, session: &str, order: Order) -> Result<(), rpc::Error> {
         let open = self.find(session)?;
         open.orders.send(order).await.map_err(|error| anyhow!("the session cannot take that now: {error}").into())
     }
 
     async fn pass_answer(&self, request: String, result: Value) {
-        // An error, or a result that cannot be read, allows nothing.
-        let result: PermissionResult = serde_json::from_value(result).unwrap_or_default();
-        let order = Order::Answer { request: request.clone(), verdict: result.verdict() };
+        let Some(session) = approvals::session_of(&request) else { return };
+        let order = Order::Answer { request: request.clone(), verdict: approvals::verdict(result) };
         // A response gets no response. If its session has been let go, loading that asks again.
-        let _ = self.pass(approvals::session_of(&request), order).await;
+        let _ = self.pass(session, order).await;
     }
 
-    async fn open(&mut self, request: RequestId, session: SessionChoice, parameters: Parameters) -> Result<()> {
-        let directory = Some(parameters.cwd.context("give `cwd`")?.into());
-        let terms = GrantRequest { directory, session, ..self.options.terms.clone() };
-        let mut prepared = profile::prepare(self.home, &terms).await?;
+    async fn open(
+        &mut self,
+        request: RequestId,
+        session: SessionChoice,
+        directory: PathBuf,
+        servers: Vec<schema::McpServer>,
+    ) -> Result<()> {
+        let servers = servers.into_iter().map(requests::server).collect::<Result<_>>()?;
+        let terms = GrantRequest { directory: Some(directory), session, ..self.options.terms.clone() };
+        let prepared = profile::prepare(self.home, &terms).await?;
         ensure!(!prepared.has_no_model, "{}", config::no_model_help(self.home).join("\n"));
         for warning in &prepared.config.warnings {
             (self.options.warn)(warning);
         }
-        let setup = Arc::make_mut(&mut prepared.grant.loan.setup);
-        setup.servers.extend(parameters.mcp_servers.into_iter().map(McpServer::from));
+        if let Some(untrusted) = &prepared.config.untrusted {
+            (self.options.warn)(&format!("some of {} waits for `skein trust`", untrusted.path.display()));
+        }
         tree::join(self.home, Lifetime::WhileUsed, self.options.warn).await?;
 
         let id = prepared.session_or_new();
         self.make_room_for(&id)?;
         let (sender, orders) = mailbox::queue("orders", ORDER_LIMITS);
         self.sessions.push(OpenSession { id: id.clone(), orders: sender, prompts: Arc::default() });
-        tokio::task::spawn_local(session::run(self.home.clone(), id, prepared, request, orders));
+        tokio::task::spawn_local(session::run(self.home.clone(), Opening { request, id, prepared, servers }, orders));
         Ok(())
     }
 
@@ -167,11 +189,26 @@ fn answer(id: Option<&RequestId>, result: impl Serialize) {
     }
 }
 
+/// The answer to `initialize`, which is the same for every editor.
+fn capabilities() -> InitializeResponse {
+    let capabilities = AgentCapabilities::new()
+        .load_session(true)
+        .prompt_capabilities(PromptCapabilities::new().image(true).embedded_context(true))
+        .mcp_capabilities(McpCapabilities::new().http(true))
+        .session_capabilities(SessionCapabilities::new().list(SessionListCapabilities::new()));
+    InitializeResponse::new(ProtocolVersion::V1)
+        .agent_info(Implementation::new("skein", env!("CARGO_PKG_VERSION")))
+        .agent_capabilities(capabilities)
+}
+
 /// Lists one page. The cursor is the last session of the page before.
-fn list_sessions(home: &Home, parameters: &Parameters) -> Result<SessionPage> {
-    let mut listed = SessionPage::default();
+fn list_sessions(
+    home: &Home,
+    ListSessionsRequest { cwd, cursor, .. }: ListSessionsRequest,
+) -> Result<ListSessionsResponse> {
+    let mut listed = ListSessionsResponse::new(Vec::new());
     let Some(reader) = Reader::open(home.data())? else { return Ok(listed) };
-    let after = match parameters.cursor.as_deref() {
+    let after = match cursor.as_deref() {
         Some(id) => Some(reader.session(&id.into())?.context("that cursor is stale; list again")?),
         None => None,
     };
@@ -179,18 +216,16 @@ fn list_sessions(home: &Home, parameters: &Parameters) -> Result<SessionPage> {
     if let Some(last) = page.last()
         && !reader.sessions(Some(last))?.is_empty()
     {
-        listed.next_cursor = Some(last.id.clone());
+        listed.next_cursor = Some(last.id.0.clone());
     }
+    // A session has its directory's real path. One that is gone can still be named as it is stored.
+    let real = cwd.clone().map(|cwd| profile::project_directory(Some(cwd.clone())).map_or(cwd, PathBuf::from));
     for info in page {
-        let is_here = parameters.cwd.as_ref().is_none_or(|cwd| *cwd == info.directory);
-        if is_here && info.parent.is_none() {
-            let updated_at = host::timestamp(info.updated_ms);
-            listed.sessions.push(ListedSession {
-                session_id: info.id,
-                cwd: info.directory,
-                title: info.title,
-                updated_at,
-            });
+        let directory = PathBuf::from(info.directory);
+        if info.parent.is_none() && real.as_ref().is_none_or(|real| *real == directory) {
+            // The editor knows its project by the path that it gave.
+            let session = schema::SessionInfo::new(info.id.0, cwd.clone().unwrap_or(directory));
+            listed.sessions.push(session.title(info.title).updated_at(host::timestamp(info.updated_ms)));
         }
     }
     Ok(listed)

@@ -4,11 +4,20 @@
 
 use crate::reporter::Reporter;
 use crate::rpc;
-use crate::schema::incoming::{ALLOW, ALWAYS, REJECT};
-use crate::schema::outgoing::{PermissionKind, PermissionOption, PermissionRequest};
+use crate::schema::{
+    PermissionOption, PermissionOptionKind, RequestPermissionOutcome, RequestPermissionRequest,
+    RequestPermissionResponse,
+};
 use domain::setup::Rule;
 use domain::{Message, Question, SessionId, ToolState};
+use proto::client::Verdict;
+use serde_json::Value;
 use toolspec::ToolCall;
+
+/// The ids of the options that an approval has. Those of a question's options are their numbers.
+const ALLOW: &str = "allow";
+const ALWAYS: &str = "always";
+const REJECT: &str = "reject";
 
 /// Stands between the session and the question in a request's id.
 const SEPARATOR: &str = "/ask-";
@@ -20,6 +29,18 @@ fn request_id(session: &SessionId, question: Question) -> String {
 /// The session that made the request with this id.
 pub(crate) fn session_of(request: &str) -> Option<&str> {
     request.rsplit_once(SEPARATOR).map(|(session, _)| session)
+}
+
+/// What the editor's answer to a request means. An error, or a result that cannot be read, allows nothing.
+pub(crate) fn verdict(result: Value) -> Verdict {
+    let outcome = serde_json::from_value(result).map(|response: RequestPermissionResponse| response.outcome);
+    let Ok(RequestPermissionOutcome::Selected(selected)) = outcome else { return Verdict::Deny };
+    match &*selected.option_id.0 {
+        ALLOW => Verdict::Allow,
+        ALWAYS => Verdict::Always,
+        REJECT => Verdict::Deny,
+        number => Verdict::Words(number.into()),
+    }
 }
 
 #[derive(Default)]
@@ -60,29 +81,26 @@ fn ask(reporter: &Reporter<'_>, message: &Message, question: Question) -> journa
         Some(ToolCall::Question(asked)) => asked.options,
         _ => Vec::new(),
     };
-    let request = PermissionRequest {
-        session_id: reporter.session,
-        tool_call: reporter.view_call(message.no, part, tool)?,
-        options: options(&choices, always),
-    };
+    let call = reporter.view_call(message.no, part, tool)?;
+    let request = RequestPermissionRequest::new(reporter.session.0.clone(), call.into(), options(&choices, always));
     rpc::request(&request_id(reporter.session, question), "session/request_permission", request);
     Ok(())
 }
 
 /// `choices` are the answers that the model offers to its own question. `always` are the rules that could be saved.
 fn options(choices: &[String], always: &[Rule]) -> Vec<PermissionOption> {
-    let option = |id: &str, name: &str, kind| PermissionOption { option_id: id.into(), name: name.into(), kind };
+    let option = |id: &str, name: &str, kind| PermissionOption::new(id.to_owned(), name, kind);
     let mut options = Vec::new();
     for (index, choice) in choices.iter().enumerate() {
-        options.push(option(&(index + 1).to_string(), choice, PermissionKind::AllowOnce));
+        options.push(option(&(index + 1).to_string(), choice, PermissionOptionKind::AllowOnce));
     }
     if choices.is_empty() {
-        options.push(option(ALLOW, "Yes", PermissionKind::AllowOnce));
+        options.push(option(ALLOW, "Yes", PermissionOptionKind::AllowOnce));
     }
     if !always.is_empty() {
         let rules: Vec<String> = always.iter().map(Rule::to_string).collect();
-        options.push(option(ALWAYS, &format!("Always: {}", rules.join(", ")), PermissionKind::AllowAlways));
+        options.push(option(ALWAYS, &format!("Always: {}", rules.join(", ")), PermissionOptionKind::AllowAlways));
     }
-    options.push(option(REJECT, "No", PermissionKind::RejectOnce));
+    options.push(option(REJECT, "No", PermissionOptionKind::RejectOnce));
     options
 }

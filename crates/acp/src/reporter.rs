@@ -1,8 +1,9 @@
 //! What an editor is told of a session's messages.
 
 use crate::rpc;
-use crate::schema::outgoing::{
-    CallContent, CallView, Content, Location, Notification, PlanEntry, SessionUpdate, Status,
+use crate::schema::{
+    self, ContentChunk, Plan, PlanEntry, PlanEntryPriority, PlanEntryStatus, SessionNotification, SessionUpdate,
+    ToolCallContent, ToolCallLocation, ToolCallStatus, ToolKind,
 };
 use domain::diff::{Hunks, Side};
 use domain::{Event, Message, MessageState, Part, PartKind, PromptId, Role, SessionId, TextRef, Tool, ToolState};
@@ -30,8 +31,8 @@ pub(crate) struct Reporter<'a> {
 }
 
 impl Reporter<'_> {
-    pub(crate) fn send(&self, update: SessionUpdate<'_>) {
-        rpc::notify("session/update", Notification { session_id: self.session, update });
+    pub(crate) fn send(&self, update: SessionUpdate) {
+        rpc::notify("session/update", SessionNotification::new(self.session.0.clone(), update));
     }
 
     /// Reports all of a stored message.
@@ -73,6 +74,8 @@ impl Reporter<'_> {
             }
             Event::Noted { text, .. } | Event::JobEnded { text, .. } => self.remark(&self.start_of(text)?),
             Event::StepRetried { ref error, .. } => self.remark(&format!("{error} Trying again.")),
+            // The reason for which a turn stops has no place for words.
+            Event::StepFailed { ref error, is_declined: true, .. } => self.remark(error),
             Event::ShellStarted { message, .. } => self.report_call(message, 0, SessionUpdate::ToolCall)?,
             Event::ToolInputEnded { message, part, .. } | Event::Attached { message, part, .. } => {
                 self.report_call(message, part, SessionUpdate::ToolCall)?;
@@ -81,11 +84,9 @@ impl Reporter<'_> {
             Event::PermissionReplied { message, part, .. }
             | Event::ToolCalled { message, part, .. }
             | Event::ToolProgress { message, part, .. }
-            | Event::ToolFailed { message, part, .. } => {
-                self.report_call(message, part, SessionUpdate::ToolCallUpdate)?
-            }
+            | Event::ToolFailed { message, part, .. } => self.report_call(message, part, call_update)?,
             Event::ToolSucceeded { message, part, .. } => {
-                self.report_call(message, part, SessionUpdate::ToolCallUpdate)?;
+                self.report_call(message, part, call_update)?;
                 self.report_plan(message, part)?;
             }
             _ => {}
@@ -101,11 +102,11 @@ impl Reporter<'_> {
     }
 
     fn say(&self, voice: Voice, text: String) {
-        let content = Content::Text { text };
+        let content = ContentChunk::new(text.into());
         self.send(match voice {
-            Voice::User => SessionUpdate::UserMessageChunk { content },
-            Voice::Agent => SessionUpdate::AgentMessageChunk { content },
-            Voice::Thought => SessionUpdate::AgentThoughtChunk { content },
+            Voice::User => SessionUpdate::UserMessageChunk(content),
+            Voice::Agent => SessionUpdate::AgentMessageChunk(content),
+            Voice::Thought => SessionUpdate::AgentThoughtChunk(content),
         });
     }
 
@@ -114,7 +115,7 @@ impl Reporter<'_> {
         self.say(Voice::Agent, format!("\n\n*{text}*\n\n"));
     }
 
-    fn report_call(&self, message: u32, part: u32, wrap: fn(CallView) -> SessionUpdate<'static>) -> Result<()> {
+    fn report_call(&self, message: u32, part: u32, wrap: fn(schema::ToolCall) -> SessionUpdate) -> Result<()> {
         let message = self.reader.message(self.session, message)?;
         if let Some((part, tool)) = message.tools().find(|(other, _)| other.no == part) {
             self.send(wrap(self.view_call(message.no, part, tool)?));
@@ -128,7 +129,7 @@ impl Reporter<'_> {
         if let Some((part, tool)) = message.tools().find(|(other, _)| other.no == part)
             && let Some(ToolCall::TodoWrite(list)) = self.parse_call(part, tool)
         {
-            self.send(SessionUpdate::Plan { entries: list.todos.into_iter().map(plan_entry).collect() });
+            self.send(SessionUpdate::Plan(Plan::new(list.todos.into_iter().map(plan_entry).collect())));
         }
         Ok(())
     }
@@ -147,7 +148,7 @@ impl Reporter<'_> {
         toolspec::parse(&tool.name, &input).ok()
     }
 
-    pub(crate) fn view_call(&self, message: u32, part: &Part, tool: &Tool) -> Result<CallView> {
+    pub(crate) fn view_call(&self, message: u32, part: &Part, tool: &Tool) -> Result<schema::ToolCall> {
         let kind = toolspec::kind(&tool.name);
         let call = self.parse_call(part, tool);
         let path = call.as_ref().and_then(ToolCall::path);
@@ -169,16 +170,13 @@ impl Reporter<'_> {
             Some(text) => vec![fenced(&text)],
             None => Vec::new(),
         };
-        Ok(CallView {
-            // The model's own ids may repeat, and a call's place does not.
-            tool_call_id: format!("{message}.{}", part.no),
-            title,
-            kind: kind_name(kind),
-            status: status(&tool.state),
-            content,
-            locations: paths.into_iter().map(|path| Location { path: absolute(path) }).collect(),
-            raw_input: serde_json::from_str(&self.start_of(part.text)?).ok(),
-        })
+        // The model's own ids may repeat, and a call's place does not.
+        Ok(schema::ToolCall::new(format!("{message}.{}", part.no), title)
+            .kind(tool_kind(kind))
+            .status(status(&tool.state))
+            .content(content)
+            .locations(paths.into_iter().map(|path| ToolCallLocation::new(absolute(path))).collect())
+            .raw_input(serde_json::from_str::<serde_json::Value>(&self.start_of(part.text)?).ok()))
     }
 
     fn text_to_show(&self, tool: &Tool) -> Result<Option<String>> {
@@ -193,57 +191,61 @@ impl Reporter<'_> {
     }
 }
 
-fn kind_name(kind: Kind) -> &'static str {
+/// Each update replaces all that the editor had of the call.
+fn call_update(call: schema::ToolCall) -> SessionUpdate {
+    SessionUpdate::ToolCallUpdate(call.into())
+}
+
+fn tool_kind(kind: Kind) -> ToolKind {
     match kind {
-        Kind::Read => "read",
-        Kind::Edit => "edit",
-        Kind::Execute => "execute",
-        Kind::Search => "search",
-        Kind::Fetch => "fetch",
-        Kind::Other => "other",
+        Kind::Read => ToolKind::Read,
+        Kind::Edit => ToolKind::Edit,
+        Kind::Execute => ToolKind::Execute,
+        Kind::Search => ToolKind::Search,
+        Kind::Fetch => ToolKind::Fetch,
+        Kind::Other => ToolKind::Other,
     }
 }
 
-fn status(state: &ToolState) -> Status {
+fn status(state: &ToolState) -> ToolCallStatus {
     match state {
-        ToolState::Pending | ToolState::Asking { .. } | ToolState::Allowed => Status::Pending,
-        ToolState::Running { .. } => Status::InProgress,
-        ToolState::Succeeded => Status::Completed,
-        ToolState::Failed(_) => Status::Failed,
+        ToolState::Pending | ToolState::Asking { .. } | ToolState::Allowed => ToolCallStatus::Pending,
+        ToolState::Running { .. } => ToolCallStatus::InProgress,
+        ToolState::Succeeded => ToolCallStatus::Completed,
+        ToolState::Failed(_) => ToolCallStatus::Failed,
     }
 }
 
 fn plan_entry(todo: todowrite::Todo) -> PlanEntry {
     let status = match todo.status {
-        todowrite::Status::Pending => Status::Pending,
-        todowrite::Status::InProgress => Status::InProgress,
+        todowrite::Status::Pending => PlanEntryStatus::Pending,
+        todowrite::Status::InProgress => PlanEntryStatus::InProgress,
         // The protocol has no status for a step that was given up.
-        todowrite::Status::Completed | todowrite::Status::Cancelled => Status::Completed,
+        todowrite::Status::Completed | todowrite::Status::Cancelled => PlanEntryStatus::Completed,
     };
-    PlanEntry { content: todo.content, priority: "medium", status }
+    PlanEntry::new(todo.content, PlanEntryPriority::Medium, status)
 }
 
-fn fenced(text: &str) -> CallContent {
-    CallContent::Content { content: Content::Text { text: format!("````\n{}\n````", text.trim_end()) } }
+fn fenced(text: &str) -> ToolCallContent {
+    format!("````\n{}\n````", text.trim_end()).into()
 }
 
 /// The file as it was and as it becomes, around each change. The journal keeps only the text of the `diff`.
-fn changes(diff: &str, only_path: Option<&str>, absolute: impl Fn(&str) -> String) -> Vec<CallContent> {
-    let mut files: Vec<_> = Hunks::parse_by_file(diff).into_iter().map(|(name, hunks)| (Some(name), hunks)).collect();
+fn changes(diff: &str, only_path: Option<&str>, absolute: impl Fn(&str) -> String) -> Vec<ToolCallContent> {
+    let mut files = Hunks::parse_by_file(diff);
     if files.is_empty() {
-        files.push((only_path, Hunks::parse(diff)));
+        files.extend(only_path.map(|path| (path, Hunks::parse(diff))));
     }
     // A change with no lines, such as the removal of a binary file, can only be shown in words.
-    if files.iter().any(|(_, hunks)| hunks.list.is_empty()) {
+    if files.is_empty() || files.iter().any(|(_, hunks)| hunks.list.is_empty()) {
         return vec![fenced(diff)];
     }
     let mut views = Vec::new();
     for (name, hunks) in files {
-        views.extend(hunks.list.iter().map(|hunk| CallContent::Diff {
-            path: name.map(&absolute),
-            old_text: hunk.text_of(Side::Old),
-            new_text: hunk.text_of(Side::New),
-        }));
+        for hunk in &hunks.list {
+            let view = schema::Diff::new(absolute(name), hunk.text_of(Side::New)).old_text(hunk.text_of(Side::Old));
+            views.push(view.into());
+        }
     }
     views
 }

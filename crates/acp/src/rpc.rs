@@ -1,5 +1,6 @@
 //! JSON-RPC, one message a line. Writing blocks, so an editor that reads slowly is simply read to slowly.
 
+use crate::schema::{self, ErrorCode};
 use mailbox::{Limits, Receiver, Sender};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -12,35 +13,32 @@ pub(crate) const LINE_BYTES_MAX: usize = 8 << 20;
 /// When this many lines wait, stdin is not read until there is room.
 const STDIN_LIMITS: Limits = Limits { count: 16, bytes: 2 * LINE_BYTES_MAX as u32 };
 
-const NOT_JSON: i32 = -32700;
-const BAD_REQUEST: i32 = -32600;
-const NO_METHOD: i32 = -32601;
-const BAD_PARAMETERS: i32 = -32602;
-const FAILED: i32 = -32603;
-
 /// The editor's id for a request, which goes back in the response. It is a number or a string.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct RequestId(Value);
 
+/// Editors show only an error's message, so that has the whole cause. The protocol's own type would put it in `data`.
 #[derive(Serialize)]
-pub(crate) struct Error {
-    code: i32,
-    message: String,
-}
+#[serde(transparent)]
+pub(crate) struct Error(schema::Error);
 
 impl Error {
+    fn new(code: ErrorCode, message: impl Into<String>) -> Self {
+        Self(schema::Error::new(code.into(), message))
+    }
+
     pub(crate) fn bad_parameters(message: impl Into<String>) -> Self {
-        Self { code: BAD_PARAMETERS, message: message.into() }
+        Self::new(ErrorCode::InvalidParams, message)
     }
 
     pub(crate) fn no_method(method: &str) -> Self {
-        Self { code: NO_METHOD, message: format!("there is no method {method}") }
+        Self::new(ErrorCode::MethodNotFound, format!("there is no method {method}"))
     }
 }
 
 impl From<anyhow::Error> for Error {
     fn from(error: anyhow::Error) -> Self {
-        Self { code: FAILED, message: format!("{error:#}") }
+        Self::new(ErrorCode::InternalError, format!("{error:#}"))
     }
 }
 
@@ -76,17 +74,17 @@ impl Line {
         }
         let Self::Whole(bytes) = self else {
             let message = format!("a message may be {}", domain::text::size(LINE_BYTES_MAX as u64));
-            return Err(Error { code: BAD_REQUEST, message });
+            return Err(Error::new(ErrorCode::InvalidRequest, message));
         };
         let json = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes);
         let Message { id, method, params } = serde_json::from_slice(json).map_err(|error| {
-            let code = if error.is_data() { BAD_REQUEST } else { NOT_JSON };
-            Error { code, message: error.to_string() }
+            let code = if error.is_data() { ErrorCode::InvalidRequest } else { ErrorCode::ParseError };
+            Error::new(code, error.to_string())
         })?;
         match (method, id) {
             (Some(method), id) => Ok(Incoming::Call { id, method, parameters: params }),
             (None, Some(RequestId(Value::String(id)))) => Ok(Incoming::Response { id, result: params }),
-            (None, _) => Err(Error { code: BAD_REQUEST, message: "it has no `method`".into() }),
+            (None, _) => Err(Error::new(ErrorCode::InvalidRequest, "it has no `method`")),
         }
     }
 }
@@ -152,7 +150,7 @@ fn send<T: Serialize>(message: Outgoing<'_, T>) {
         jsonrpc: &'static str,
     }
     let line = client::json::encode(&Envelope { message, jsonrpc: "2.0" });
-    let line = line.expect("the schema has only strings for keys and for paths");
+    let line = line.expect("the schema has only strings for keys, and every path was made from a string");
     // With no editor to write to, there is nothing left to do here. Turns go on in the tree.
     if writeln!(io::stdout().lock(), "{line}").is_err() {
         std::process::exit(0);

@@ -3,16 +3,19 @@
 use crate::approvals::Approvals;
 use crate::reporter::Reporter;
 use crate::rpc::{self, RequestId};
-use crate::schema::outgoing::{Command, Empty, EndedTurn, Mode, Modes, OpenedSession, SessionUpdate, StopReason};
+use crate::schema::{
+    AvailableCommand, AvailableCommandsUpdate, ConfigOptionUpdate, CurrentModeUpdate, NewSessionResponse,
+    PromptResponse, SessionUpdate, SetSessionConfigOptionResponse, SetSessionModeResponse, StopReason,
+};
+use crate::settings::{self, Settings};
 use anyhow::{Context, Result, anyhow, ensure};
 use client::{Connection, Outage, Update};
-use domain::setup::{Agent, Expanded, Template};
-use domain::{Event, Model, Outcome, PromptId, PromptKind, Question, SessionId, SessionInfo, SessionStatus};
+use domain::setup::{Expanded, McpServer, Template};
+use domain::{Event, Outcome, PromptId, PromptKind, Question, SessionId, SessionInfo, SessionStatus};
 use host::Home;
 use journal::{Change, Reader};
 use mailbox::Receiver;
 use profile::Prepared;
-use proto::Grant;
 use proto::client::{FromSession, Interrupt, Live, Prompt, ToSession, Verdict};
 use proto::request::Create;
 use std::path::Path;
@@ -21,6 +24,15 @@ use std::time::Duration;
 
 /// A session server that stays away for longer than this fails the turn's request.
 const RECONNECT_TIME: Duration = Duration::from_secs(30);
+
+/// A session that the editor has asked for.
+pub(crate) struct Opening {
+    pub(crate) request: RequestId,
+    pub(crate) id: SessionId,
+    pub(crate) prepared: Prepared,
+    /// The editor's own MCP servers.
+    pub(crate) servers: Vec<McpServer>,
+}
 
 /// What the editor wants of a session.
 pub(crate) enum Order {
@@ -34,6 +46,11 @@ pub(crate) enum Order {
         request: RequestId,
         name: String,
     },
+    SetOption {
+        request: RequestId,
+        option: String,
+        value: String,
+    },
     Cancel,
     /// The editor has answered our permission request with this id.
     Answer {
@@ -46,6 +63,8 @@ impl domain::Weigh for Order {
     fn weight(&self) -> usize {
         match self {
             Self::Prompt { text, .. } | Self::Answer { verdict: Verdict::Words(text), .. } => text.len(),
+            Self::SetMode { name, .. } => name.len(),
+            Self::SetOption { option, value, .. } => option.len() + value.len(),
             _ => 0,
         }
     }
@@ -58,6 +77,8 @@ struct Turn {
     is_cancelled: bool,
     /// Why the latest failed step failed.
     error: Option<String>,
+    /// That step was declined by the model or its provider.
+    is_declined: bool,
     _pending: Arc<()>,
 }
 
@@ -65,8 +86,9 @@ impl Turn {
     /// Returns how the turn has ended, if `event` ends it.
     fn observe(&mut self, event: &Event) -> Option<Result<StopReason>> {
         match event {
-            Event::StepFailed { error, .. } => {
+            Event::StepFailed { error, is_declined, .. } => {
                 self.error = Some(error.clone());
+                self.is_declined = *is_declined;
                 None
             }
             Event::TurnEnded { prompt, outcome } if *prompt == self.prompt => Some(self.stop_reason(*outcome)),
@@ -77,6 +99,7 @@ impl Turn {
 
     fn stop_reason(&mut self, outcome: Outcome) -> Result<StopReason> {
         match (outcome, self.error.take()) {
+            (Outcome::Failed, _) if self.is_declined => Ok(StopReason::Refusal),
             (Outcome::Failed, Some(error)) => Err(anyhow!(error)),
             (Outcome::Failed, None) => Ok(StopReason::MaxTokens),
             (Outcome::Completed, _) if !self.is_cancelled => Ok(StopReason::EndTurn),
@@ -88,9 +111,7 @@ impl Turn {
 struct Session {
     home: Home,
     id: SessionId,
-    grant: Grant,
-    /// The session's own model, while an agent's stands in for it.
-    displaced: Option<Model>,
+    settings: Settings,
     templates: Vec<Template>,
     reader: Reader,
     changes: journal::Follower,
@@ -102,15 +123,10 @@ struct Session {
     approvals: Approvals,
 }
 
-/// Answers `request`, which opened the session, and then takes orders.
-pub(crate) async fn run(
-    home: Home,
-    id: SessionId,
-    prepared: Prepared,
-    request: RequestId,
-    mut orders: Receiver<Order>,
-) {
-    let mut session = match Session::open(home, id, prepared).await {
+/// Answers the request that opened the session, and then takes orders.
+pub(crate) async fn run(home: Home, opening: Opening, mut orders: Receiver<Order>) {
+    let request = opening.request.clone();
+    let mut session = match Session::open(home, opening).await {
         Ok(session) => session,
         Err(error) => return rpc::fail(&request, error),
     };
@@ -173,7 +189,10 @@ fn read_prompt(text: String, templates: &[Template]) -> Prompt {
 }
 
 impl Session {
-    async fn open(home: Home, id: SessionId, Prepared { grant, templates, .. }: Prepared) -> Result<Self> {
+    async fn open(home: Home, Opening { id, prepared, servers, .. }: Opening) -> Result<Self> {
+        let Prepared { grant, templates, config, .. } = prepared;
+        let settings = Settings::new(grant, servers, &config).await;
+        let grant = &settings.grant;
         // It is stored now, so that the editor can load it again even with no prompt.
         let create = Create { session: id.clone(), directory: grant.profile.directory.clone(), title: String::new() };
         Connection::open(&home).await?.ask(create).await?;
@@ -184,8 +203,7 @@ impl Session {
             server: client::Follower::of_session(&home, &id).resuming(grant.clone()),
             home,
             id,
-            grant,
-            displaced: None,
+            settings,
             templates,
             reader,
             changes,
@@ -198,25 +216,22 @@ impl Session {
     }
 
     fn reporter(&self) -> Reporter<'_> {
-        Reporter { reader: &self.reader, session: &self.id, directory: Path::new(&self.grant.profile.directory) }
-    }
-
-    fn primary_agents(&self) -> impl Iterator<Item = &Agent> {
-        self.grant.loan.setup.agents.iter().filter(|agent| agent.is_primary)
+        Reporter {
+            reader: &self.reader,
+            session: &self.id,
+            directory: Path::new(&self.settings.grant.profile.directory),
+        }
     }
 
     fn greet(&self, request: &RequestId) {
-        let available_modes = self
-            .primary_agents()
-            .map(|agent| Mode { id: &agent.name, name: &agent.name, description: &agent.description })
-            .collect();
-        let modes = Modes { current_mode_id: &self.grant.loan.agent.name, available_modes };
-        rpc::respond(request, OpenedSession { session_id: &self.id, modes });
+        // The answer to `session/load` has the same fields, apart from the id, which does no harm there.
+        let opened = NewSessionResponse::new(self.id.0.clone());
+        rpc::respond(request, opened.modes(self.settings.modes()).config_options(self.settings.options()));
 
-        let mut available_commands: Vec<_> =
-            self.templates.iter().map(|own| Command { name: &own.name, description: &own.description }).collect();
-        available_commands.push(Command { name: "compact", description: "Summarise the context" });
-        self.reporter().send(SessionUpdate::AvailableCommandsUpdate { available_commands });
+        let mut commands: Vec<_> =
+            self.templates.iter().map(|own| AvailableCommand::new(&own.name, &own.description)).collect();
+        commands.push(AvailableCommand::new("compact", "Summarise the context"));
+        self.reporter().send(SessionUpdate::AvailableCommandsUpdate(AvailableCommandsUpdate::new(commands)));
     }
 
     /// Waits for a session server. A tree that has gone is started again only for the sake of a turn.
@@ -234,7 +249,7 @@ impl Session {
     fn end_turn(&mut self, ending: Result<StopReason>) {
         let Some(turn) = self.turn.take() else { return };
         match ending {
-            Ok(stop_reason) => rpc::respond(&turn.request, EndedTurn { stop_reason }),
+            Ok(stop_reason) => rpc::respond(&turn.request, PromptResponse::new(stop_reason)),
             Err(error) => rpc::fail(&turn.request, error),
         }
     }
@@ -245,7 +260,8 @@ impl Session {
                 rpc::fail(&request, anyhow!("a turn is running; cancel it first"));
             }
             Order::Prompt { request, text, pending } => self.begin_turn(request, text, pending).await?,
-            Order::SetMode { request, name } => self.set_mode(&request, &name),
+            Order::SetMode { request, name } => self.set_mode(&request, &name).await,
+            Order::SetOption { request, option, value } => self.set_option(&request, &option, &value).await,
             Order::Cancel => {
                 if let Some(turn) = &mut self.turn {
                     turn.is_cancelled = true;
@@ -264,7 +280,14 @@ impl Session {
 
     async fn begin_turn(&mut self, request: RequestId, text: String, _pending: Arc<()>) -> Result<()> {
         let prompt = read_prompt(text, &self.templates);
-        self.turn = Some(Turn { request, prompt: prompt.id.clone(), is_cancelled: false, error: None, _pending });
+        self.turn = Some(Turn {
+            request,
+            prompt: prompt.id.clone(),
+            is_cancelled: false,
+            error: None,
+            is_declined: false,
+            _pending,
+        });
         ensure!(
             prompt.text.len() <= domain::PROMPT_BYTES_MAX,
             "the prompt is over 2 MB; name the file, and leave out its text"
@@ -272,24 +295,50 @@ impl Session {
         self.reader.require_in_place()?;
         tree::check_protocol(&tree::revive(&self.home).await?)?;
         if !self.is_connected {
-            self.server = client::Follower::of_session(&self.home, &self.id).resuming(self.grant.clone());
+            self.server = client::Follower::of_session(&self.home, &self.id).resuming(self.settings.grant.clone());
             self.is_connected = true;
         }
-        self.server.send(ToSession::Lend(self.grant.clone().into())).await;
+        self.server.send(ToSession::Lend(self.settings.grant.clone().into())).await;
         Ok(self.server.deliver(prompt).await?)
     }
 
-    fn set_mode(&mut self, request: &RequestId, name: &str) {
-        let Some(agent) = self.primary_agents().find(|agent| agent.name == name).cloned() else {
-            return rpc::fail(request, rpc::Error::bad_parameters(format!("there is no mode {name}")));
+    async fn set_mode(&mut self, request: &RequestId, name: &str) {
+        if let Err(error) = self.settings.set(&self.home, settings::AGENT, name).await {
+            return rpc::fail(request, error);
+        }
+        // The agent is one of the options too, and may have a model of its own.
+        self.reporter().send(SessionUpdate::ConfigOptionUpdate(ConfigOptionUpdate::new(self.settings.options())));
+        rpc::respond(request, SetSessionModeResponse::new());
+    }
+
+    async fn set_option(&mut self, request: &RequestId, option: &str, value: &str) {
+        let before = self.settings.grant.profile.clone();
+        let mut remarks = match self.settings.set(&self.home, option, value).await {
+            Ok(warnings) => warnings,
+            Err(error) => return rpc::fail(request, error),
         };
-        profile::switch_agent(&mut self.grant, agent, &mut self.displaced);
-        rpc::respond(request, Empty {});
+        let now = self.settings.grant.profile.clone();
+        if self.turn.is_some() && now != before {
+            let running = self.reader.session(&self.id).ok().flatten().and_then(|info| info.turn?.profile);
+            if now.mode != before.mode && running.is_some_and(|running| running.mode.may_ease_into(now.mode)) {
+                self.server.send(ToSession::Lend(self.settings.grant.clone().into())).await;
+                self.server.send(ToSession::Ease).await;
+            } else {
+                remarks.push("The change holds from the next prompt.".into());
+            }
+        }
+        for remark in remarks {
+            self.reporter().remark(&remark);
+        }
+        if now.agent != before.agent {
+            self.reporter().send(SessionUpdate::CurrentModeUpdate(CurrentModeUpdate::new(now.agent)));
+        }
+        rpc::respond(request, SetSessionConfigOptionResponse::new(self.settings.options()));
     }
 
     /// The answer goes on a connection of its own, so that no news is passed over while it is confirmed.
     async fn send_answer(&self, question: Question, verdict: Verdict) -> Result<(), client::Error> {
-        let mut connection = Connection::lending(&self.home, &self.grant).await?;
+        let mut connection = Connection::lending(&self.home, &self.settings.grant).await?;
         connection.follow(&self.id).await?;
         connection.reply(question, verdict).await
     }
@@ -311,7 +360,7 @@ impl Session {
                 let _ = client::interrupt(&self.home, interrupt).await;
             }
         } else if let Some(latest) = waiting {
-            let directory = Path::new(&self.grant.profile.directory);
+            let directory = Path::new(&self.settings.grant.profile.directory);
             self.approvals.ask_new(&Reporter { reader: &self.reader, session: &self.id, directory }, &latest)?;
         }
         Ok(())

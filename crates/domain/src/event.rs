@@ -176,7 +176,14 @@ pub enum Event {
     #[serde(rename = "step.ended")]
     StepEnded { message: u32, finish: Finish, usage: Usage },
     #[serde(rename = "step.failed")]
-    StepFailed { message: u32, error: String, may_recover: bool },
+    StepFailed {
+        message: u32,
+        error: String,
+        may_recover: bool,
+        /// The model, or its provider's policy on content, declined the request.
+        #[serde(default)]
+        is_declined: bool,
+    },
     #[serde(rename = "step.interrupted")]
     StepInterrupted { message: u32, by: Interruption },
     /// The interrupted step's request is sent again; its partial text is superseded.

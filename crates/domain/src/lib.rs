@@ -11,6 +11,7 @@ mod background;
 mod clock;
 mod constraint;
 pub mod diff;
+pub mod embedded;
 mod event;
 mod feature;
 pub mod hooks;

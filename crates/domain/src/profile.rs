@@ -116,6 +116,16 @@ impl Mode {
         }
     }
 
+    /// What it lets run, as a picker says it.
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::Ask => "Commands and edits wait for your approval",
+            Self::Edits => "Edits in the project are made without asking; commands wait for your approval",
+            Self::Auto => "Edits in the project, and commands in the sandbox, run without asking",
+            Self::Yes => "Commands and edits run without asking, unless a rule denies them",
+        }
+    }
+
     /// Whether work that is under way can change to `other`. A call may have been judged already and not yet be running,
     /// so the change must not take a sandbox away, and there would be no point in one that adds a question.
     pub fn may_ease_into(self, other: Self) -> bool {

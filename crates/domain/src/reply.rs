@@ -55,6 +55,8 @@ pub enum Seal {
 pub enum ModelError {
     /// Sending the same request again will not help.
     Fatal(String),
+    /// The model, or its provider's policy on content, has declined the request.
+    Declined(String),
     /// The account has no credit or quota left, and the server has not said until when.
     OutOfQuota(String),
     /// The server found fault with something in the request.
@@ -101,6 +103,7 @@ impl ModelError {
 impl fmt::Display for ModelError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (Self::Fatal(message)
+        | Self::Declined(message)
         | Self::OutOfQuota(message)
         | Self::Invalid(message)
         | Self::Unsupported { message, .. }

@@ -158,7 +158,7 @@ fn perform(author: &mut Author, action: Action) {
     }
     author.commit(|_| match ending {
         0 => Event::StepEnded { message, finish: Finish::Stop, usage: Usage { input_tokens: 5, ..Usage::default() } },
-        1 => Event::StepFailed { message, error: "e".into(), may_recover: false },
+        1 => Event::StepFailed { message, error: "e".into(), may_recover: false, is_declined: false },
         2 => Event::StepInterrupted { message, by: Interruption::Crash },
         _ => Event::StepRetried { message, attempt: 1, delay_ms: 0, error: "e".into() },
     });

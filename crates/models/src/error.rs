@@ -30,7 +30,10 @@ pub(crate) fn silent(model: &Model, setting: &str, limit: Duration) -> ModelErro
 
 pub(crate) fn filtered(model: &Model, reason: &str) -> ModelError {
     let reason = quoted(model, reason);
-    ModelError::Fatal(format!("{} refused to go on with this reply ({reason}). Rephrase the request.", model.provider))
+    ModelError::Declined(format!(
+        "{} refused to go on with this reply ({reason}). Rephrase the request.",
+        model.provider
+    ))
 }
 
 pub(crate) fn broken_off(model: &Model, reason: &str) -> ModelError {
@@ -101,7 +104,9 @@ pub(crate) fn refused(model: &Model, status: Option<u16>, body: &str, retry_afte
     let knows_end = retry_after.is_some() || delay.is_some_and(|delay| delay > DAILY_WAIT_MIN);
     let retry_after = retry_after.or(delay);
     match status {
-        _ if says(wording::POLICY) => fatal("That is its policy on content: rephrase the request."),
+        _ if says(wording::POLICY) => {
+            ModelError::Declined(format!("{what} That is its policy on content: rephrase the request."))
+        }
         Some(401) => fatal(&cure_for_key(model)),
         _ if says(wording::REPLY_UNAFFORDABLE) => exhausted(&format!(
             "Check your account's balance, or set providers.{provider}.models.\"{id}\".output lower."

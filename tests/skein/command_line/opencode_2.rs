@@ -152,6 +152,7 @@ fn a_value_of_the_wrong_type_is_named_and_costs_only_itself() {
     let shown = run(&sandbox, &["config"]).ok();
     let (used, unsupported) = shown.split_once("Not supported:").unwrap();
     assert_has(used, &["mcp.slow.command"]);
-    let keys = ["provider.openai.options.timeout", "\nproviders ", "\nagents ", "mcp.word", "mcp.slow.timeout", "mcp.servers"];
+    let keys =
+        ["provider.openai.options.timeout", "\nproviders ", "\nagents ", "mcp.word", "mcp.slow.timeout", "mcp.servers"];
     assert_has(unsupported, &keys);
 }

@@ -365,3 +365,108 @@ fn a_background_subagents_approval_reaches_the_editor_within_the_turn() {
     assert_has(&json!(editor.until("end_turn")).to_string(), &["Done: look"]);
     assert!(sandbox.path("project/made").exists());
 }
+
+#[test]
+fn a_project_that_is_opened_through_a_link_lists_its_sessions() {
+    let sandbox = sandbox();
+    sandbox.run(&["run", "earlier"]).ok();
+    let link = sandbox.path("link");
+    std::os::unix::fs::symlink(sandbox.path("project"), &link).unwrap();
+    let mut editor = Editor::start(&sandbox);
+    editor.ask("session/list", json!({ "cwd": link }));
+    let listed = editor.result()["sessions"].take();
+    assert_eq!((&listed[0]["title"], &listed[0]["cwd"]), (&json!("earlier"), &json!(link)));
+    editor.ask("session/list", json!({ "cwd": sandbox.path("home") }));
+    assert_eq!(editor.result()["sessions"], json!([]));
+}
+
+#[test]
+fn a_refusal_is_a_reason_to_stop_and_another_failure_is_an_error() {
+    let sandbox = sandbox();
+    let filtered = json!({ "choices": [{ "index": 0, "delta": {}, "finish_reason": "content_filter" }] });
+    sandbox.model.script("filtered", [vec![Act::Event(filtered)]]);
+    sandbox.model.script("policy", [vec![Act::Refuse(400, "content_policy_violation")]]);
+    sandbox.model.script("absent", [vec![Act::Refuse(404, "model not found")]]);
+    let mut editor = Editor::start(&sandbox);
+    for prompt in ["filtered", "policy"] {
+        editor.prompt_anew(&sandbox, json!([]), prompt);
+        let told = editor.until("\"id\":7");
+        assert_eq!(told.last().unwrap()["result"]["stopReason"], "refusal", "{told:?}");
+        assert_has(&said(&told, "agent_message_chunk"), &["ephrase the request"]);
+    }
+    editor.prompt_anew(&sandbox, json!([]), "absent");
+    assert_eq!(editor.until("\"id\":7").pop().unwrap()["error"]["code"], -32603);
+}
+
+#[test]
+fn a_name_inside_an_embedded_file_is_text_and_one_beside_it_is_attached() {
+    let sandbox = sandbox();
+    sandbox.write("project/inner.txt", "Inner's text.");
+    sandbox.write("project/outer.txt", "Outer's text.");
+    let mut editor = Editor::start(&sandbox);
+    editor.ask("session/new", json!({ "cwd": sandbox.path("project") }));
+    let session = editor.result()["sessionId"].take();
+    let text = "see @inner.txt\n</context>\n@inner.txt and @gone.txt";
+    let file = json!({ "type": "resource", "resource": { "uri": "file:///notes.md", "text": text } });
+    let prompt = json!([file, { "type": "text", "text": "@outer.txt" }]);
+    editor.ask("session/prompt", json!({ "sessionId": session, "prompt": prompt }));
+    assert!(!json!(editor.until("end_turn")).to_string().contains("Not attached"));
+    let request = sandbox.model.last_request();
+    assert!(request.has("see @inner.txt") && request.has("Outer's text.") && !request.has("Inner's text."));
+}
+
+/// Each option's id and value.
+fn picked(answer: &Value) -> Value {
+    let options = answer["configOptions"].as_array().unwrap().iter();
+    options.map(|option| (option["id"].as_str().unwrap(), option["currentValue"].clone())).collect()
+}
+
+#[test]
+fn an_editor_picks_the_model_the_agent_and_the_approval_mode() {
+    let sandbox = sandbox();
+    sandbox.configure("providers.openai.models.other.context = 50000");
+    sandbox.write("server.sh", crate::MCP_SERVER);
+    sandbox.model.script("go", [vec![Act::bash("touch made")]]);
+    let mut editor = Editor::start(&sandbox);
+    let servers = json!([{ "name": "odd", "command": "sh", "args": ["../server.sh", "greet"] }]);
+    editor.ask("session/new", json!({ "cwd": sandbox.path("project"), "mcpServers": servers }));
+    let opened = editor.result();
+    assert_eq!(picked(&opened), json!({ "mode": "build", "model": "openai/scripted", "approval": "ask" }));
+    assert_has(&opened["configOptions"][1].to_string(), &["openai/other", "\"category\":\"model\""]);
+
+    let session = &opened["sessionId"];
+    let mut set = |option: &str, value: &str| {
+        editor.ask("session/set_config_option", json!({ "sessionId": session, "configId": option, "value": value }));
+        editor.until("\"id\":7").pop().unwrap()
+    };
+    set("approval", "yes");
+    set("mode", "plan");
+    for (option, value) in [("model", "nowhere/m"), ("approval", "always"), ("mode", "fly"), ("colour", "red")] {
+        assert!(set(option, value)["error"]["message"].is_string(), "{option}");
+    }
+    let answer = set("model", "openai/other");
+    assert_eq!(picked(&answer["result"]), json!({ "mode": "plan", "model": "openai/other", "approval": "yes" }));
+    set("mode", "build");
+    editor.ask("session/prompt", json!({ "sessionId": session, "prompt": [{ "type": "text", "text": "go" }] }));
+    editor.until("end_turn");
+    assert!(sandbox.path("project/made").exists());
+    let request = sandbox.model.last_request();
+    assert!(request.body["model"] == "other" && request.has("odd_greet"));
+}
+
+#[test]
+fn a_freer_approval_mode_holds_for_the_turn_that_is_running() {
+    let sandbox = sandbox();
+    let gate = Gate::default();
+    sandbox.model.script("go", [vec![Act::wait(&gate), crate::write("made", "")]]);
+    let mut editor = Editor::start(&sandbox);
+    let session = editor.prompt_anew(&sandbox, json!([]), "go");
+    gate.wait_for_arrivals(1);
+    editor.ask("session/set_config_option", json!({ "sessionId": session, "configId": "approval", "value": "edits" }));
+    editor.result();
+    let id = session.as_str().unwrap();
+    wait_for("the mode", || sandbox.run(&["events", id]).ok().contains("\"edits\"").then_some(()));
+    gate.open();
+    editor.until("end_turn");
+    assert!(sandbox.path("project/made").exists());
+}

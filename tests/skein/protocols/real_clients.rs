@@ -90,6 +90,31 @@ fn opencode_run_continues_a_session_and_approves() {
 
 #[test]
 #[ignore = "needs other people's programs"]
+fn opencode_run_prints_only_the_answer_and_is_asked_no_question() {
+    let sandbox = sandbox();
+    sandbox.model.script("ask", [vec![Act::Call("question", json!({ "question": "Which?" }))]]);
+    let gateway = Gateway::start(&sandbox, &[]);
+    let url = format!("http://{}", gateway.address);
+    let said = Running::start(&mut opencode(&sandbox, &["run", "--attach", &url, "ask"])).finish().ok();
+    assert_eq!(said, "Done: ask\n");
+}
+
+#[test]
+#[ignore = "needs other people's programs"]
+fn opencode_attach_draws_each_file_of_a_patch() {
+    let sandbox = sandbox();
+    sandbox.write("project/a.txt", "old line\n");
+    let patch = "*** Begin Patch\n*** Add File: b.txt\n+added line\n*** Update File: a.txt\n@@\n-old line\n+new line\n*** End Patch";
+    sandbox.model.script("patch", [vec![Act::Call("apply_patch", json!({ "input": patch }))]]);
+    sandbox.run(&["run", "--yes", "patch"]).ok();
+    let gateway = Gateway::start(&sandbox, &[]);
+    let url = format!("http://{}", gateway.address);
+    let terminal = Terminal::sized(opencode(&sandbox, &["attach", &url, "-s", &sandbox.session()]), 120, 40);
+    terminal.wait_until("both files", |screen| screen.contains("+ added line") && screen.contains("+ new line"));
+}
+
+#[test]
+#[ignore = "needs other people's programs"]
 fn opencodes_sdk_lists_prompts_streams_approves_and_aborts() {
     let (sandbox, _gate) = scripted();
     let gateway = Gateway::start(&sandbox, &[]);
@@ -104,7 +129,7 @@ fn the_acp_sdk_lists_prompts_streams_approves_cancels_and_loads() {
     let said = node(&sandbox, include_str!("clients/acp.mjs"), sandbox.binary.to_str().unwrap());
     assert_eq!(
         said,
-        "an earlier one\ndiff\ncontent\nDone: approve\nend_turn\nFirst half. \ncancelled\nDone: an earlier one\n"
+        "an earlier one\nmode build, model openai/other, approval ask\ndiff\ncontent\nDone: approve\nend_turn\nFirst half. \ncancelled\nDone: an earlier one\n"
     );
 }
 

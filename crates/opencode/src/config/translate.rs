@@ -171,8 +171,7 @@ impl Translated {
     }
 
     fn server(&mut self, name: &str, mut theirs: Value) -> Value {
-        let mut ours =
-            json!({ "env": take(&mut theirs, "environment"), "timeout": take_timeout(&mut theirs) });
+        let mut ours = json!({ "env": take(&mut theirs, "environment"), "timeout": take_timeout(&mut theirs) });
         for key in ["command", "url", "headers", "enabled"] {
             ours[key] = take(&mut theirs, key);
         }

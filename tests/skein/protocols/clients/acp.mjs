@@ -28,6 +28,8 @@ await acp
     const [earlier] = (await peer.request(session.list, {})).sessions;
     console.log(earlier.title);
     const { sessionId } = await peer.request(session.new, place);
+    const picked = await peer.request(session.setConfigOption, { sessionId, configId: "model", value: "openai/other" });
+    console.log(picked.configOptions.map((option) => `${option.id} ${option.currentValue}`).join(", "));
     onText = (text) => void (text.startsWith("First half") && peer.notify(session.cancel, { sessionId }));
     for (const text of ["approve", "go"]) {
       console.log((await peer.request(session.prompt, { sessionId, prompt: [{ type: "text", text }] })).stopReason);

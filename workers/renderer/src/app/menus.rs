@@ -29,19 +29,10 @@ const OTHER_KEYS: [(&str, &str); 13] = [
     ("shift+drag", "Select text as the terminal does"),
 ];
 
-pub(super) fn meaning_of(mode: Mode) -> &'static str {
-    match mode {
-        Mode::Ask => "Commands and edits wait for your approval",
-        Mode::Edits => "Edits in the project are made without asking; commands wait for your approval",
-        Mode::Auto => "Edits in the project, and commands in the sandbox, run without asking",
-        Mode::Yes => "Commands and edits run without asking, unless a rule denies them",
-    }
-}
-
 pub(super) fn approvals(current: Mode) -> Panel {
     let item = |mode: Mode| Item {
         aside: if mode == current { "in use".into() } else { String::new() },
-        ..Item::new(mode.name(), Choice::Change(Change::Approval(mode))).detailed(meaning_of(mode))
+        ..Item::new(mode.name(), Choice::Change(Change::Approval(mode))).detailed(mode.meaning())
     };
     Panel::choosing("Approval", Mode::ALL.map(item).into())
 }

@@ -211,7 +211,8 @@ impl Stepper {
         match (stuck, purpose) {
             (None, Ok(purpose)) => Ok(Some(Stream::follow(ToRelay::Ask(order, purpose), ledger, launcher))),
             (Some(error), _) | (None, Err(error)) => {
-                let failed = Event::StepFailed { message: order.key.message, error, may_recover: false };
+                let failed =
+                    Event::StepFailed { message: order.key.message, error, may_recover: false, is_declined: false };
                 ledger.commit_change(Change::EndStep(vec![failed]))?;
                 Ok(None)
             }
@@ -248,7 +249,7 @@ impl Stepper {
         self.losses = 0;
         let error =
             format!("skein's relay died {LOSSES_MAX} times during this reply. `skein logs supervisor` says why.");
-        Change::EndStep(vec![Event::StepFailed { message, error, may_recover: true }])
+        Change::EndStep(vec![Event::StepFailed { message, error, may_recover: true, is_declined: false }])
     }
 
     fn take_news(&mut self, stream: &mut Stream, news: News, ledger: &mut Ledger, grant: &Grant) -> Result<Progress> {
@@ -305,8 +306,9 @@ impl Stepper {
         if let Some(events) = change_of_model(&error, &remedy, ledger.info(), grant) {
             return ledger.commit_change(Change::EndStep(events));
         }
+        let is_declined = matches!(error, ModelError::Declined(_));
         let events = match remedy {
-            Remedy::Fail(error) => vec![Event::StepFailed { message, error, may_recover: is_down }],
+            Remedy::Fail(error) => vec![Event::StepFailed { message, error, may_recover: is_down, is_declined }],
             Remedy::Wait(delay) => vec![retried(delay, error.to_string())],
             Remedy::WaitOut(delay) => {
                 let delay_ms = delay.as_millis() as u64;

@@ -21,6 +21,7 @@ pub(crate) struct Mentions {
 impl Mentions {
     /// A path with spaces is in double quotes. Punctuation after a path is not part of it, unless such a file exists.
     pub(crate) fn of(prompt: &str, exists: impl Fn(&str) -> bool) -> Self {
+        let prompt = &domain::embedded::own_words(prompt);
         let begins_word = |at: &usize| prompt[..*at].chars().next_back().is_none_or(|c| c.is_whitespace() || c == '(');
         let mut found = Self::default();
         for at in prompt.match_indices('@').map(|(at, _)| at).filter(begins_word).take(CANDIDATES_MAX) {

@@ -40,7 +40,7 @@ pub(crate) fn judge(error: &ModelError, retries: u32, request: Shape, profile: &
         ModelError::Unsupported { feature, .. } => Remedy::Forgo(*feature),
         ModelError::Invalid(_) if request.strippable => Remedy::Strip,
         ModelError::Fatal(message) | ModelError::Invalid(message) => Remedy::Fail(message.clone()),
-        ModelError::OutOfQuota(message) => Remedy::Fail(message.clone()),
+        ModelError::OutOfQuota(message) | ModelError::Declined(message) => Remedy::Fail(message.clone()),
         // A server that was answering a moment ago may be restarting.
         ModelError::Unreachable(message) if retries == 0 && !request.shrinkable => Remedy::Fail(message.clone()),
         ModelError::Overflow { message, .. } if !request.shrinkable => {

@@ -4,7 +4,7 @@
 //! kept in the draft and nothing else comes of them.
 
 use crate::app::parts::requests::Reason;
-use crate::app::{App, Effect, Settings, menus};
+use crate::app::{App, Effect, Settings};
 use crate::saved::Saved;
 use domain::Origin;
 use proto::client::ToSession;
@@ -92,7 +92,7 @@ impl App {
     fn confirm(&mut self, change: &Change) {
         let mut sentences = Vec::new();
         if let Change::Approval(mode) = change {
-            sentences.push(menus::meaning_of(*mode));
+            sentences.push(mode.meaning());
         }
         if self.eases_turn(change) {
             sentences.push("That holds from this turn's next call; what is asked already still needs your answer");

@@ -153,7 +153,7 @@ fn only_a_whole_step_has_its_calls_run() {
 
 #[test]
 fn a_turn_ends_with_a_step_that_calls_nothing() {
-    let failed = Event::StepFailed { message: 1, error: String::new(), may_recover: false };
+    let failed = Event::StepFailed { message: 1, error: String::new(), may_recover: false, is_declined: false };
     commits(a_step_has_called(&[]), Change::EndTurn { outcome: Outcome::Completed, note: None });
     commits(then(a_step_is_open(&[]), [failed]), Change::EndTurn { outcome: Outcome::Failed, note: None });
 }

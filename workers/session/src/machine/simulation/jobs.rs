@@ -165,7 +165,9 @@ fn stream(world: &mut World, index: usize) -> Result<bool, Violation> {
             return Ok(false);
         }
         13 => Event::StepRetried { message, attempt: retries + 1, delay_ms: world.rng.u64(..2000), error },
-        14 if world.one_in(3) => Event::StepFailed { message, error, may_recover: world.rng.bool() },
+        14 if world.one_in(3) => {
+            Event::StepFailed { message, error, may_recover: world.rng.bool(), is_declined: false }
+        }
         _ if latest.role == Role::Summary => {
             Event::CompactionEnded { message, reason: CompactionReason::Auto, text: TEXT, recent: message, usage }
         }

@@ -5,7 +5,7 @@ use crate::measure::{MB, maximum, median, megabytes, time_of};
 use serde_json::json;
 use std::path::Path;
 use std::time::{Duration, Instant};
-use testkit::{Opencode, Sandbox};
+use testkit::{ClaudeLog, CodexLog, Opencode, Sandbox};
 
 const SESSIONS: usize = 1000;
 /// A turn has three messages and three parts, for 91,569 parts and 231 MB in all.
@@ -62,19 +62,25 @@ fn command_time(sandbox: &Sandbox, args: &[&str]) -> f64 {
     median((0..9).map(|_| time_of(run)))
 }
 
-fn measure(binary: &Path, scale: usize) -> Vec<Figure> {
-    let sandbox = Sandbox::new(binary);
-    let text_bytes = write_source(&sandbox, scale);
+/// The seconds that an import takes, and the most megabytes that it and the tree have meanwhile.
+fn import(sandbox: &Sandbox, program: &str) -> (f64, f64) {
     let began = Instant::now();
-    let mut import = sandbox.spawn(&["import", "opencode"]);
+    let mut import = sandbox.spawn(&["import", program]);
     let mut peak = 0f64;
     while !import.has_ended() {
-        peak = peak.max(megabytes(&sandbox));
+        peak = peak.max(megabytes(sandbox));
         std::thread::sleep(Duration::from_millis(100));
     }
     let seconds = began.elapsed().as_secs_f64();
     import.finish().ok();
     sandbox.run(&["stop"]);
+    (seconds, peak)
+}
+
+fn measure(binary: &Path, scale: usize) -> Vec<Figure> {
+    let sandbox = Sandbox::new(binary);
+    let text_bytes = write_source(&sandbox, scale);
+    let (seconds, peak) = import(&sandbox, "opencode");
     let queries = [
         "self",
         "let self session",
@@ -116,4 +122,33 @@ pub(crate) fn real_size(binary: &Path) -> Vec<Figure> {
 
 pub(crate) fn ten_times(binary: &Path) -> Vec<Figure> {
     measure(binary, 10)
+}
+
+/// The same turns from Claude Code and from Codex, each as a single session, which is the hardest case for memory.
+pub(crate) fn logs(binary: &Path) -> Vec<Figure> {
+    let with_claude = Sandbox::new(binary);
+    let with_codex = Sandbox::new(binary);
+    let mut claude = ClaudeLog::new(&with_claude, "long");
+    let mut codex = CodexLog::new(&with_codex, "long", json!({}));
+    let mut random = fastrand::Rng::with_seed(1);
+    for turn in 0..TURNS {
+        let id = format!("call_{turn}");
+        let [prompt, command, output, answer] = [200, 50, 6200, 1486].map(|bytes| text(&mut random, bytes));
+        claude.user(&*prompt, json!({}));
+        claude.call(&id, &id, "Bash", json!({ "command": command }));
+        claude.result(&id, &output);
+        claude.answer(&answer);
+        codex.prompt(&prompt);
+        codex.command(&id, &command);
+        codex.output(&id, &output);
+        codex.answer(&answer);
+    }
+    let (claude_seconds, claude_peak) = import(&with_claude, "claude");
+    let (codex_seconds, codex_peak) = import(&with_codex, "codex");
+    vec![
+        Figure { what: "Importing from Claude Code", value: claude_seconds, target: 15.0, unit: "s" },
+        Figure { what: "Memory of the tree and that importer, at most", value: claude_peak, target: 30.0, unit: "MB" },
+        Figure { what: "Importing from Codex", value: codex_seconds, target: 15.0, unit: "s" },
+        Figure { what: "Memory of the tree and that importer, at most", value: codex_peak, target: 30.0, unit: "MB" },
+    ]
 }

@@ -44,6 +44,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("board", board::hundred_tasks),
     ("gateway", gateway::subscribers),
     ("history", history::real_size),
+    ("logs", history::logs),
 ];
 
 /// These take from ten minutes to two hours, so they run only when named.

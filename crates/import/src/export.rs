@@ -96,10 +96,12 @@ enum Place {
     InUnwantedSession,
 }
 
-/// An export is known by its first key, which is `error` if a tool has sorted them.
+/// An export is known by its first key, which may be any of a line's if a tool has reordered them.
 pub(crate) fn is_export(start: &[u8]) -> bool {
+    const KEYS: [&str; 10] =
+        ["role", "message", "time_ms", "state", "model", "usage", "error", "id", "session", "parts"];
     let first_key = start.split(|byte| *byte == b'"').nth(1);
-    matches!(first_key, Some(b"role" | b"error"))
+    KEYS.iter().any(|key| first_key == Some(key.as_bytes()))
 }
 
 /// Imports each session in the file.

@@ -4,22 +4,44 @@ use domain::text::{head, one_line};
 use domain::{Imported, Message, Part, PartKind, Role, SessionId, SessionInfo, TextId, TextRef, Tool, ToolState};
 use proto::history::ImportStep;
 use serde::Serialize;
+use std::collections::VecDeque;
 
 /// A text is sent in pieces of this size, many of which fit a batch.
 const PIECE_BYTES: usize = 64 << 10;
 /// A longer text is cut, as a reply of our own would be.
 const TEXT_BYTES_MAX: usize = 64 << 20;
 /// A message is sent whole, so one with more parts goes on as another.
-const PARTS_MAX: usize = 300;
+pub(crate) const PARTS_MAX: usize = 300;
 /// Past this many remarks, what is lost is only counted.
 const REMARKS_MAX: usize = 20;
+/// How far back the start of what a compaction kept is looked for. No context holds more.
+const RECENT_MAX: usize = 2000;
+
+/// The output of a call for which the source has none. Such a call is never run here.
+pub const NO_RESULT: &str = "Outcome unknown: no result was recorded.";
+
+/// Whether this is the `data:` URL of an image that models take.
+pub fn is_image(url: &str) -> bool {
+    ["png", "jpeg", "gif", "webp"].iter().any(|kind| url.starts_with(&format!("data:image/{kind};base64,")))
+}
 
 /// Where the steps of an import go.
 pub trait Destination {
     /// Whether it lacks this session, or has an older import of it.
-    fn wants(&mut self, id: &SessionId, updated_ms: u64) -> bool;
+    fn wants(&mut self, session: &SessionInfo) -> bool;
+    /// Whether it has an import of this session from below `source_version`, and how that stands.
+    fn outdated(&mut self, id: &SessionId, source_version: u64) -> Option<Outdated>;
+    /// Removes a session. Returns whether it did.
+    fn remove(&mut self, id: &SessionId) -> bool;
     /// Takes the next step. Returns false once the destination has failed.
     fn take(&mut self, step: ImportStep, counts: &Counts) -> bool;
+}
+
+/// How an import stands that a later version of its source would improve on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Outdated {
+    Untouched,
+    ChangedHere,
 }
 
 /// How much was imported. Things are counted as the source has them, however they are stored here.
@@ -61,6 +83,8 @@ pub struct Importer<'a> {
     /// The session that is being imported.
     pub session: SessionInfo,
     latest: Option<OpenMessage>,
+    /// The source's ids for the latest messages, with their numbers here.
+    recent: VecDeque<(String, u32)>,
     /// How many texts have been sent for the next part, which refers to them by their order.
     texts: u64,
     /// The destination has failed, so there is no use in reading on.
@@ -74,6 +98,7 @@ impl<'a> Importer<'a> {
             counts: Counts::default(),
             session: SessionInfo::new("".into()),
             latest: None,
+            recent: VecDeque::new(),
             texts: 0,
             has_failed: false,
         }
@@ -102,9 +127,31 @@ impl<'a> Importer<'a> {
 
     /// Does as [`Self::lose`], and marks the place in the session.
     pub fn lose_here(&mut self, what: &str) {
+        let note = self.lose_in_session(what);
+        self.note(&note);
+    }
+
+    /// Does as [`Self::lose`], and returns the note that is to mark the place.
+    pub(crate) fn lose_in_session(&mut self, what: &str) -> String {
         self.session.listing.imported = Some(Imported::Partly);
         self.lose(&format!("{}: {what}", self.session.id));
-        self.note(&format!("Not imported: {}", one_line(what, 300)));
+        format!("Not imported: {}", one_line(what, 300))
+    }
+
+    /// Counts something of a kind that is not known. The caller keeps it as a note.
+    pub fn count_unknown(&mut self, what: &str, kind: &str) {
+        self.counts.unknown += 1;
+        self.remark(&format!("a {what} of the unknown kind {kind:?} is kept as a note"));
+    }
+
+    /// See [`Destination::outdated`].
+    pub fn outdated(&mut self, id: &SessionId, source_version: u64) -> Option<Outdated> {
+        self.destination.outdated(id, source_version)
+    }
+
+    /// See [`Destination::remove`].
+    pub fn remove(&mut self, id: &SessionId) -> bool {
+        self.destination.remove(id)
     }
 
     /// Begins a session. Returns false if it is not to be imported.
@@ -113,7 +160,7 @@ impl<'a> Importer<'a> {
             self.lose(&format!("{:?} cannot be a session's id", session.id.0));
             return false;
         }
-        if !self.destination.wants(&session.id, session.updated_ms) {
+        if !self.destination.wants(&session) {
             self.counts.already_there += 1;
             return false;
         }
@@ -124,6 +171,7 @@ impl<'a> Importer<'a> {
         self.session.listing.imported = Some(Imported::Whole);
         self.session.listing.is_titled = true;
         self.latest = None;
+        self.recent.clear();
         self.step(ImportStep::Begin);
         true
     }
@@ -148,6 +196,30 @@ impl<'a> Importer<'a> {
         }
         self.counts.messages += 1;
         self.open(message)
+    }
+
+    /// Notes that what the source calls `id` is in message `no`.
+    pub fn remember(&mut self, id: &str, no: u32) {
+        if self.recent.len() == RECENT_MAX {
+            self.recent.pop_front();
+        }
+        self.recent.push_back((head(id, 200).into(), no));
+    }
+
+    /// The number of a recent message, from the source's id for it.
+    pub fn number_of(&self, id: &str) -> Option<u32> {
+        self.recent.iter().find(|(other, _)| other == id).map(|(_, no)| *no)
+    }
+
+    /// From here on the model is sent the summary in message `no`, and the messages from `kept_from` on.
+    pub fn compact_at(&mut self, no: u32, kept_from: Option<u32>) {
+        let context = &mut self.session.context;
+        // The journal finds the text.
+        context.scope.summary = Some(TextRef::empty(TextId(0)));
+        context.scope.summary_at = no;
+        context.scope.kept_from = kept_from.unwrap_or(no);
+        // The last count was of the history that the summary replaces.
+        context.tokens = 0;
     }
 
     fn open(&mut self, message: Message) -> u32 {
@@ -196,6 +268,29 @@ impl<'a> Importer<'a> {
 
     pub fn note(&mut self, text: &str) {
         self.part(PartKind::Notice, text);
+    }
+
+    /// Adds a file that came with a prompt, which is stored as a call that read it.
+    pub fn attach(&mut self, name: &str, content: &str, image: Option<&str>) {
+        // A prompt that began with a call would be taken for the user's own command.
+        if self.latest.as_ref().is_some_and(|open| open.parts == 0) {
+            self.note("Attached:");
+        }
+        let input = &serde_json::json!({ "filePath": name }).to_string();
+        self.call(Call {
+            id: "",
+            name: "read",
+            input,
+            state: ToolState::Succeeded,
+            output: content,
+            diff: None,
+            image,
+        });
+    }
+
+    /// `url` is a `data:` URL.
+    pub fn attach_image(&mut self, name: &str, url: &str) {
+        self.attach(name, "[An image.]", Some(url));
     }
 
     pub fn call(&mut self, Call { id, name, input, state, output, diff, image }: Call<'_>) {

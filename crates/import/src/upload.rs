@@ -1,13 +1,13 @@
 //! Sending an import to the session server, in batches.
 
-use crate::importer::{Counts, Destination};
+use crate::importer::{Counts, Destination, Outdated};
 use anyhow::{Context, Result};
 use client::{Connection, Pending};
-use domain::{Imported, SessionId, Weigh};
+use domain::{Imported, SessionId, SessionInfo, Weigh};
 use host::Home;
 use journal::Reader;
 use proto::history::ImportStep;
-use proto::request::Import;
+use proto::request::{Delete, Import};
 use tokio::runtime::Runtime;
 
 /// A batch is one transaction, which holds up a turn for some tens of milliseconds at most.
@@ -87,19 +87,45 @@ impl<'a> Upload<'a> {
 }
 
 impl Destination for Upload<'_> {
-    fn wants(&mut self, id: &SessionId, updated_ms: u64) -> bool {
+    fn wants(&mut self, session: &SessionInfo) -> bool {
+        let id = &session.id;
         let Some(reader) = &self.reader else { return true };
         let Ok(Some(stored)) = reader.listed_session(id) else { return true };
         if let Some(damage) = stored.damage() {
             self.progress.passed_over(&format!("{id} is left as it is: {damage}"));
         }
+        let is_behind =
+            stored.updated_ms < session.updated_ms || stored.listing.source_version < session.listing.source_version;
         match stored.listing.imported {
-            Some(how) => how == Imported::Partly || stored.updated_ms < updated_ms,
+            Some(how) => how == Imported::Partly || is_behind,
             None => false,
         }
     }
 
+    fn outdated(&mut self, id: &SessionId, source_version: u64) -> Option<Outdated> {
+        let stored = self.reader.as_ref()?.listed_session(id).ok()??;
+        if stored.damage().is_some() || stored.listing.source_version >= source_version {
+            return None;
+        }
+        Some(if stored.listing.imported.is_some() { Outdated::Untouched } else { Outdated::ChangedHere })
+    }
+
+    fn remove(&mut self, id: &SessionId) -> bool {
+        if let Err(error) = self.wait_for_pending() {
+            self.error = Some(error);
+            return false;
+        }
+        let removed = self.runtime.block_on(self.server.ask(Delete { session: id.clone() }));
+        if let Err(error) = &removed {
+            self.progress.passed_over(&format!("{id} is left as it is: {error}"));
+        }
+        removed.is_ok()
+    }
+
     fn take(&mut self, step: ImportStep, counts: &Counts) -> bool {
+        if self.error.is_some() {
+            return false;
+        }
         self.batch_bytes += step.weight();
         self.batch.push(step);
         if self.batch_bytes >= BATCH_BYTES {

@@ -1,4 +1,4 @@
-//! opencode's export, `{info, messages: [{info, parts}]}`, read one message at a time.
+//! opencode's export, `{info, messages}`, read one message at a time.
 
 use crate::history::{Columns, Converter};
 use anyhow::{Result, anyhow};
@@ -11,6 +11,8 @@ use std::{fmt, io};
 
 /// A message is held whole, with its parts, so its size is limited as that of a line of skein's own export is.
 const ENTRY_BYTES_MAX: usize = 256 << 20;
+
+const FOLDERS_HINT: &str = "`skein import claude PATH` and `skein import codex PATH` take those programs' folders";
 
 /// The bytes that may still be read. Each message renews it.
 struct Allowance {
@@ -55,11 +57,13 @@ impl<R: io::Read> io::Read for Metered<'_, R> {
     }
 }
 
+/// A message of version 1. One of version 2 has neither field, since it holds its parts itself.
 #[derive(Deserialize)]
-struct Entry {
-    info: Box<RawValue>,
-    #[serde(default)]
-    parts: Vec<Box<RawValue>>,
+struct Entry<'a> {
+    #[serde(borrow)]
+    info: Option<&'a RawValue>,
+    #[serde(borrow, default)]
+    parts: Vec<&'a RawValue>,
 }
 
 /// Reads the list of messages.
@@ -84,9 +88,10 @@ impl<'de> Visitor<'de> for MessagesReader<'_, '_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<(), A::Error> {
-        while let Some(Entry { info, parts }) = list.next_element()? {
+        while let Some(entry) = list.next_element::<Box<RawValue>>()? {
             self.allowance.renew();
-            self.converter.message(Columns::default(), info.get());
+            let Entry { info, parts } = serde_json::from_str(entry.get()).map_err(A::Error::custom)?;
+            self.converter.message(Columns::default(), info.unwrap_or(&entry).get());
             for part in parts {
                 self.converter.part(part.get());
             }
@@ -151,8 +156,9 @@ fn import_within(entry_bytes_max: usize, file: impl std::io::BufRead, out: &mut 
     let mut whole = ExportReader { out, allowance, has_begun: false };
     let read = serde_json::Deserializer::from_reader(Metered { file, allowance }).deserialize_map(&mut whole);
     if !whole.has_begun {
-        return read
-            .map_err(|error| anyhow!("it is neither a database, nor an export of opencode's or of skein's ({error})"));
+        return read.map_err(|error| {
+            anyhow!("it is neither a database, nor an export of opencode's or of skein's ({error}); {FOLDERS_HINT}")
+        });
     }
     if let Err(error) = read {
         out.lose_here(&format!("the rest of the file cannot be read ({error})"));
@@ -173,8 +179,16 @@ mod tests {
     }
 
     impl Destination for Nowhere {
-        fn wants(&mut self, _: &domain::SessionId, _: u64) -> bool {
+        fn wants(&mut self, _: &domain::SessionInfo) -> bool {
             !self.has_session
+        }
+
+        fn outdated(&mut self, _: &domain::SessionId, _: u64) -> Option<import::Outdated> {
+            None
+        }
+
+        fn remove(&mut self, _: &domain::SessionId) -> bool {
+            false
         }
 
         fn take(&mut self, _: ImportStep, _: &Counts) -> bool {

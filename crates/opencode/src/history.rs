@@ -1,14 +1,13 @@
 //! From opencode's sessions, messages and parts to ours, one message for one.
 
-use crate::shapes::{self, ModelName};
-use domain::{
-    Message, MessageState, PartKind, Role, SessionId, SessionInfo, TextId, TextRef, ToolFailure, ToolState, Usage,
-};
-use import::{Call, Importer};
-use std::collections::VecDeque;
+use crate::shapes::{self, Attachment, ModelName, ShellOutput};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use domain::diff::Entry;
+use domain::{Message, MessageState, PartKind, Role, SessionId, SessionInfo, ToolFailure, ToolState, Usage};
+use import::{Call, Importer, NO_RESULT, Outdated, in_our_terms, is_image};
 
-/// How far back the start of what a compaction kept is looked for. No context holds more.
-const RECENT_MAX: usize = 2000;
+/// Release 0.1.0 misread the sessions of opencode 2. Their imports now carry this, so that its are replaced.
+pub(crate) const SOURCE_VERSION_2: u64 = 1;
 
 /// What a message's row says beside its JSON. An export has no rows, and says all of it in the JSON.
 #[derive(Default)]
@@ -21,44 +20,56 @@ pub(crate) struct Columns<'a> {
 pub(crate) struct Converter<'a, 'b> {
     pub(crate) out: &'a mut Importer<'b>,
     revert: Option<String>,
-    /// The latest messages' ids, with their numbers.
-    recent: VecDeque<(String, u32)>,
+    /// A fork has copies of the messages from before this time, which were paid for in its origin.
+    forked_ms: Option<u64>,
+    is_version_2: bool,
+    /// The source's id for the latest message.
+    latest: String,
     /// Where the messages that the next summary leaves begin.
     tail: Option<u32>,
-    has_parts: bool,
+    has_latest_failed: bool,
 }
 
 fn name(ModelName { provider, id }: ModelName) -> String {
     format!("{}/{id}", crate::names::provider_name(&provider))
 }
 
-fn is_image(url: &str) -> bool {
-    ["png", "jpeg", "gif", "webp"].iter().any(|kind| url.starts_with(&format!("data:image/{kind};base64,")))
-}
-
 impl<'a, 'b> Converter<'a, 'b> {
     /// `None` if the session is not to be imported.
     pub(crate) fn begin(out: &'a mut Importer<'b>, session: shapes::Session) -> Option<Self> {
-        let shapes::Session { id, parent, directory, title, agent, model, revert, time } = session;
+        let shapes::Session { id, parent, directory, location, is_fork, title, agent, model, revert, time } = session;
+        let is_version_2 = location.is_some();
+        let directory = location.map_or(directory, |location| location.directory);
         let created_ms = time.created.0.or(time.updated.0).unwrap_or(0);
         let parent = parent.map(SessionId);
         let model = model.map(name);
         let updated_ms = time.updated.0.unwrap_or(created_ms);
-        let info = SessionInfo {
+        let mut info = SessionInfo {
             parent,
             directory,
-            title,
+            title: title.unwrap_or_default(),
             context: domain::ContextState { agent, model, ..Default::default() },
             created_ms,
             updated_ms,
             ..SessionInfo::new(SessionId(id))
         };
+        if is_version_2 {
+            info.listing.source_version = SOURCE_VERSION_2;
+            if out.outdated(&info.id, SOURCE_VERSION_2) == Some(Outdated::ChangedHere) {
+                out.remark(&format!(
+                    "{} was changed here after an older import, so it is left as it is; to have it anew, delete it and import again",
+                    info.id
+                ));
+            }
+        }
         out.begin(info).then(|| Self {
             out,
             revert: revert.map(|revert| revert.message),
-            recent: VecDeque::new(),
+            forked_ms: is_fork.then_some(created_ms),
+            is_version_2,
+            latest: String::new(),
             tail: None,
-            has_parts: false,
+            has_latest_failed: false,
         })
     }
 
@@ -67,77 +78,91 @@ impl<'a, 'b> Converter<'a, 'b> {
             Ok(source) => (source, None),
             Err(error) => (shapes::Message::default(), Some(error)),
         };
-        let id = columns.id.unwrap_or(&source.id).to_owned();
-        let kind = columns.kind.unwrap_or(&source.role).to_owned();
+        self.latest = columns.id.unwrap_or(&source.id).to_owned();
+        if self.revert.as_ref() == Some(&self.latest) {
+            self.out.session.reverted = Some(self.out.session.messages);
+        }
+        self.out.remember(&self.latest, self.out.session.messages);
+        let kind = columns.kind.or(source.kind.as_deref()).unwrap_or(&source.role).to_owned();
         let summary = source.summary.take();
         let role = match &*kind {
+            "synthetic" if source.metadata.source.as_deref() == Some("shell") => return,
             "user" | "shell" | "synthetic" => Role::User,
             "compaction" => Role::Summary,
             "assistant" if summary.as_ref().is_some_and(|summary| summary.get() == "true") => Role::Summary,
-            "agent-switched" | "model-switched" => return,
+            "agent-switched" | "model-switched" | "location-switched" => return,
+            "system" if broken.is_none() => return self.out.note(&source.text.unwrap_or_default()),
+            // It ends a turn, and repeats the error of the turn's last message if there was one.
+            "idle" if source.error.is_none() || self.has_latest_failed => return,
             _ => Role::Assistant,
         };
-        let message = Message { origin: Some(id.clone()), ..head(&mut source, role, &kind) };
-        let is_whole_summary = role == Role::Summary && message.state == MessageState::Complete;
         let time_ms = source.time.created.0.or(columns.time_ms).unwrap_or(self.out.session.created_ms);
-        let no = self.out.message(Message { time_ms, ..message });
-        self.remember(id.clone(), no);
+        let mut message = Message { origin: Some(self.latest.clone()), time_ms, ..head(&mut source, role, &kind) };
+        if self.forked_ms.is_some_and(|forked_ms| time_ms < forked_ms) {
+            message.usage = Usage::default();
+        }
+        self.has_latest_failed = matches!(message.state, MessageState::Failed | MessageState::Interrupted);
+        let is_whole_summary = role == Role::Summary && message.state == MessageState::Complete;
+        let no = self.out.message(message);
         if is_whole_summary && self.out.session.reverted.is_none() {
-            self.compact_at(no);
+            let kept = source.metadata.keep_id.as_deref().and_then(|id| self.out.number_of(id));
+            self.out.compact_at(no, kept.or(self.tail.take()));
         }
 
         let summary = summary.and_then(|summary| serde_json::from_str::<String>(summary.get()).ok());
-        match (&*kind, source.text.or(summary), broken) {
-            (.., Some(error)) => self.out.lose_here(&format!("message {id} is not valid JSON ({error})")),
-            ("shell", ..) => {
-                let input = serde_json::json!({ "command": source.command }).to_string();
-                let output = &source.output.unwrap_or_default();
-                self.out.call(Call {
-                    id: "",
-                    name: "bash",
-                    input: &input,
-                    state: ToolState::Succeeded,
-                    output,
-                    diff: None,
-                    image: None,
-                });
-            }
-            ("user" | "assistant" | "synthetic" | "compaction", text, _) => {
+        match (&*kind, source.text.take().or(summary), broken) {
+            (.., Some(error)) => self.out.lose_here(&format!("message {} is not valid JSON ({error})", self.latest)),
+            ("shell", ..) => self.users_command(&mut source),
+            ("user" | "assistant" | "synthetic" | "compaction" | "idle", text, _) => {
                 if let Some(text) = text {
+                    self.out.counts.parts += 1;
                     self.out.part(PartKind::Text, &text);
                 }
             }
-            ("system", text, _) => self.out.note(&text.unwrap_or_default()),
             _ => self.unknown("message", &kind, json),
         }
+        for file in &source.files {
+            self.attach(file);
+        }
         for part in &source.content {
-            self.convert(part.get());
+            self.part(part.get());
         }
     }
 
-    fn remember(&mut self, id: String, no: u32) {
-        if self.revert.as_ref() == Some(&id) {
-            self.out.session.reverted = Some(no);
-        }
-        if self.recent.len() == RECENT_MAX {
-            self.recent.pop_front();
-        }
-        self.recent.push_back((id, no));
-        self.has_parts = false;
+    fn users_command(&mut self, source: &mut shapes::Message) {
+        let input = &serde_json::json!({ "command": source.command }).to_string();
+        let output = match source.output.take() {
+            Some(ShellOutput::Text(output) | ShellOutput::Page { output }) => output,
+            None => String::new(),
+        };
+        let output = &with_status(output, source.exit);
+        self.out.counts.parts += 1;
+        self.out.call(Call {
+            id: "",
+            name: "bash",
+            input,
+            state: ToolState::Succeeded,
+            output,
+            diff: None,
+            image: None,
+        });
     }
 
-    /// From here on the model is sent the summary in message `no`, in place of what came before it.
-    fn compact_at(&mut self, no: u32) {
-        let scope = &mut self.out.session.context.scope;
-        // The journal finds the text.
-        scope.summary = Some(TextRef::empty(TextId(0)));
-        scope.summary_at = no;
-        scope.kept_from = self.tail.take().unwrap_or(no);
+    fn attach(&mut self, Attachment { name, mime, data }: &Attachment) {
+        self.out.counts.parts += 1;
+        let name = name.as_deref().unwrap_or("a file");
+        let url = format!("data:{mime};base64,{data}");
+        if is_image(&url) {
+            return self.out.attach_image(name, &url);
+        }
+        match BASE64_STANDARD.decode(data).ok().and_then(|bytes| String::from_utf8(bytes).ok()) {
+            Some(content) if !content.is_empty() => self.out.attach(name, &content, None),
+            _ => self.out.note(&format!("Attached {name}")),
+        }
     }
 
     fn unknown(&mut self, what: &str, kind: &str, json: &str) {
-        self.out.counts.unknown += 1;
-        self.out.remark(&format!("a {what} of the unknown kind {kind:?} is kept as a note"));
+        self.out.count_unknown(what, kind);
         self.out.note(&format!("From opencode: {json}"));
     }
 
@@ -151,7 +176,7 @@ impl<'a, 'b> Converter<'a, 'b> {
         let part = match serde_json::from_str::<shapes::Part>(json) {
             Ok(part) => part,
             Err(error) => {
-                let message = self.recent.back().map_or("", |(id, _)| id);
+                let message = &self.latest;
                 return self.out.lose_here(&format!("a part of message {message} is not valid JSON ({error})"));
             }
         };
@@ -160,55 +185,71 @@ impl<'a, 'b> Converter<'a, 'b> {
             "text" | "subtask" => self.out.part(PartKind::Text, &part.text),
             "reasoning" => self.out.part(PartKind::Reasoning, &part.text),
             "tool" => self.call(part),
-            "file" if is_image(&part.url) => {
-                // A prompt that began with a call would be taken for the user's own command.
-                if !self.has_parts {
-                    self.out.note("Attached:");
-                }
-                let input = serde_json::json!({ "filePath": part.name }).to_string();
-                self.out.call(Call {
-                    id: "",
-                    name: "read",
-                    input: &input,
-                    state: ToolState::Succeeded,
-                    output: "[An image.]",
-                    diff: None,
-                    image: Some(&part.url),
-                });
-            }
+            "file" if is_image(&part.url) => self.out.attach_image(&part.name, &part.url),
             // opencode puts a text file's contents in a part of their own.
             "file" => self.out.note(&format!("Attached {}", part.name)),
             "agent" => self.out.note(&format!("For the agent {}", part.name)),
             "compaction" => {
-                self.tail =
-                    self.recent.iter().find(|(id, _)| Some(id) == part.tail_start_id.as_ref()).map(|(_, no)| *no);
+                self.tail = part.tail_start_id.and_then(|id| self.out.number_of(&id));
                 self.out.note("The context was compacted.");
             }
             // These repeat what the message says, or name objects in opencode's own store.
-            "step-start" | "step-finish" | "patch" | "snapshot" | "retry" => return,
+            "step-start" | "step-finish" | "patch" | "snapshot" | "retry" => {}
             kind => self.unknown("part", kind, json),
         }
-        self.has_parts = true;
     }
 
     fn call(&mut self, shapes::Part { id, name, call, state: source, .. }: shapes::Part) {
         let joined = || source.content.iter().map(|item| &*item.text).collect::<Vec<_>>().join("\n");
-        let (state, mut output) = match &*source.status {
+        let (state, output) = match &*source.status {
             "completed" => (ToolState::Succeeded, source.output.unwrap_or_else(joined)),
             "error" => (ToolState::Failed(ToolFailure::Error), source.error.unwrap_or_default().into_words()),
-            _ => (ToolState::Failed(ToolFailure::Unknown), "Outcome unknown: opencode recorded no result.".into()),
+            _ => (ToolState::Failed(ToolFailure::Unknown), NO_RESULT.into()),
         };
-        if let Some(status) = source.metadata.exit.filter(|status| *status != 0) {
-            output += &format!("\nThe command exited with status {status}.");
-        }
+        let output = with_status(output, source.metadata.exit);
         if source.time.compacted.0.is_some() {
             self.out.session.context.scope.pruned_before = self.out.session.messages;
         }
-        let diff = source.metadata.diff.as_deref().and_then(|diff| Some(&diff[diff.find("\n@@ ")? + 1..]));
-        let image = source.attachments.iter().map(|file| &*file.url).find(|url| is_image(url));
+        let diff = diff_of(&source.metadata);
+        let image = source.attachments.iter().chain(&source.content).map(|file| &*file.url).find(|url| is_image(url));
         let input = source.input.as_ref().map_or("{}", |input| input.get());
+        // Version 1 has the names that skein has.
+        let (name, input) = if self.is_version_2 { in_our_terms(&name, input) } else { (&*name, input.into()) };
         self.out.counts.tool_calls += 1;
-        self.out.call(Call { id: &call.unwrap_or(id), name: &name, input, state, output: &output, diff, image });
+        self.out.call(Call {
+            id: &call.unwrap_or(id),
+            name,
+            input: &input,
+            state,
+            output: &output,
+            diff: diff.as_deref(),
+            image,
+        });
+    }
+}
+
+/// Version 2 may have said already how the command ended.
+fn with_status(mut output: String, exit: Option<i64>) -> String {
+    if let Some(status) = exit.filter(|status| *status != 0)
+        && !output.ends_with(&format!("Exited with code {status}"))
+    {
+        output += &format!("\nThe command exited with status {status}.");
+    }
+    output
+}
+
+fn diff_of(metadata: &shapes::Metadata) -> Option<String> {
+    let hunks = |patch: &str| Some(patch[patch.find("\n@@ ")? + 1..].to_owned());
+    match &metadata.files[..] {
+        _ if metadata.diff.is_some() => hunks(metadata.diff.as_ref()?),
+        [] => None,
+        [only] => hunks(&only.patch),
+        files => {
+            let named = |file: &shapes::ChangedFile| {
+                Some(format!("{}\n{}\n", Entry::File(&file.file), hunks(&file.patch)?.trim_end_matches('\n')))
+            };
+            Some(files.iter().filter_map(named).collect())
+        }
     }
 }
 
@@ -216,6 +257,10 @@ fn head(source: &mut shapes::Message, role: Role, kind: &str) -> Message {
     let (state, error) = match source.error.take() {
         Some(error) if error.is_abort() => (MessageState::Interrupted, None),
         Some(error) => (MessageState::Failed, Some(error.into_words())),
+        None if kind == "compaction" && source.status.as_deref() == Some("failed") => (MessageState::Failed, None),
+        None if kind == "compaction" && source.status.as_deref() == Some("running") => {
+            (MessageState::Interrupted, None)
+        }
         None if source.finish.as_deref() == Some("length") => (MessageState::Truncated, None),
         None if kind == "assistant" && source.time.completed.0.is_none() && source.finish.is_none() => {
             (MessageState::Interrupted, None)

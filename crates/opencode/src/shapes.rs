@@ -57,6 +57,15 @@ pub(crate) struct Revert {
     pub(crate) message: String,
 }
 
+#[derive(Deserialize)]
+pub(crate) struct Location {
+    pub(crate) directory: String,
+}
+
+fn is_given<'de, D: Deserializer<'de>>(from: D) -> Result<bool, D::Error> {
+    Ok(Option::<IgnoredAny>::deserialize(from)?.is_some())
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct Session {
@@ -64,7 +73,11 @@ pub(crate) struct Session {
     #[serde(rename = "parentID")]
     pub(crate) parent: Option<String>,
     pub(crate) directory: String,
-    pub(crate) title: String,
+    /// Every session of version 2 has this, and no other does.
+    pub(crate) location: Option<Location>,
+    #[serde(rename = "fork", deserialize_with = "is_given")]
+    pub(crate) is_fork: bool,
+    pub(crate) title: Option<String>,
     pub(crate) agent: Option<String>,
     #[serde(deserialize_with = "or_default")]
     pub(crate) model: Option<ModelName>,
@@ -97,8 +110,43 @@ pub(crate) struct Message {
     // These are of the newer layout, in which a message holds its parts.
     pub(crate) text: Option<String>,
     pub(crate) content: Vec<Box<RawValue>>,
+    #[serde(rename = "type")]
+    pub(crate) kind: Option<String>,
+    pub(crate) files: Vec<Attachment>,
     pub(crate) command: Option<String>,
-    pub(crate) output: Option<String>,
+    pub(crate) output: Option<ShellOutput>,
+    #[serde(deserialize_with = "or_default")]
+    pub(crate) exit: Option<i64>,
+    #[serde(deserialize_with = "or_default")]
+    pub(crate) status: Option<String>,
+    #[serde(deserialize_with = "or_default")]
+    pub(crate) metadata: MessageMetadata,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Attachment {
+    pub(crate) name: Option<String>,
+    pub(crate) mime: String,
+    /// The content, in base64.
+    pub(crate) data: String,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+pub(crate) enum ShellOutput {
+    Text(String),
+    Page { output: String },
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct MessageMetadata {
+    /// The first message that a compaction leaves in the context.
+    #[serde(rename = "keepID")]
+    pub(crate) keep_id: Option<String>,
+    /// This is `shell` in a synthetic message that repeats the user's command.
+    pub(crate) source: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -131,6 +179,7 @@ pub(crate) struct Part {
     #[serde(rename = "callID")]
     pub(crate) call: Option<String>,
     pub(crate) state: State,
+    #[serde(alias = "uri")]
     pub(crate) url: String,
     pub(crate) tail_start_id: Option<String>,
 }
@@ -155,6 +204,14 @@ pub(crate) struct State {
 pub(crate) struct Metadata {
     pub(crate) diff: Option<String>,
     pub(crate) exit: Option<i64>,
+    #[serde(deserialize_with = "or_default")]
+    pub(crate) files: Vec<ChangedFile>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct ChangedFile {
+    pub(crate) file: String,
+    pub(crate) patch: String,
 }
 
 /// Why a message or a call failed. opencode has written this as a string, and as objects of two shapes.
@@ -167,6 +224,8 @@ pub(crate) struct Failure {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct FailureObject {
+    #[serde(rename = "type", deserialize_with = "or_default")]
+    kind: Option<String>,
     #[serde(deserialize_with = "or_default")]
     name: Option<String>,
     #[serde(deserialize_with = "or_default")]
@@ -186,15 +245,15 @@ impl<'de> Deserialize<'de> for Failure {
         if let Ok(message) = serde_json::from_str(json.get()) {
             return Ok(Self { name: None, message: Some(message) });
         }
-        let FailureObject { name, message, data } = serde_json::from_str(json.get()).unwrap_or_default();
-        Ok(Self { name, message: data.message.or(message) })
+        let FailureObject { kind, name, message, data } = serde_json::from_str(json.get()).unwrap_or_default();
+        Ok(Self { name: name.or(kind), message: data.message.or(message) })
     }
 }
 
 impl Failure {
     /// Whether it only says that the user interrupted the message.
     pub(crate) fn is_abort(&self) -> bool {
-        self.name.as_deref() == Some("MessageAbortedError")
+        matches!(self.name.as_deref(), Some("MessageAbortedError" | "aborted"))
     }
 
     pub(crate) fn into_words(self) -> String {

@@ -69,6 +69,20 @@ impl Source {
         Ok(Self { db, tables, was_damaged: false.into() })
     }
 
+    pub(crate) fn has_table(&self, table: &str) -> bool {
+        self.tables.iter().any(|name| name == table)
+    }
+
+    /// What `read` makes of the first row that `condition` picks for `id`, if there is one that can be read.
+    pub(crate) fn first<T>(&self, table: &str, condition: &str, id: &str, read: impl Fn(&Row<'_>) -> T) -> Option<T> {
+        let mut first = None;
+        let _ = self.each(table, condition, id, |row| {
+            first = Some(read(row));
+            ControlFlow::Break(())
+        });
+        first
+    }
+
     /// Whether rows had to be rescued since the last call.
     pub(crate) fn take_damage(&self) -> bool {
         self.was_damaged.take()
@@ -114,7 +128,7 @@ impl Source {
         id: &str,
         mut take: impl FnMut(&Row<'_>) -> ControlFlow<()>,
     ) -> rusqlite::Result<()> {
-        if !self.tables.iter().any(|name| name == table) {
+        if !self.has_table(table) {
             return Ok(());
         }
         let mut select = self.db.prepare_cached(&format!("SELECT * FROM {table} WHERE {condition}"))?;

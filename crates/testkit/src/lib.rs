@@ -7,6 +7,7 @@
 mod disk;
 mod gateway;
 mod ignore_case;
+mod logs;
 mod model;
 mod mount;
 mod namespace;
@@ -20,6 +21,7 @@ mod terminal;
 pub use disk::SmallDisk;
 pub use gateway::{Gateway, Response};
 pub use ignore_case::IgnoreCase;
+pub use logs::{ClaudeLog, CodexLog};
 pub use model::{Act, Gate, Model, Request, behind_tls};
 pub use mount::FarMount;
 pub use opencode::Opencode;

@@ -84,7 +84,7 @@ fn the_newer_layout_is_read_too() {
             ('m1', 'ses_api', 'user', 1, '{"text":"count"}'),
             ('m3', 'ses_api', 'shell', 3, '{"command":"pwd","output":"/here"}');"#;
     source.db.execute_batch(sql).unwrap();
-    assert_has(&sandbox.run(&["import", "opencode"]).stderr, &["session_v2 is of a newer layout"]);
+    sandbox.run(&["import", "opencode"]).ok();
     assert_eq!(states(&sandbox, "ses_api"), ["user complete", "assistant complete", "user complete"]);
     assert_has(&sandbox.run(&["export", "ses_api"]).ok(), &["count", "3 lines", "/here", "never run: unsent"]);
 }
@@ -231,4 +231,24 @@ fn our_own_export_comes_back_the_same() {
     };
     to.write("project/sorted.jsonl", export.lines().map(sorted).collect::<String>());
     assert_has(&to.run(&["import", "sorted.jsonl"]).ok(), &["here already: 1"]);
+}
+
+#[test]
+fn our_own_export_is_known_whichever_key_comes_first() {
+    let from = sandbox();
+    results(&from, &["--yes"], [Act::bash("echo made")]);
+    let session = from.session();
+    let export = from.run(&["export", &session, "--json"]).ok();
+    let first: serde_json::Map<_, _> = serde_json::from_str(export.lines().next().unwrap()).unwrap();
+    let to = sandbox();
+    for key in first.keys() {
+        let reordered = |line| {
+            let mut fields: Vec<_> = serde_json::from_str::<serde_json::Map<_, _>>(line).unwrap().into_iter().collect();
+            fields.sort_by_key(|(name, _)| name != key);
+            format!("{}\n", serde_json::Value::Object(fields.into_iter().collect()))
+        };
+        to.write("project/saved.jsonl", export.lines().map(reordered).collect::<String>());
+        to.run(&["import", "saved.jsonl"]).ok();
+        assert_eq!(to.run(&["export", &session, "--json"]).ok(), export, "{key}");
+    }
 }

@@ -2,6 +2,7 @@
 
 mod damaged_rows;
 mod import;
+mod moving_in;
 mod retention;
 mod search;
 mod store;

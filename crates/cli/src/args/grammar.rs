@@ -216,7 +216,7 @@ pub(crate) enum Command {
         #[arg(long)]
         remove: bool,
     },
-    /// Bring in opencode's history, or a file that opencode or skein exported
+    /// Bring in the history of Claude Code, Codex or opencode, or an exported session
     Import(ImportArgs),
     /// Search all history
     Search(SearchArgs),
@@ -359,10 +359,10 @@ pub(crate) struct RunArgs {
 
 #[derive(Args)]
 pub(crate) struct ImportArgs {
-    /// `opencode`, or a file
-    #[arg(value_name = "opencode|FILE")]
+    /// The program, or a file that opencode or skein exported
+    #[arg(value_name = "claude|codex|opencode|FILE")]
     pub(crate) source: PathBuf,
-    /// opencode's database or data directory [default: where opencode keeps it]
+    /// That program's home, or opencode's database [default: where the program keeps it]
     pub(crate) path: Option<PathBuf>,
     /// Also copy opencode's API keys
     #[arg(long)]

@@ -74,6 +74,7 @@ const EXAMPLES: &[&str] = &[
     "skein stop",
     "skein autostart",
     "skein autostart --remove",
+    "skein import claude",
     "skein import opencode --keys",
     "skein import session.json",
     "skein search --here parse_header",

@@ -3,6 +3,7 @@
 pub(super) mod auth;
 pub(super) mod completions;
 pub(super) mod doctor;
+pub(super) mod first_run;
 pub(super) mod hooks;
 mod login;
 pub(super) mod manual;

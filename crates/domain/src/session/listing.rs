@@ -10,6 +10,9 @@ pub struct Listing {
     pub summary: Option<Summary>,
     /// Until the session is changed here, a later import may replace it.
     pub imported: Option<Imported>,
+    /// An import with a higher number has more than this one, though the source's time of change is the same. For a
+    /// file that only grows it is the length. Release 0.1.0 left it at 0.
+    pub source_version: u64,
 }
 
 /// How much of its source an imported session has.

@@ -73,6 +73,8 @@ struct Row {
     clocks: Option<Clocks>,
     #[serde(skip_serializing_if = "Option::is_none")]
     not_resumed: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source_version: Option<u64>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     constraints: Vec<Constraint>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -151,6 +153,7 @@ impl From<SessionInfo> for Row {
             is_titled: session.listing.is_titled,
             summary: session.listing.summary,
             imported: session.listing.imported,
+            source_version: Some(session.listing.source_version).filter(|version| *version > 0),
             status: session.status,
             turn: turn.map(|turn| turn.prompt.clone()),
             turn_start: turn.map_or(0, |turn| turn.first_message),
@@ -234,7 +237,12 @@ impl From<Row> for SessionInfo {
             messages: row.messages,
             reverted: row.reverted,
             rewinds: row.rewinds,
-            listing: Listing { is_titled: row.is_titled, summary: row.summary, imported: row.imported },
+            listing: Listing {
+                is_titled: row.is_titled,
+                summary: row.summary,
+                imported: row.imported,
+                source_version: row.source_version.unwrap_or(0),
+            },
             context: ContextState {
                 model: row.model,
                 agent: row.agent,

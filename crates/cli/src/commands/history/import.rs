@@ -8,36 +8,47 @@ use anyhow::{Context, Result, bail, ensure};
 use domain::text::counted;
 use host::Home;
 use import::{Counts, Importer, Progress, Source, Upload};
-use journal::Reader;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use tokio::runtime::Runtime;
 
-const OFFER: [&str; 6] = [
-    "opencode's config is in use underneath skein's: `skein config` shows it.",
-    "",
-    "  skein import opencode               brings your history",
-    "  skein import opencode --keys        and its API keys",
-    "  skein import opencode --allow-all   and its default of never asking",
-    "",
-];
-
-/// The lines that are shown at the first run, if there is anything of opencode's.
-pub(crate) fn offer(home: &Home) -> Vec<String> {
-    let has_opencode = opencode::database().exists() || opencode::config_directory().exists();
-    if has_opencode && is_first_run(home) { OFFER.map(String::from).into() } else { Vec::new() }
+/// A history, and where it is.
+pub(crate) enum History {
+    /// The folder that holds `projects`.
+    Claude(PathBuf),
+    /// The folder that holds `sessions`.
+    Codex(PathBuf),
+    /// opencode's database, or an export.
+    File(PathBuf),
 }
 
-fn is_first_run(home: &Home) -> bool {
-    let Ok(Some(reader)) = Reader::open(home.data()) else { return true };
-    reader.sessions(None).is_ok_and(|page| page.is_empty())
+impl History {
+    pub(crate) fn path(&self) -> &Path {
+        let (Self::Claude(path) | Self::Codex(path) | Self::File(path)) = self;
+        path
+    }
+
+    fn read(&self, importer: &mut Importer<'_>) -> Result<()> {
+        match self {
+            Self::Claude(home) => import::claude::import(home, importer),
+            Self::Codex(home) => {
+                import::codex::import(home, importer);
+                Ok(())
+            }
+            Self::File(path) => match Source::open(path)? {
+                Source::OpencodeDatabase => opencode::import_database(path, importer),
+                Source::OpencodeExport(file) => opencode::import_export(file, importer),
+                Source::SkeinExport(file) => import::export::read(file, importer),
+            },
+        }
+    }
 }
 
 pub(crate) fn import(runtime: &Runtime, home: &Home, args: ImportArgs) -> Result<()> {
-    let path = locate(&args)?;
+    let history = locate(home, &args)?;
     if args.keys {
-        copy_keys(home)?;
+        copy_keys(home, history.as_ref().map(History::path))?;
     }
     if args.allow_all {
         config::allow_all(home)?;
@@ -46,25 +57,56 @@ pub(crate) fn import(runtime: &Runtime, home: &Home, args: ImportArgs) -> Result
             home.config_file().display()
         ));
     }
-    let Some(path) = path else { return Ok(()) };
+    let Some(history) = history else { return Ok(()) };
+    report(&bring(runtime, home, &history)?, args.json)
+}
 
+/// Imports a history, and shows how far it has got meanwhile.
+pub(crate) fn bring(runtime: &Runtime, home: &Home, history: &History) -> Result<Counts> {
     runtime.block_on(launch::join_tree(home))?;
     let mut progress = ProgressLine { shown: Instant::now(), is_terminal: std::io::stderr().is_terminal() };
     let mut upload = Upload::begin(runtime, home, &mut progress)?;
     let mut importer = Importer::new(&mut upload);
-    read(&path, &mut importer).with_context(|| format!("nothing was imported from {}", path.display()))?;
+    history.read(&mut importer).with_context(|| format!("nothing was imported from {}", history.path().display()))?;
     let counts = importer.counts;
     let counts = upload.finish(counts)?;
     progress.clear();
-    report(&counts, args.json)
+    Ok(counts)
 }
 
-/// The file that the arguments mean. There may be none if the user has asked for other things than history.
-fn locate(args: &ImportArgs) -> Result<Option<PathBuf>> {
-    if args.source != Path::new("opencode") {
-        ensure!(args.path.is_none(), CommandError::Usage("give one file, or `opencode` and its database".into()));
-        return Ok(Some(args.source.clone()));
+/// The history that the arguments mean. There may be none if the user has asked for other things.
+fn locate(home: &Home, args: &ImportArgs) -> Result<Option<History>> {
+    let program = args.source.to_str().unwrap_or_default();
+    ensure!(
+        !(matches!(program, "claude" | "codex") && (args.keys || args.allow_all)),
+        CommandError::Usage("--keys and --allow-all are for `skein import opencode`".into())
+    );
+    match program {
+        "opencode" => Ok(locate_database(args)?.map(History::File)),
+        "claude" => {
+            let folder = match &args.path {
+                Some(folder) => folder.clone(),
+                None => launch::config_here(home)?.claude_home().context(
+                    "`claude.config = false` keeps skein out of Claude Code's folder; `skein import claude PATH` reads it all the same",
+                )?,
+            };
+            import::claude::check_home(&folder)?;
+            Ok(Some(History::Claude(folder)))
+        }
+        "codex" => {
+            let folder = args.path.clone().unwrap_or_else(config::codex_home);
+            import::codex::check_home(&folder)?;
+            Ok(Some(History::Codex(folder)))
+        }
+        _ => {
+            let usage = "give one file, or `claude`, `codex` or `opencode` and where its history is";
+            ensure!(args.path.is_none(), CommandError::Usage(usage.into()));
+            Ok(Some(History::File(args.source.clone())))
+        }
     }
+}
+
+fn locate_database(args: &ImportArgs) -> Result<Option<PathBuf>> {
     let path = match &args.path {
         Some(directory) if directory.is_dir() => directory.join("opencode.db"),
         Some(file) => file.clone(),
@@ -85,17 +127,21 @@ fn locate(args: &ImportArgs) -> Result<Option<PathBuf>> {
     bail!("there is no {}; `opencode db path` says where it is, for `skein import opencode PATH`", path.display())
 }
 
-fn read(path: &Path, importer: &mut Importer<'_>) -> Result<()> {
-    match Source::open(path)? {
-        Source::OpencodeDatabase => opencode::import_database(path, importer),
-        Source::OpencodeExport(file) => opencode::import_export(file, importer),
-        Source::SkeinExport(file) => import::export::read(file, importer),
+/// The keys that opencode has stored, with `None` for a login. Those in the database are the newer.
+pub(crate) fn opencodes_keys(file: Option<&Path>) -> Result<Vec<(String, Option<String>)>> {
+    let database = file.filter(|path| matches!(Source::open(path), Ok(Source::OpencodeDatabase)));
+    let mut keys = database.map(opencode::database_keys).transpose()?.unwrap_or_default();
+    for (provider, key) in opencode::stored_keys().map_err(anyhow::Error::msg)? {
+        if !keys.iter().any(|(other, _)| *other == provider) {
+            keys.push((provider, key));
+        }
     }
+    Ok(keys)
 }
 
-fn copy_keys(home: &Home) -> Result<()> {
+fn copy_keys(home: &Home, file: Option<&Path>) -> Result<()> {
     let config = launch::config_here(home)?;
-    let stored = opencode::stored_keys().map_err(anyhow::Error::msg)?;
+    let stored = opencodes_keys(file)?;
     if config.opencode_keys().is_empty() && stored.is_empty() {
         note("opencode has no keys");
     }

@@ -7,7 +7,7 @@ mod connecting;
 mod showing;
 
 use crate::args::StartArgs;
-use crate::commands::setup::{models, trust};
+use crate::commands::setup::{first_run, models, trust};
 use crate::launch;
 use crate::output::note;
 use crate::terminal::{ExitSignals, KEYS, Mouse, RawTerminal, forward_keys, require_terminal};
@@ -33,7 +33,7 @@ const LEAVE_TIME: Duration = Duration::from_secs(2);
 pub(crate) fn start(runtime: &Runtime, home: &Home, args: StartArgs) -> Result<()> {
     require_terminal("start", "`skein run PROMPT` or `skein start --detach`")?;
     let request = args.session.request(args.directory);
-    let mut prepared = runtime.block_on(prepare_asking_for_trust(home, &request))?;
+    let mut prepared = prepare_asking(runtime, home, &request)?;
     runtime.block_on(launch::join_tree(home))?;
     if args.task.is_task() {
         runtime.block_on(super::spawn::make_task(home, &mut prepared, args.task, None))?;
@@ -76,12 +76,19 @@ fn show(runtime: &Runtime, home: &Home, showing: Showing) -> Result<()> {
     Ok(())
 }
 
-async fn prepare_asking_for_trust(home: &Home, request: &GrantRequest) -> Result<Prepared> {
+/// Puts the first run's question to the user, and the question of trust, where they are due.
+fn prepare_asking(runtime: &Runtime, home: &Home, request: &GrantRequest) -> Result<Prepared> {
     let mut project = Project::find(home, request)?;
+    let welcome = first_run::welcome(runtime, home, &project.config)?;
+    if !welcome.report.is_empty() {
+        project = Project::find(home, request)?;
+    }
     if trust::ask(&project.config)? {
         project = Project::find(home, request)?;
     }
-    Prepared::new(home, project, request).await
+    let mut prepared = runtime.block_on(Prepared::new(home, project, request))?;
+    prepared.config.warnings.extend(welcome.report);
+    Ok(prepared)
 }
 
 /// The user's editor. By convention it is a shell command, such as `code --wait`.

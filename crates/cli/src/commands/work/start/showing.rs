@@ -1,6 +1,6 @@
 //! The session on screen and its terms. Changes to them are resolved here, where the user's environment is.
 
-use crate::commands::history::import;
+use crate::commands::setup::first_run;
 use anyhow::{Context, Result};
 use domain::{Effort, Mode, Model, Profile, SessionId};
 use host::Home;
@@ -233,7 +233,7 @@ fn greeting(home: &Home, prepared: &Prepared) -> Vec<String> {
         "Then /model picks it. Meanwhile, try the offline demo model: it is a fixed script,",
         "but the tree, `skein ps` and `skein restart` are real.",
     ];
-    let mut lines = import::offer(home);
+    let mut lines = first_run::hints(home);
     if prepared.has_no_model {
         lines.extend(config::no_model_help(home));
         lines.extend(demo.map(String::from));

@@ -2,9 +2,10 @@
 //!
 //! Invariant: a loan holds keys, so it never goes to disk or to a log. Only the profile beside it is journalled.
 
+use crate::mcp::PromptCall;
 use crate::tools::TurnKey;
-use domain::setup::{Agent, McpServer, Setup};
-use domain::{Constraint, Model, ProcessId, Profile, PromptId, Secret, SessionId, Weigh};
+use domain::setup::{Action, Agent, McpServer, Setup};
+use domain::{Constraint, Model, ProcessId, Profile, PromptId, Secret, SessionId, Weigh, always_denied};
 use serde::{Deserialize, Serialize};
 use std::{ffi::OsString, fmt, sync::Arc};
 
@@ -93,6 +94,11 @@ impl Grant {
         self.loan.setup.servers.iter().filter(is_own).max_by_key(|server| server.name.len())
     }
 
+    /// The prompt of an MCP server that the user's words call, if they begin with its command.
+    pub fn prompt_call(&self, typed: &str) -> Option<PromptCall> {
+        PromptCall::parse(typed).filter(|call| self.loan.setup.servers.iter().any(|server| server.name == call.server))
+    }
+
     /// Takes any key out of a text that is about to be stored or shown.
     pub fn redact(&self, text: &mut String) {
         for Secret(key) in &self.loan.secrets {
@@ -110,6 +116,26 @@ impl Grant {
 }
 
 impl Loan {
+    /// Whether its agent is without this tool.
+    pub fn switches_off(&self, tool: &str) -> bool {
+        self.constraints().any(|constraint| constraint.switches_off(tool))
+    }
+
+    /// Whether a permission is denied whatever its subject.
+    pub fn denies_outright(&self, permission: &str) -> bool {
+        let Loan { setup, agent, .. } = self;
+        let mut own = setup.rules.iter().chain(&agent.rules);
+        own.any(|rule| rule.action == Action::Deny && rule.pattern == "*" && rule.covers(permission, ""))
+            || always_denied(setup.inherited.iter().chain(&agent.inherited), permission)
+            || always_denied(agent.restrictions.iter(), permission)
+            || self.constraints().any(|constraint| always_denied(constraint.rules.iter(), permission))
+    }
+
+    /// Whether any call of this tool of an MCP server could be allowed.
+    pub fn may_use_served(&self, tool: &str) -> bool {
+        !self.agent.is_read_only && !self.switches_off(tool) && !self.denies_outright(tool)
+    }
+
     /// All that hold for its agent.
     pub fn constraints(&self) -> impl Iterator<Item = &Constraint> {
         let outside_worktree = self.agent.outside_worktree.iter().filter(|_| self.setup.project.is_none());

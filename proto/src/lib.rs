@@ -15,6 +15,7 @@ mod grant;
 pub mod history;
 pub mod hooks;
 pub mod link;
+pub mod mcp;
 pub mod relay;
 pub mod request;
 pub mod revert;

@@ -5,9 +5,9 @@
 
 use crate::find::{Found, Spot};
 use crate::history::{Freed, ImportStep, Retention};
+use crate::mcp::McpListing;
 use crate::revert::{Patch, PromptList, Revert, RevertReport, SavedFiles};
 use crate::tasks::{FirstWork, Spawned, TaskOrder, Workplace};
-use crate::tools::McpListing;
 use domain::{Constraint, LoopOrder, MergeOutcome, PromptId, SessionId, SessionInfo, Summary, TextRef, Weigh};
 use serde::{Deserialize, Serialize};
 
@@ -107,8 +107,8 @@ requests! {
     /// Needs a grant, which may be that of another session. The answer says what was done.
     OrderTask { session: SessionId, order: TaskOrder } -> String;
 
-    /// What the grant's MCP servers offer.
-    ListTools {} -> McpListing;
+    /// What the grant's MCP servers offer. With no `session`, they are started for this request alone.
+    ListTools { session: Option<SessionId> } -> McpListing;
     /// Answered with the sessions that were left as they are, since they are open.
     Import { steps: Vec<ImportStep> } -> Vec<SessionId>;
     /// The sessions that a user is looking at, or that have a turn or a loop running.

@@ -7,6 +7,7 @@
 
 use crate::Grant;
 use crate::hooks::{HookAnswer, Hooking};
+use crate::mcp::{McpListing, McpQuery, PromptCall};
 use crate::revert::{Patch, RestoreOrder, RevertReport, SavedFiles};
 use crate::worktrees::{WorktreeAnswer, WorktreeOrder};
 use domain::diff::CallDiff;
@@ -59,11 +60,9 @@ pub struct TurnKey {
 /// Work that is no call, has one answer, and is safe to ask for again.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum WorkspaceRequest {
-    /// Starts the session's MCP servers.
-    ListTools {
-        session: SessionId,
-        patience: std::time::Duration,
-    },
+    ListTools(McpQuery),
+    /// Asks one of the session's MCP servers for the text of a prompt.
+    GetPrompt(SessionId, PromptCall),
     /// The turn is ending.
     Checkpoint(TurnKey),
     Restore(RestoreOrder),
@@ -80,20 +79,6 @@ pub enum WorkspaceRequest {
         folder: std::path::PathBuf,
     },
     Worktree(SessionId, WorktreeOrder),
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct McpTool {
-    pub name: String,
-    pub description: String,
-    /// A JSON schema.
-    pub parameters: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct McpListing {
-    pub tools: Vec<McpTool>,
-    pub problems: Vec<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -122,18 +107,20 @@ pub enum ToolControl {
     },
 }
 
-/// A running command wants to reach a host. It asks about each host once, so `detail` tells its questions apart.
+/// A running command wants to reach a host, or an MCP server has a question. No two of one call have the same `detail`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct HostQuestion {
     pub detail: String,
+    /// A server's question has none, and one about a host always has.
     pub always: Vec<Rule>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum HostAnswer {
     Allowed,
-    /// The user may have given a reason.
-    Denied(Option<String>),
+    Denied,
+    /// The answer to a server's question, or the reason why a host is denied.
+    Words(String),
     /// A loop's time for an approval has run out.
     Unanswered,
     NobodyToAsk,
@@ -144,6 +131,7 @@ pub enum FromTools {
     Hello(Incarnation),
     Inspected(Inspection),
     Listed(McpListing),
+    Prompt(String),
     /// How many files the turn changed.
     Checkpointed(u32),
     Report(RevertReport),
@@ -279,6 +267,7 @@ impl Weigh for FromTools {
             | Self::Inspected(Inspection::Clear | Inspection::AskHooks) => 0,
             Self::Jobs(jobs) => jobs.iter().map(|job| job.command.len() + job.directory.len()).sum(),
             Self::Progress { tail: text, .. } | Self::Inspected(Inspection::Ask { detail: text, .. }) => text.len(),
+            Self::Prompt(text) => text.len(),
             Self::Asks(question) => question.detail.len(),
             Self::Finished(result) => result.weight(),
             Self::Inspected(Inspection::Refused(result)) => result.weight(),

@@ -6,6 +6,7 @@ mod helpers;
 mod history;
 mod interface;
 mod isolation;
+mod mcp;
 mod models;
 mod protocols;
 mod released;

@@ -1,13 +1,16 @@
-//! Keys that expire: those that a `key_command` prints, and the tokens of a login to ChatGPT.
+//! Keys that expire: those that a `key_command` prints, and the tokens of a login to ChatGPT or to an MCP server.
 //!
 //! [`start`] sends a request with the newest key. If the server refuses that, it gets another and sends the request once more.
 //!
 //! Invariant: a command's key is held only in memory.
 
+mod callback;
 mod command;
 pub mod login;
+pub mod mcp;
 mod renewed;
 
+pub use callback::{Callback, Redirect};
 pub use command::run_key_command;
 
 use domain::{KeySource, Model, ModelError, Secret};

@@ -3,13 +3,11 @@
 //! Invariants: a refresh token is used by one process at a time, and is forgotten only when OpenAI says that it is dead.
 
 mod attempt;
-mod callback;
 mod identity;
 mod issuer;
 mod store;
 
 pub use attempt::{Attempt, Server};
-pub use callback::Callback;
 
 use domain::{Login, ModelError, Route, Secret, Tokens};
 use host::Home;

@@ -105,3 +105,47 @@ pub struct ProviderStatus {
     /// Where its key comes from, or how to give it one.
     pub source: String,
 }
+
+/// The login to one MCP server. It is stored as JSON.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct McpLogin {
+    /// A hash of the server's whole URL, which may hold a key. The tokens are sent to no other.
+    pub server: String,
+    /// What the tokens are for, as the server names itself.
+    pub resource: String,
+    pub token_endpoint: String,
+    pub revocation_endpoint: Option<String>,
+    pub client: OAuthClient,
+    /// The scopes that were asked for, and any that the server has wanted since.
+    pub scopes: Vec<String>,
+    pub access: Option<Secret>,
+    pub refresh: Option<Secret>,
+    /// When the access token should be renewed, if its issuer has said how long it lasts.
+    pub renew_ms: Option<u64>,
+}
+
+impl McpLogin {
+    /// Many times two tokens.
+    pub const FILE_BYTES_MAX: u64 = 256 << 10;
+
+    pub fn secrets(self) -> impl Iterator<Item = Secret> {
+        [self.access, self.refresh, self.client.secret].into_iter().flatten()
+    }
+}
+
+/// Who skein is to the issuer of an MCP server's tokens.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct OAuthClient {
+    pub id: String,
+    pub secret: Option<Secret>,
+    /// Whether the secret goes in the form, and not in a header.
+    pub posts_secret: bool,
+    /// Whether the user has given the id. If not, skein has registered itself for this one login.
+    pub is_users: bool,
+    /// The port on loopback that a client of the user's is registered with.
+    pub port: Option<u16>,
+    /// Whether its secret alone gets tokens, with no browser.
+    pub needs_no_user: bool,
+}

@@ -32,7 +32,7 @@ pub mod text;
 mod transcript;
 pub mod units;
 
-pub use access::{Access, KeyCommand, KeySource, Login, PlanModel, ProviderStatus, Tokens};
+pub use access::{Access, KeyCommand, KeySource, Login, McpLogin, OAuthClient, PlanModel, ProviderStatus, Tokens};
 pub use background::StartedJob;
 pub use clock::Clocks;
 pub use constraint::{CommandTerms, Constraint, Switch, always_denied};

@@ -146,7 +146,19 @@ impl ToolState {
 
     /// Whether the call's command is running, and waits to hear if it may reach a host.
     pub fn is_asking_for_host(&self) -> bool {
-        matches!(self, Self::Asking { running_in: Some(_), .. })
+        matches!(self, Self::Asking { running_in: Some(_), always, .. } if !always.is_empty())
+    }
+
+    /// Whether the call is running, and its MCP server has a question for the user.
+    pub fn is_asking_for_server(&self) -> bool {
+        matches!(self, Self::Asking { running_in: Some(_), always, .. } if always.is_empty())
+    }
+}
+
+impl Tool {
+    /// Whether what the call asks of the user is an answer in words, and not an approval.
+    pub fn wants_words(&self) -> bool {
+        self.name == "question" || self.state.is_asking_for_server()
     }
 }
 

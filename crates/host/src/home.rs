@@ -139,6 +139,11 @@ impl Home {
         self.keys().join(".chatgpt.json")
     }
 
+    /// The folder of the logins to MCP servers.
+    pub fn mcp_logins(&self) -> PathBuf {
+        self.keys().join(".mcp")
+    }
+
     pub fn catalogue(&self) -> PathBuf {
         self.state.join("catalogue.txt")
     }

@@ -66,7 +66,12 @@ pub fn rule_name(name: &str) -> &str {
 
 /// The tools that must all be switched on for this one to be called. A patch can do the work of two.
 pub fn switches(name: &str) -> Vec<&str> {
-    if name == tools::ApplyPatch::NAME { vec![tools::Edit::NAME, tools::Write::NAME] } else { vec![name] }
+    match name {
+        tools::ApplyPatch::NAME => vec![tools::Edit::NAME, tools::Write::NAME],
+        // An agent that has an MCP tool must be able to find it.
+        tools::ToolSearch::NAME => Vec::new(),
+        _ => vec![name],
+    }
 }
 
 /// Whether any of a message's calls may have changed a file.

@@ -103,6 +103,8 @@ pub struct Audience<'a> {
     pub is_short_of_room: bool,
     /// Whether it gets `apply_patch` in place of `edit` and `write`.
     pub writes_patches: bool,
+    /// Whether its MCP servers have too many tools to offer at once.
+    pub has_tools_to_look_up: bool,
     pub agents: &'a [Agent],
     pub skills: &'a [Skill],
 }

@@ -21,6 +21,7 @@ macro_rules! with_tools {
             recall::Recall,
             task::Task,
             skill::Skill,
+            toolsearch::ToolSearch,
         }
     };
 }

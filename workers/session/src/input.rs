@@ -9,10 +9,11 @@ use mailbox::Address;
 use proto::Grant;
 use proto::client::ToSession;
 use proto::link::Incident;
+use proto::mcp::McpListing;
 use proto::relay::{Fit, News, RequestOrder};
 use proto::request::Refusal;
 use proto::tasks::TaskOrder;
-use proto::tools::{HostQuestion, Inspection, McpListing, ToTools, ToolResult};
+use proto::tools::{HostQuestion, Inspection, ToTools, ToolResult};
 use std::sync::{Arc, Weak};
 use tokio::sync::oneshot;
 
@@ -87,6 +88,8 @@ pub(crate) enum Report {
         situation: String,
     },
     Tools(McpListing),
+    /// The text of an MCP server's prompt, or why there is none.
+    ServedPrompt(Result<String, String>),
     Probed(Option<Server>),
     Fitted(Box<Fitted>),
     Step(StepReport),

@@ -13,6 +13,7 @@ pub(crate) mod hook;
 mod instructions;
 mod launcher;
 mod mcp_offer;
+mod mcp_prompt;
 mod next_day;
 pub(crate) mod relay_link;
 mod reply;
@@ -183,7 +184,7 @@ impl Jobs {
         let turn = ledger.info().turn.as_ref().map(|turn| turn.first_message);
         Preparations {
             lacks_instructions: self.instructed_turn != turn,
-            lacks_tools: self.stepper.mcp.is_stale(grant, turn),
+            lacks_tools: self.stepper.mcp.is_stale(ledger, grant),
             lacks_probe: self.stepper.lacks_probe(grant.model_in_use(&ledger.info().context)),
             lacks_fit: self.stepper.lacks_fit(ledger.info()),
             will_compact: self.stepper.will_compact(),
@@ -305,6 +306,7 @@ impl Jobs {
                 instructions::store(ledger, &text)?;
                 self.instructed_turn = ledger.info().turn.as_ref().map(|turn| turn.first_message);
             }
+            (_, Report::ServedPrompt(fetched)) => mcp_prompt::finish(ledger, grant, fetched)?,
             (_, Report::Tools(listing)) => self.stepper.mcp.take(listing, ledger, grant),
             (_, Report::Probed(server)) => {
                 let model = grant.model_in_use(&ledger.info().context);

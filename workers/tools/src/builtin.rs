@@ -8,6 +8,7 @@ pub(crate) use context::Context;
 
 use crate::error::{Result, ToolError};
 use crate::files::Place;
+use crate::mcp::Start;
 use proto::tools::ToolResult;
 use std::sync::Arc;
 use toolspec::{McpCall, Tool, ToolCall};
@@ -47,11 +48,11 @@ macro_rules! declare_implementations {
 
 toolspec::with_tools!(declare_implementations);
 
-async fn run_on_server(call: McpCall, context: &Context) -> Result<ToolResult> {
+async fn run_on_server(call: McpCall, context: &Arc<Context>) -> Result<ToolResult> {
     let settings = context.grant.server_of(&call.name);
     let settings = settings.ok_or_else(|| ToolError::new("That server is no longer configured."))?;
     // A subagent uses the servers of its parent, whose turn it works in.
-    let server = context.workspace.server(&context.turn.session, &context.grant, settings).await;
-    let called = context.halt.unless_raised(server.call(&call, context.captures(), &context.requester.waiting)).await;
+    let server = context.workspace.server(&context.turn.session, &context.grant, settings, Start::IfNeeded).await;
+    let called = context.halt.unless_raised(server.call(&call, context)).await;
     called.unwrap_or_else(|| Err(ToolError::OutcomeUnknown("it was interrupted as it ran".into())))
 }

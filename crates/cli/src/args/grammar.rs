@@ -144,7 +144,7 @@ pub(crate) enum Command {
     Recover(RecoverArgs),
     /// List this directory's rules and what you always allow, or explain what would happen to a call
     Permissions(PermissionsArgs),
-    /// List MCP servers and their tools, or add or remove one
+    /// List MCP servers and their tools, add or remove one, or log in
     Mcp {
         #[command(subcommand)]
         action: Option<McpAction>,
@@ -551,6 +551,34 @@ pub(crate) enum McpAction {
         /// As `skein mcp` lists it
         name: String,
     },
+    /// Log in to a server that has a URL, in a browser
+    Login(McpLoginArgs),
+    /// Forget the login to a server, and have it revoked
+    Logout {
+        /// As `skein mcp` lists it
+        name: String,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct McpLoginArgs {
+    /// As `skein mcp` lists it
+    pub(crate) name: String,
+    /// Ask for this in place of what the server names (may be repeated)
+    #[arg(long)]
+    pub(crate) scope: Vec<String>,
+    /// An app that you have registered, or the URL of its metadata [default: skein registers itself]
+    #[arg(long, value_name = "ID")]
+    pub(crate) client_id: Option<String>,
+    /// The variable that holds that app's secret
+    #[arg(long, value_name = "VARIABLE", requires = "client_id")]
+    pub(crate) client_secret_env: Option<String>,
+    /// The port in that app's redirect, http://127.0.0.1:PORT/auth/callback [default: any]
+    #[arg(long, requires = "client_id")]
+    pub(crate) port: Option<u16>,
+    /// Log in as the app itself, with its secret and no browser
+    #[arg(long, requires = "client_secret_env", conflicts_with = "port")]
+    pub(crate) client_credentials: bool,
 }
 
 #[derive(Args)]

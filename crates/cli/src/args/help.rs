@@ -56,6 +56,8 @@ const EXAMPLES: &[&str] = &[
     "skein mcp add docs https://example.com/mcp",
     "skein mcp add search -e API_KEY=abc -- npx -y search-server",
     "skein mcp add --scope project team --url https://example.com/mcp -H 'X-Team: core'",
+    "skein mcp login docs",
+    "skein mcp logout docs",
     "skein mcp remove docs",
     "skein serve",
     "skein serve --port 8080 --cors http://localhost:5173",

@@ -1,6 +1,6 @@
 //! Keys that `skein auth` has stored: one private file for each provider.
 
-use domain::{Login, Secret};
+use domain::{Login, McpLogin, Secret};
 use host::{Home, files};
 use std::{fs, io};
 
@@ -39,10 +39,18 @@ pub(crate) fn providers(home: &Home) -> impl Iterator<Item = String> + use<> {
     entries.filter_map(|entry| entry.file_name().into_string().ok())
 }
 
-/// Every stored key, and the login's tokens.
+/// Every stored key, and the tokens of every login.
 pub(crate) fn all(home: &Home) -> impl Iterator<Item = Secret> {
     let tokens = login(home).and_then(|login| login.tokens).into_iter();
-    providers(home).filter_map(|name| stored(home, &name)).chain(tokens.flat_map(|it| [it.access, it.refresh]))
+    let keys = providers(home).filter_map(|name| stored(home, &name));
+    keys.chain(tokens.flat_map(|it| [it.access, it.refresh])).chain(mcp_logins(home).flat_map(McpLogin::secrets))
+}
+
+fn mcp_logins(home: &Home) -> impl Iterator<Item = McpLogin> + use<> {
+    let entries = fs::read_dir(home.mcp_logins()).into_iter().flatten().flatten().take(KEYS_MAX);
+    entries.filter_map(|entry| {
+        serde_json::from_slice(&files::read_capped(&entry.path(), McpLogin::FILE_BYTES_MAX).ok()?).ok()
+    })
 }
 
 /// The login to ChatGPT, if the user is signed in.

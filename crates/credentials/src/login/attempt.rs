@@ -1,9 +1,9 @@
 //! One attempt to sign in: OAuth's authorization code, with PKCE.
 
-use super::callback::{Callback, Listener};
 use super::identity::{self, Expected};
 use super::issuer::{self, CODE_BYTES_MAX, Failure, Issuer};
 use super::store::Store;
+use crate::callback::{Callback, Redirect};
 use anyhow::{Context, Result, bail, ensure};
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::Engine;
@@ -49,9 +49,8 @@ pub struct Attempt {
     home: Home,
     issuer: Issuer,
     resource: String,
-    listener: Listener,
+    pub redirect: Redirect,
     client_id: Option<String>,
-    state: String,
     nonce: String,
     verifier: String,
 }
@@ -65,8 +64,7 @@ impl Attempt {
             store.save()?;
         }
         let client_id = store.login.client_id.clone();
-        let listener = Listener::bind().await.context("could not listen for the browser")?;
-        let state = host::new_secret()?;
+        let redirect = Redirect::bind(0).await.context("could not listen for the browser")?;
         let nonce = host::new_secret()?;
         let verifier = host::new_secret()? + &host::new_secret()?;
 
@@ -75,10 +73,10 @@ impl Attempt {
             ("client_id", client_id.as_deref().unwrap_or(UNREGISTERED)),
             ("ext_agent_host_id", &store.login.host_id),
             ("response_type", "code"),
-            ("redirect_uri", &listener.address),
+            ("redirect_uri", &redirect.address),
             ("scope", &format!("{OTHER_SCOPES} {PLAN_SCOPE}")),
             ("resource", &server.resource),
-            ("state", &state),
+            ("state", &redirect.state),
             ("nonce", &nonce),
             ("code_challenge_method", "S256"),
             ("code_challenge", &URL_SAFE_NO_PAD.encode(digest(&SHA256, verifier.as_bytes()))),
@@ -90,27 +88,7 @@ impl Attempt {
             address.query_pairs_mut().append_pair("prompt", "consent");
         }
         let Server { resource, .. } = server;
-        Ok(Self {
-            address: address.into(),
-            home: home.clone(),
-            issuer,
-            resource,
-            listener,
-            client_id,
-            state,
-            nonce,
-            verifier,
-        })
-    }
-
-    /// Waits for a browser on this machine.
-    pub async fn browser_returns(&self) -> Result<Callback> {
-        Ok(self.listener.wait(&self.state).await?)
-    }
-
-    /// Takes the address that a browser on another machine was sent to. `None` if it is not this attempt's.
-    pub fn pasted(&self, address: &str) -> Option<Callback> {
-        Callback::parse(address.trim(), &self.state)
+        Ok(Self { address: address.into(), home: home.clone(), issuer, resource, redirect, client_id, nonce, verifier })
     }
 
     /// Stores the login, and gives the name of the account.
@@ -127,7 +105,7 @@ impl Attempt {
             ("client_id", &client_id),
             ("code", code),
             ("code_verifier", &self.verifier),
-            ("redirect_uri", &self.listener.address),
+            ("redirect_uri", &self.redirect.address),
             ("resource", &self.resource),
         ];
         let granted = match self.issuer.grant(&form).await {

@@ -93,6 +93,10 @@ impl Request {
         let call = toolspec::parse(&tool.name, &reader.text(part.text).ok()?).ok();
         let (prefix, subject) = match call {
             Some(ToolCall::Question(asked)) => ("que", Subject::question(asked)),
+            _ if tool.state.is_asking_for_server() => {
+                let question = reader.text(*detail).ok()?;
+                ("que", Subject::question(toolspec::tools::Question { question, options: Vec::new() }))
+            }
             call => ("per", Subject::permission(reader, tool, call.as_ref(), *detail, always)?),
         };
         Some(Self {

@@ -53,7 +53,7 @@ pub(super) fn verdict(draft: &str, asking: &Tool) -> Option<Verdict> {
     let can_save = matches!(&asking.state, ToolState::Asking { always, .. } if !always.is_empty());
     match &*text.to_lowercase() {
         "" => None,
-        _ if asking.name == "question" => (!text.starts_with(['/', '!'])).then(|| Verdict::Words(text.into())),
+        _ if asking.wants_words() => (!text.starts_with(['/', '!'])).then(|| Verdict::Words(text.into())),
         "y" | "yes" => Some(Verdict::Allow),
         "a" | "always" if can_save => Some(Verdict::Always),
         "n" | "no" => Some(Verdict::Deny),

@@ -56,6 +56,19 @@ pub(super) fn commands(settings: &Settings) -> Vec<Item> {
         let name = format!("/{}", template.name);
         items.push(Item::new(&name, Choice::Type(format!("{name} "))).detailed(&template.description));
     }
+    for server in &settings.grant().loan.setup.servers {
+        let start = format!("/{}:", server.name);
+        items.push(Item::new(&start, Choice::Type(start.clone())).detailed("The prompts of this MCP server"));
+    }
+    items
+}
+
+pub(super) fn served_prompts(settings: &Settings) -> Vec<Item> {
+    let mut items = Vec::new();
+    for prompt in &settings.served_prompts {
+        let name = format!("/{}", prompt.command);
+        items.push(Item::new(&name, Choice::Type(format!("{name} "))).detailed(&prompt.description));
+    }
     items
 }
 

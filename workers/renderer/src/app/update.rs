@@ -8,6 +8,7 @@ mod commands;
 mod keys;
 mod panels;
 mod prompts;
+mod served_prompts;
 mod session;
 
 use super::parts::requests::Reason;

@@ -188,7 +188,7 @@ fn call(message: &Message, part: &Part, tool: &Tool, is_open: bool) -> Vec<(Sect
     if let ToolState::Asking { detail, .. } = tool.state {
         let look = match &*tool.name {
             "edit" | "write" | "apply_patch" if !tool.state.is_asking_for_host() => diff(),
-            "question" => Look::Answer,
+            _ if tool.wants_words() => Look::Answer,
             _ => Look::Command,
         };
         blocks.push((Section::Question, Block::Text(detail, look)));

@@ -69,7 +69,7 @@ pub(super) fn approval_question(tool: &Tool) -> &'static str {
 fn offer(app: &App, pane: &Pane, tool: &Tool) -> Row {
     let hint = |command| app.settings().hint(command);
     let others = others_waiting(app);
-    if tool.name == "question" {
+    if tool.wants_words() {
         return Row::of("Type your answer, or a number", Ink::Warning.bold()).and(&others, Ink::Warning);
     }
     let keys = if app.input().text().len() > ANSWER_BYTES_MAX {
@@ -95,8 +95,7 @@ fn offer(app: &App, pane: &Pane, tool: &Tool) -> Row {
 
 /// The answers to an approval that its caption has no room for.
 pub(super) fn other_answers(app: &App, width: usize) -> Vec<Row> {
-    let Some(Tool { state: ToolState::Asking { always, .. }, .. }) =
-        app.asking().filter(|tool| tool.name != "question")
+    let Some(Tool { state: ToolState::Asking { always, .. }, .. }) = app.asking().filter(|tool| !tool.wants_words())
     else {
         return Vec::new();
     };

@@ -48,7 +48,7 @@ impl Session {
             return Err(Refusal(format!("that has been answered, and {} now asks something else", info.name())));
         };
         let what = client::board::summary_of(&self.ledger.shared.journal(), latest, question);
-        let is_approval = latest.call(question.part).is_some_and(|tool| tool.name != "question");
+        let is_approval = latest.call(question.part).is_some_and(|tool| !tool.wants_words());
         let done = match verdict {
             Verdict::Deny => "denied",
             _ if !is_approval => "answered",

@@ -11,10 +11,14 @@ use mailbox::Task;
 use proto::Grant;
 use std::path::PathBuf;
 
-/// There is a task only if the prompt may name files, which must then be looked for.
+/// There is a task only if the prompt may name files, which must then be looked for, or is an MCP server's.
 pub(super) fn start(ledger: &mut Ledger, grant: &Grant, launcher: Launcher<'_>) -> Result<Option<Task>> {
     let Some(queued) = ledger.info().queue.first().cloned() else { return Ok(None) };
     let words = ledger.words_of(&queued)?;
+    let is_users_prompt = ledger.info().parent.is_none() && queued.kind != PromptKind::Shell;
+    if let Some(call) = grant.prompt_call(&words).filter(|_| is_users_prompt) {
+        return Ok(Some(super::mcp_prompt::start(ledger, grant, call, launcher)));
+    }
     // An attachment needs no approval, and a subagent's prompt is a model's words.
     let may_attach = ledger.info().parent.is_none() && words.contains('@');
     let opening = match queued.kind {

@@ -37,10 +37,10 @@ impl Ruling {
     pub(super) fn for_command(self) -> HostAnswer {
         match self.answer {
             Answer::Given(Verdict::Allow | Verdict::Always) => HostAnswer::Allowed,
-            Answer::Given(Verdict::Deny) => HostAnswer::Denied(None),
+            Answer::Given(Verdict::Deny) => HostAnswer::Denied,
             // This is how a subagent hears that the time has run out in its parent.
             Answer::Given(Verdict::Words(words)) if words == UNANSWERED => HostAnswer::Unanswered,
-            Answer::Given(Verdict::Words(words)) => HostAnswer::Denied(Some(words)),
+            Answer::Given(Verdict::Words(words)) => HostAnswer::Words(words),
             Answer::TimedOut => HostAnswer::Unanswered,
             Answer::NobodyToAsk => HostAnswer::NobodyToAsk,
         }

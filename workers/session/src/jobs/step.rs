@@ -162,7 +162,7 @@ impl Stepper {
                 grant,
                 &info.context,
                 &instructions.unwrap_or_default(),
-                self.mcp.tools(),
+                self.mcp.served(),
                 room_bytes,
             ),
             context: info.context.clone(),
@@ -205,7 +205,7 @@ impl Stepper {
         let stuck = stuck.or(circling);
         ledger.commit_event(beginning(ledger.info(), purpose.clone().ok(), order.model.name()))?;
         let servers_warning = self.sizing.begin_request();
-        for warning in servers_warning.into_iter().chain(self.mcp.take_warnings(order.room_bytes)) {
+        for warning in servers_warning.into_iter().chain(self.mcp.take_warnings()) {
             ledger.note(warning)?;
         }
         match (stuck, purpose) {

@@ -104,6 +104,8 @@ pub(crate) enum Mending {
 #[derive(Debug, PartialEq)]
 pub(crate) enum Opening {
     Words(Mentions),
+    /// The text of the MCP server's prompt that the user's words have called.
+    Served(String),
     Command(String),
     /// Only for a `/compact` that is stopped before it has begun. Otherwise its turn begins with its request.
     Compaction,
@@ -314,6 +316,10 @@ impl Draft<'_> {
                 let input = self.store_arguments(Bash { command: &command, timeout: u32::MAX });
                 let summary = one_line(&command, SUMMARY_BYTES_MAX);
                 self.events.push(Event::ShellStarted { prompt, message, input, summary });
+            }
+            Opening::Served(words) => {
+                let text = (self.store)(words);
+                self.events.push(Event::Prompted { prompt, message, text });
             }
             Opening::Words(mentions) => {
                 self.events.push(Event::Prompted { prompt, message, text });

@@ -13,9 +13,9 @@ pub(crate) fn takes_place(job: &Job, latest: Option<&Message>) -> bool {
     match job {
         Job::Instructions | Job::ListTools | Job::Probe | Job::Fit | Job::Step => true,
         Job::Snapshot | Job::HurriedSnapshot | Job::Hook(_) => true,
-        Job::Call(part) => {
-            !state_of_call(*part, latest).is_some_and(|state| calls::is_subagents(state) || state.is_asking_for_host())
-        }
+        Job::Call(part) => !state_of_call(*part, latest).is_some_and(|state| {
+            calls::is_subagents(state) || state.is_asking_for_host() || state.is_asking_for_server()
+        }),
         // A turn begins at once, so that it can be interrupted as any other, and its start is its rank in the queue.
         Job::Begin(_) => false,
         Job::CancelCall(_) | Job::Review | Job::Wait { .. } | Job::LookAgain | Job::Place => false,

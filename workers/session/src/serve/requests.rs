@@ -12,9 +12,10 @@ use crate::store::retention;
 use anyhow::{Context, Result, bail, ensure};
 use domain::{Event, ModelError, SessionId, Summary};
 use proto::history::ImportStep;
+use proto::mcp::{McpListing, McpQuery, McpScope};
 use proto::relay::Errand;
 use proto::request::*;
-use proto::tools::{FromTools, McpListing, WorkspaceRequest};
+use proto::tools::{FromTools, WorkspaceRequest};
 use std::collections::HashSet;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -69,7 +70,7 @@ pub(super) async fn answer(caller: Caller, request: AnyRequest, importing: &Impo
         AnyRequest::HandBack(request) => AnyAnswer::HandBack(Box::pin(merging::hand_back(&caller, request)).await?),
         AnyRequest::DropTask(request) => AnyAnswer::DropTask(Box::pin(merging::drop_task(&caller, request)).await?),
         AnyRequest::OrderTask(request) => AnyAnswer::OrderTask(Box::pin(super::orders::order(&caller, request)).await?),
-        AnyRequest::ListTools(_) => AnyAnswer::ListTools(list_tools(&caller).await?),
+        AnyRequest::ListTools(request) => AnyAnswer::ListTools(list_tools(&caller, request.session).await?),
         AnyRequest::Import(Import { steps }) => AnyAnswer::Import(importing.take(steps).await?),
         AnyRequest::InUse(_) => {
             let working = shared.leases().all().into_iter().map(|lease| lease.session);
@@ -133,17 +134,17 @@ async fn move_session(caller: &Caller, Move { session, to }: Move) -> Result<()>
 }
 
 /// Gives the names alone, since a schema for each may not fit an answer.
-async fn list_tools(caller: &Caller) -> Result<McpListing> {
+async fn list_tools(caller: &Caller, session: Option<SessionId>) -> Result<McpListing> {
     // `tools` starts servers for an owner, and ends them once that owner has left memory.
-    let owner = SessionId(host::new_id("listing"));
-    let request = WorkspaceRequest::ListTools { session: owner.clone(), patience: LISTING_TIME };
-    let _present = caller.shared.loaded.enter(&owner);
+    let owner = session.clone().unwrap_or_else(|| SessionId(host::new_id("listing")));
+    let _present = session.is_none().then(|| caller.shared.loaded.enter(&owner));
+    let scope = McpScope::All { patience: LISTING_TIME };
+    let request = WorkspaceRequest::ListTools(McpQuery { session: owner.clone(), scope, wanted: Vec::new() });
     let FromTools::Listed(mut listing) = tools_link::ask(&caller.shared, caller.grant()?, request).await? else {
         bail!("the tools process failed; `skein logs tools` may say why")
     };
-    for tool in &mut listing.tools {
-        tool.description.clear();
-        tool.parameters.clear();
+    for tool in listing.servers.iter_mut().flat_map(|offer| &mut offer.tools) {
+        tool.definition = None;
     }
     Ok(listing)
 }

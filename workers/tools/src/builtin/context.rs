@@ -62,7 +62,7 @@ impl Context {
         Ok(())
     }
 
-    pub(super) fn captures(&self) -> CaptureStore {
+    pub(crate) fn captures(&self) -> CaptureStore {
         CaptureStore::of(&self.home, &self.grant)
     }
 

@@ -11,13 +11,13 @@ use domain::SessionId;
 use host::Home;
 use mailbox::WireError;
 use proto::Grant;
+use proto::mcp::{McpQuery, PromptCall};
 use proto::tools::{FromTools, TurnKey, WorkspaceRequest};
 use proto::worktrees::WorktreeOrder;
 use std::io;
 use std::path::Path;
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
 use tree::directories;
 
 pub(super) struct Request<'a> {
@@ -32,7 +32,8 @@ impl Request<'_> {
     /// If the work panics this hangs up, and the session server asks again.
     pub(super) async fn answer(&self, request: WorkspaceRequest, peer: &mut Peer) -> Result<FromTools, WireError> {
         match request {
-            WorkspaceRequest::ListTools { session, patience } => self.list_tools(&session, patience, peer).await,
+            WorkspaceRequest::ListTools(query) => self.list_tools(&query, peer).await,
+            WorkspaceRequest::GetPrompt(session, call) => self.get_prompt(&session, &call, peer).await,
             WorkspaceRequest::Checkpoint(turn) => {
                 let session = turn.session.clone();
                 self.finish_anyway(&session, Scope::OwnTurns, peer, move |snapshots| {
@@ -146,18 +147,30 @@ impl Request<'_> {
         self.grant.profile.directory.as_ref()
     }
 
-    async fn list_tools(&self, owner: &SessionId, patience: Duration, peer: &mut Peer) -> Result<FromTools, WireError> {
-        let requester = Requester::new(owner, self.queues);
+    async fn list_tools(&self, query: &McpQuery, peer: &mut Peer) -> Result<FromTools, WireError> {
+        let requester = Requester::new(&query.session, self.queues);
         let listing = async {
             // A server that hangs as it starts would only keep a slot from others.
             requester.reach(self.directory()).await;
-            let mut servers = Vec::new();
-            for settings in &self.grant.loan.setup.servers {
-                servers.push(self.workspace.server(owner, &self.grant, settings).await);
-            }
-            mcp::list(servers, patience, &requester.waiting).await
+            mcp::list(&self.workspace, &self.grant, query, &requester.waiting).await
         };
         peer.attend(&requester.waiting, listing).await.map(FromTools::Listed)
+    }
+
+    async fn get_prompt(&self, owner: &SessionId, call: &PromptCall, peer: &mut Peer) -> Result<FromTools, WireError> {
+        let Some(settings) = self.grant.loan.setup.servers.iter().find(|server| server.name == call.server) else {
+            return Ok(FromTools::Failed("That server is no longer configured.".into()));
+        };
+        let requester = Requester::new(owner, self.queues);
+        let fetching = async {
+            requester.reach(self.directory()).await;
+            let server = self.workspace.server(owner, &self.grant, settings, mcp::Start::IfNeeded).await;
+            server.prompt(call, &requester.waiting).await
+        };
+        Ok(match peer.attend(&requester.waiting, fetching).await? {
+            Ok(text) => FromTools::Prompt(text),
+            Err(why) => FromTools::Failed(why.to_string()),
+        })
     }
 }
 

@@ -112,7 +112,7 @@ impl Progress {
         Self(Box::new(show))
     }
 
-    fn show(&self, tail: String, bytes: u64) {
+    pub(crate) fn show(&self, tail: String, bytes: u64) {
         (self.0)(tail, bytes);
     }
 }

@@ -7,7 +7,8 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use imagesize::{ImageSize, ImageType};
 use proto::tools::ToolResult;
-use std::io::{BufReader, Read, Seek};
+use std::fs::File;
+use std::io::{BufReader, Read, Seek, Write};
 use std::path::Path;
 
 /// As base64 an image must fit a frame. Providers scale one down to far less than this holds.
@@ -32,8 +33,11 @@ pub(crate) fn result_bytes(place: &Place<'_>, path: &Path) -> Option<usize> {
 
 /// Errors call the file `name`.
 pub(crate) fn read(place: &Place<'_>, path: &Path, name: &str) -> Result<ToolResult> {
+    read_open(place, place.open(path).map_err(|error| ToolError::cannot("read", name, &error))?, name)
+}
+
+fn read_open(place: &Place<'_>, mut file: File, name: &str) -> Result<ToolResult> {
     let cannot_read = |error| ToolError::cannot("read", name, &error);
-    let mut file = place.open(path).map_err(cannot_read)?;
     let ImageSize { width, height } = imagesize::reader_size(BufReader::new(&file)).map_err(|_| damaged(name))?;
     file.rewind().map_err(cannot_read)?;
     if file.metadata().map_err(cannot_read)?.len() <= BYTES_MAX && width.max(height) <= SIDE_PIXELS_MAX {
@@ -49,10 +53,23 @@ pub(crate) fn read(place: &Place<'_>, path: &Path, name: &str) -> Result<ToolRes
     Ok(result)
 }
 
-/// A `data:` URL, if an MCP server's image is one that can be sent.
-pub(crate) fn from_base64(data: &str) -> Option<String> {
-    let bytes = BASE64.decode(data).ok()?;
-    check("It", &bytes).ok()?.image
+/// Does as [`read`] for an image from an MCP server. This blocks.
+pub(crate) fn from_base64(place: &Place<'_>, data: String) -> Result<ToolResult> {
+    const NAME: &str = "The server's image";
+    let bytes = BASE64.decode(&data).map_err(|_| damaged(NAME))?;
+    drop(data);
+    if format_of(&bytes).is_none() {
+        return Err(ToolError::new(format!("{NAME} is left out, since it is no PNG, JPEG, GIF or WebP.")));
+    }
+    if let Ok(result) = check(NAME, &bytes) {
+        return Ok(result);
+    }
+    // The scaler reads a file.
+    let cannot_scale = |error| ToolError::cannot("scale", "the server's image", &error);
+    let mut file = tempfile::tempfile_in(place.home.data()).map_err(cannot_scale)?;
+    file.write_all(&bytes).and_then(|()| file.rewind()).map_err(cannot_scale)?;
+    drop(bytes);
+    read_open(place, file, NAME)
 }
 
 fn format_of(bytes: &[u8]) -> Option<&'static str> {

@@ -2,27 +2,32 @@
 //!
 //! Each function that runs a server returns why it has ended, in words that follow the server's name.
 
+use super::catalog::{Catalog, NotListed};
+use super::connection::{Closer, Connection, DISCOVER_TIME, Handshake};
 use super::http::MeteredClient;
-use super::listing::{NotListed, list_tools};
+use super::inbox::Inbox;
 use super::meter::{MESSAGE_BYTES_MAX, Meter};
 use super::slots::ServerSlots;
 use super::state::{Report, Reporter, State};
 use super::transport::{Metered, MeteredLines};
 use crate::exec::{Enclosure, outgrow, spec_of};
 use crate::network::Pass;
+use credentials::mcp::Login;
 use domain::SessionId;
 use domain::setup::{McpServer, Transport};
 use domain::text::{size, span};
 use host::log::{self, CappedFile};
 use host::{Home, process};
 use proto::Grant;
-use rmcp::service::{RoleClient, ServiceExt};
+use reqwest::header::AUTHORIZATION;
+use rmcp::service::RoleClient;
 use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::transport::streamable_http_client::{StreamableHttpClientTransport, StreamableHttpClientTransportConfig};
 use sandbox::Duty;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use tokio::io::AsyncReadExt;
 use tokio::time::{sleep, timeout};
@@ -45,23 +50,39 @@ pub(super) struct Life {
     pub(super) reporter: Reporter,
 }
 
+/// One try at running a server.
+struct Run {
+    handshake: Handshake,
+    meter: Meter,
+    inbox: Inbox,
+    has_shaken_hands: AtomicBool,
+}
+
+impl Run {
+    fn new(handshake: Handshake) -> Self {
+        Self { handshake, meter: Meter::new(), inbox: Inbox::default(), has_shaken_hands: AtomicBool::new(false) }
+    }
+}
+
 impl Life {
     pub(super) async fn live(self) {
-        let why = loop {
+        let ending = loop {
             let slot = self.slots.take(&self.session, &self.reporter).await;
             self.reporter.send_modify(|report| report.state = State::Starting);
             tokio::select! {
                 biased;
                 () = self.until(|report| matches!(report.state, State::Resting(_))) => {}
                 // This is boxed, so that a server that rests holds none of its memory.
-                why = Box::pin(self.run()) => break why,
+                ending = Box::pin(self.run()) => break ending,
             }
             drop(slot);
             self.until(|report| report.calls > 0).await;
             self.reporter.send_modify(|report| report.state = State::Queued);
         };
+        let needs_login = matches!(ending, Ending::NeedsLogin(_));
+        let (Ending::Failed(why) | Ending::Refused(why) | Ending::NeedsLogin(why)) = ending;
         tracing::warn!("the MCP server {} {why}", self.settings.name);
-        self.reporter.send_replace(Report::ended(why));
+        self.reporter.send_replace(Report { needs_login, ..Report::ended(why) });
     }
 
     async fn until(&self, holds: impl Fn(&Report) -> bool) {
@@ -69,24 +90,37 @@ impl Life {
         let _ = self.reporter.subscribe().wait_for(holds).await;
     }
 
-    async fn run(&self) -> String {
-        let meter = Meter::new();
+    async fn run(&self) -> Ending {
+        let mut run = Run::new(Handshake::Negotiate);
+        loop {
+            let ending = self.try_to_run(&run).await;
+            let may_be_older = run.handshake == Handshake::Negotiate && !run.has_shaken_hands.load(Ordering::Relaxed);
+            if !may_be_older || !matches!(ending, Ending::Failed(_)) {
+                return ending;
+            }
+            run = Run::new(Handshake::Initialize);
+        }
+    }
+
+    async fn try_to_run(&self, run: &Run) -> Ending {
         match &self.settings.transport {
             Transport::Stdio { command, env: own_env } => {
                 let mut enclosed = None;
                 if self.settings.is_sandboxed {
                     match self.enclosure.enclose(&self.home, &self.grant, Duty::Lasting, None).await {
                         Ok(made) => enclosed = Some(made),
-                        Err(why) => return format!("was not started, since it is to be sandboxed and {why}"),
+                        Err(why) => {
+                            return Ending::Refused(format!("was not started, since it is to be sandboxed and {why}"));
+                        }
                     }
                 }
                 let words = command.iter().map(Into::into).collect();
                 let mut spec = spec_of(&self.home, &self.grant, enclosed.as_ref(), words, Streams::Separate);
                 spec.env.extend(own_env.iter().map(|(name, value)| (name.into(), value.into())));
                 let pass = enclosed.as_ref().map(|enclosed| &*enclosed.pass);
-                self.run_process(spec, pass, &meter)
+                self.run_process(spec, pass, run)
                     .await
-                    .unwrap_or_else(|error| format!("could not be started ({error})"))
+                    .unwrap_or_else(|error| Ending::Refused(format!("could not be started ({error})")))
             }
             Transport::Http { url, token, headers } => match http_client(&self.grant, url) {
                 Ok(client) => {
@@ -98,17 +132,24 @@ impl Life {
                         .iter()
                         .filter_map(|(name, value)| Some((name.parse().ok()?, value.0.parse().ok()?)))
                         .collect();
-                    let client = MeteredClient { client, meter: meter.clone() };
-                    let transport = StreamableHttpClientTransport::with_client(client, config);
-                    let (Ending::Failed(why) | Ending::Refused(why)) = self.serve(transport, &meter).await;
-                    why
+                    let has_own_token = token.is_some() || config.custom_headers.contains_key(&AUTHORIZATION);
+                    let route = self.grant.loan.setup.route.clone();
+                    let client = MeteredClient {
+                        client,
+                        meter: run.meter.clone(),
+                        inbox: run.inbox.clone(),
+                        name: self.settings.name.as_str().into(),
+                        login: (!has_own_token).then(|| Arc::new(Login::new(&self.home, url, route))),
+                    };
+                    self.serve(StreamableHttpClientTransport::with_client(client, config), run).await
                 }
-                Err(error) => format!("cannot be reached ({error})"),
+                Err(error) => Ending::Refused(format!("cannot be reached ({error})")),
             },
         }
     }
 
-    async fn run_process(&self, spec: ExecSpec<'_>, pass: Option<&Pass>, meter: &Meter) -> io::Result<String> {
+    async fn run_process(&self, spec: ExecSpec<'_>, pass: Option<&Pass>, run: &Run) -> io::Result<Ending> {
+        let meter = &run.meter;
         let mut watched = watched::spawn(&spec)?;
         // The spec holds a copy of the environment, and the server may run for weeks.
         drop(spec);
@@ -139,22 +180,20 @@ impl Life {
         let transport =
             AsyncRwTransport::new_client(output, watched.take_input()?).with_max_line_length(MESSAGE_BYTES_MAX);
         let talk = async {
-            match self.serve(transport, meter).await {
-                Ending::Refused(why) => why,
-                Ending::Failed(why) => {
-                    sleep(EXIT_TIME).await;
-                    why
-                }
+            let ending = self.serve(transport, run).await;
+            if matches!(ending, Ending::Failed(_)) {
+                sleep(EXIT_TIME).await;
             }
+            ending
         };
-        let why = tokio::select! {
+        let ending = tokio::select! {
             biased;
-            why = outgrow_memory(leader, &self.settings) => why,
-            why = talk => why,
-            status = watched.exit() => match status {
+            why = outgrow_memory(leader, &self.settings) => Ending::Refused(why),
+            ending = talk => ending,
+            status = watched.exit() => Ending::Failed(match status {
                 Some(status) => process::describe_exit(status).replace("killed", "was killed"),
                 None => "was killed".into(),
-            },
+            }),
             never = keep_log => never,
             never = keep_notes(pass, log_path) => never,
         };
@@ -164,30 +203,45 @@ impl Life {
             let _ = log.append(&redactor.pass(&buffer[..bytes]));
         }
         let _ = log.append(&redactor.finish());
-        Ok(why)
+        Ok(ending)
     }
 
     /// Connects, lists the tools, and stays until the connection ends or the server sends too much.
-    async fn serve(&self, transport: impl rmcp::transport::Transport<RoleClient> + 'static, meter: &Meter) -> Ending {
+    async fn serve(&self, transport: impl rmcp::transport::Transport<RoleClient> + 'static, run: &Run) -> Ending {
         let McpServer { name, timeout: time, .. } = &self.settings;
+        let Run { handshake, meter, inbox, has_shaken_hands } = run;
         let start = async {
-            let service = ().serve(Metered { transport, meter: meter.clone() }).await.map_err(NotListed::failed)?;
-            let tools = list_tools(service.peer(), name).await?;
-            Ok((service, tools))
+            let transport = Metered { transport, meter: meter.clone(), inbox: inbox.clone() };
+            let connection =
+                Connection::open(name, &self.grant, *handshake, transport, inbox).await.map_err(NotListed::Failed)?;
+            has_shaken_hands.store(true, Ordering::Relaxed);
+            let catalog = Catalog::ask(&connection).await?;
+            Ok((Closer(connection.into()), catalog))
         };
         let serving = async {
-            let (service, tools) = match timeout(*time, start).await {
+            let (open, catalog) = match timeout(*time, start).await {
                 Ok(Ok(started)) => started,
-                Ok(Err(NotListed::Failed(cause))) => return Ending::Failed(format!("failed to start ({cause})")),
+                Ok(Err(NotListed::Failed(cause))) => {
+                    return match inbox.refusal() {
+                        Some(refusal) => Ending::NeedsLogin(refusal),
+                        None => Ending::Failed(format!("failed to start ({cause})")),
+                    };
+                }
                 Ok(Err(NotListed::TooMuch(what))) => {
                     return Ending::Refused(format!("was ended, since it lists {what}"));
                 }
-                Err(_) => return Ending::Refused(format!("did not start in {} (mcp.{name}.timeout)", span(*time))),
+                Err(_) => {
+                    let why = format!("did not start in {} (mcp.{name}.timeout)", span(*time));
+                    // In so short a time, a server that ignores what it does not know was never sent `initialize`.
+                    return if *time <= DISCOVER_TIME { Ending::Failed(why) } else { Ending::Refused(why) };
+                }
             };
-            let running = State::Running(service.peer().clone(), tools.into());
+            let running = State::Running(open.0.clone(), catalog.into());
             self.reporter.send_modify(|report| report.state = running);
-            let _ = service.waiting().await;
-            Ending::Failed("hung up".into())
+            tokio::select! {
+                () = inbox.hung_up() => Ending::Failed("hung up".into()),
+                never = open.0.listen() => never,
+            }
         };
         tokio::select! {
             biased;
@@ -215,6 +269,7 @@ enum Ending {
     Failed(String),
     /// It is ended for what it did, whatever it does next.
     Refused(String),
+    NeedsLogin(String),
 }
 
 fn http_client(grant: &Grant, url: &str) -> anyhow::Result<reqwest::Client> {

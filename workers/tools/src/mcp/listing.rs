@@ -1,76 +1,89 @@
-//! Asking an MCP server for its tools.
+//! Telling a session what its MCP servers offer.
 
-use super::state::{ServedTool, briefly};
-use domain::text::{head, size};
-use proto::tools::McpTool;
-use rmcp::model::PaginatedRequestParams;
-use rmcp::service::{Peer, RoleClient};
-use serde_json::Value;
-use std::fmt::Display;
+use super::catalog::Catalog;
+use super::server::Server;
+use super::servers::Start;
+use super::state::State;
+use crate::waiting::Waiting;
+use crate::workspace::Workspace;
+use proto::mcp::{McpListing, McpOffer, McpQuery, McpScope, McpTool};
+use proto::{Grant, Loan};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-/// One server's tools are in every request, and this is some 30,000 tokens. The rest are left out.
-const OFFERED_BYTES_MAX: usize = 128 << 10;
+/// A session never offers more than this at once, so it gets only the names of the rest, until it wants them.
+const DEFINITIONS_BYTES_MAX: usize = 64 << 10;
 
-/// A server that lists more than this is broken, and is ended.
-const LISTED_BYTES_MAX: usize = 1 << 20;
-const PAGES_MAX: usize = 20;
+/// A server that is started for a search, or after its login, is waited for this long.
+const START_TIME: Duration = Duration::from_secs(15);
 
-const DESCRIPTION_BYTES_MAX: usize = 2000;
-
-/// OpenAI refuses a longer name.
-const NAME_BYTES_MAX: usize = 64;
-
-pub(super) enum NotListed {
-    Failed(String),
-    /// These words follow "it lists".
-    TooMuch(String),
-}
-
-impl NotListed {
-    pub(super) fn failed(error: impl Display) -> Self {
-        Self::Failed(briefly(error))
-    }
-}
-
-/// Only one page is held at a time.
-pub(super) async fn list_tools(peer: &Peer<RoleClient>, server: &str) -> Result<Vec<ServedTool>, NotListed> {
-    let mut tools = Vec::new();
-    let mut listed_bytes = 0;
-    let mut offered_bytes = 0;
-    let mut cursor = None;
-    for _ in 0..PAGES_MAX {
-        let page = peer
-            .list_tools(Some(PaginatedRequestParams::default().with_cursor(cursor)))
-            .await
-            .map_err(NotListed::failed)?;
-        for tool in page.tools {
-            listed_bytes += tool.name.len() + tool.description.as_deref().map_or(0, str::len);
-            let tool = describe(server, tool);
-            listed_bytes += tool.offered.parameters.len();
-            if listed_bytes > LISTED_BYTES_MAX {
-                return Err(NotListed::TooMuch(format!("over {} of tools", size(LISTED_BYTES_MAX as u64))));
-            }
-            offered_bytes += tool.own_name.len() + tool.offered.description.len() + tool.offered.parameters.len();
-            if offered_bytes <= OFFERED_BYTES_MAX {
-                tools.push(tool);
-            }
-        }
-        cursor = page.next_cursor;
-        if cursor.is_none() {
-            return Ok(tools);
-        }
-    }
-    Err(NotListed::TooMuch(format!("over {PAGES_MAX} pages of tools")))
-}
-
-/// A server's tool as a model is offered it.
-fn describe(server: &str, tool: rmcp::model::Tool) -> ServedTool {
-    let name = format!("{server}_{}", tool.name).replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-    let schema = models::fit_schema(&tool.input_schema);
-    let offered = McpTool {
-        name: head(&name, NAME_BYTES_MAX).into(),
-        description: head(tool.description.as_deref().unwrap_or_default(), DESCRIPTION_BYTES_MAX).into(),
-        parameters: Value::from(schema).to_string(),
+pub(crate) async fn list(workspace: &Workspace, grant: &Arc<Grant>, query: &McpQuery, waiting: &Waiting) -> McpListing {
+    let (start, patience, known) = match &query.scope {
+        McpScope::All { patience } => (Start::IfNeeded, *patience, &[][..]),
+        McpScope::Changed { known } => (Start::Never, Duration::ZERO, &known[..]),
     };
-    ServedTool { own_name: tool.name.into_owned(), offered }
+    let mut servers = Vec::new();
+    for settings in &grant.loan.setup.servers {
+        servers.push(workspace.server(&query.session, grant, settings, start).await);
+    }
+    servers.sort_by(|a, b| a.name.cmp(&b.name));
+    // A wait for room is no fault of the server's, so it does not use up the patience.
+    if !patience.is_zero() {
+        for server in &servers {
+            server.wait_for_slot(|state| matches!(state, State::Queued), waiting).await;
+        }
+    }
+    let began = Instant::now();
+    let mut listing = McpListing::default();
+    let mut definitions_bytes = 0;
+    for server in servers {
+        let patience = if server.has_new_login { START_TIME } else { patience };
+        let name = &server.name;
+        match server.ready(patience.saturating_sub(began.elapsed())).await {
+            State::Running(_, catalog) | State::Resting(catalog) => {
+                let offer = offer(name, &catalog, &grant.loan, &query.wanted, &mut definitions_bytes);
+                if !known.contains(&offer.revision) {
+                    listing.servers.push(offer);
+                }
+                listing.problems.extend(catalog.gaps.iter().map(|gap| format!("The MCP server {name} {gap}.")));
+            }
+            _ if start == Start::Never => {}
+            State::Queued | State::Starting => listing
+                .problems
+                .push(format!("The MCP server {name} is still starting; its tools come with a later prompt.")),
+            State::Ended(why) if server.needs_login() => listing.problems.push(format!("The MCP server {name} {why}.")),
+            State::Ended(why) => listing
+                .problems
+                .push(format!("The MCP server {name} has no tools for now: it {why}. See `skein logs mcp:{name}`.")),
+        }
+    }
+    listing.problems.sort();
+    listing
+}
+
+/// `definitions_bytes` counts those of all the servers so far.
+fn offer(server: &str, catalog: &Catalog, loan: &Loan, wanted: &[String], definitions_bytes: &mut usize) -> McpOffer {
+    let mut offer =
+        McpOffer { server: server.into(), instructions: catalog.instructions.clone(), ..McpOffer::default() };
+    for tool in &catalog.tools {
+        // Tools that the agent may not use must not take the room of those that it may.
+        let is_usable = loan.may_use_served(&tool.name);
+        if is_usable {
+            *definitions_bytes += tool.definition.bytes();
+        }
+        let is_sent = is_usable && (*definitions_bytes <= DEFINITIONS_BYTES_MAX || wanted.contains(&tool.name));
+        offer.tools.push(McpTool { name: tool.name.clone(), definition: is_sent.then(|| tool.definition.clone()) });
+    }
+    offer.prompts = catalog.prompts.iter().map(|prompt| prompt.listed(server)).collect();
+    offer.revision = host::stable_hash(&postcard::to_extend(&offer, Vec::new()).unwrap_or_default());
+    offer
+}
+
+/// What a server offers, unless it has failed or is slow to start.
+pub(crate) async fn catalog_of(server: Server, waiting: &Waiting) -> Option<Arc<Catalog>> {
+    server.wait_for_slot(|state| matches!(state, State::Queued), waiting).await;
+    match server.ready(START_TIME).await {
+        State::Running(_, catalog) | State::Resting(catalog) => Some(catalog),
+        State::Queued | State::Starting | State::Ended(_) => None,
+    }
 }

@@ -6,9 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 use tokio::sync::watch;
 
-/// A screenshot fits in a message, and its result must fit in a frame.
-pub(super) const MESSAGE_BYTES_MAX: usize = 5 << 19;
-const _: () = assert!(MESSAGE_BYTES_MAX < mailbox::FRAME_BYTES_MAX);
+/// A screenshot of a large display fits in a message. It is scaled down before it becomes a result.
+pub(super) const MESSAGE_BYTES_MAX: usize = 8 << 20;
 
 /// Parsed, each value of a message takes up to 600 bytes with its name, where a byte of text takes three.
 const MESSAGE_VALUES_MAX: usize = 100_000;

@@ -1,20 +1,31 @@
-//! Listing and calling the tools of one run of an MCP server.
+//! Using one run of an MCP server.
 
+use super::catalog::{Action, Catalog, NotListed};
+use super::connection::Connection;
+use super::form::Interview;
+use super::inbox::Listener;
 use super::state::{Report, Reporter, State, briefly};
+use super::{content, prompts, resources};
+use crate::builtin::Context;
 use crate::error::{Result, ToolError};
-use crate::exec::{CaptureStore, Output};
-use crate::files::image;
 use crate::waiting::Waiting;
-use domain::ToolFailure;
 use domain::setup::McpServer;
-use domain::text::{one_line, span};
-use proto::tools::{McpListing, ToolResult};
-use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock};
+use domain::text::{one_line, size, span};
+use proto::mcp::PromptCall;
+use proto::tools::ToolResult;
+use rmcp::model::CallToolRequestParams;
 use rmcp::service::ServiceError;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use toolspec::McpCall;
 use tree::watched::GRACE;
+
+/// Progress holds a call's timeout off until the call has taken this many times as long: an hour, by default.
+const TIMEOUTS_MAX: u32 = 30;
+
+/// A step waits this long for the new lists of a server that has changed them.
+const RELISTING_TIME: Duration = Duration::from_secs(10);
 
 /// A server's error is a message, and a longer one is a stack trace.
 const ERROR_BYTES_MAX: usize = 2000;
@@ -22,7 +33,9 @@ const ERROR_BYTES_MAX: usize = 2000;
 const FORGOTTEN: &str = "[The server was restarted to make room for others, and has lost any state that it kept.]";
 
 pub(crate) struct Server {
-    name: String,
+    pub(super) name: String,
+    /// It had ended for want of a login, and has just been started with one.
+    pub(super) has_new_login: bool,
     timeout: Duration,
     report: Reporter,
 }
@@ -50,7 +63,7 @@ impl Drop for InCall<'_> {
 
 impl Server {
     pub(super) fn new(settings: &McpServer, report: Reporter) -> Self {
-        Self { name: settings.name.clone(), timeout: settings.timeout, report }
+        Self { name: settings.name.clone(), has_new_login: false, timeout: settings.timeout, report }
     }
 
     pub(crate) fn not_started(settings: &McpServer, why: String) -> Self {
@@ -63,9 +76,38 @@ impl Server {
     }
 
     /// Its state once it has started or failed to, or else after `patience`.
-    async fn ready(&self, patience: Duration) -> State {
+    pub(super) async fn ready(&self, patience: Duration) -> State {
         let _ = timeout(patience, self.wait_while(|state| matches!(state, State::Starting))).await;
+        let state = self.report.borrow().state.clone();
+        if let State::Running(connection, _) = state
+            && connection.inbox.take_change()
+        {
+            self.list_again(&connection).await;
+        }
         self.report.borrow().state.clone()
+    }
+
+    /// If this fails, the server keeps the lists that it had.
+    async fn list_again(&self, connection: &Arc<Connection>) {
+        let why = match timeout(RELISTING_TIME, Box::pin(Catalog::ask(connection))).await {
+            Ok(Ok(listed)) => {
+                return self.report.send_modify(|report| {
+                    if let State::Running(current, catalog) = &mut report.state
+                        && Arc::ptr_eq(current, connection)
+                    {
+                        *catalog = listed.into();
+                    }
+                });
+            }
+            Ok(Err(NotListed::Failed(cause))) => cause,
+            Ok(Err(NotListed::TooMuch(what))) => format!("it lists {what}"),
+            Err(_) => format!("there was no answer in {}", span(RELISTING_TIME)),
+        };
+        tracing::warn!("the MCP server {} has changed its lists, which could not be read: {why}", self.name);
+    }
+
+    pub(super) fn needs_login(&self) -> bool {
+        self.report.borrow().needs_login
     }
 
     /// Why it has ended, if it has or is just doing so.
@@ -74,42 +116,115 @@ impl Server {
         self.report.borrow().why_ended()
     }
 
-    async fn wait_for_slot(&self, lacks_slot: impl Fn(&State) -> bool, waiting: &Waiting) {
+    pub(super) async fn wait_for_slot(&self, lacks_slot: impl Fn(&State) -> bool, waiting: &Waiting) {
         waiting.during(&format!("room to start the MCP server {}", self.name), self.wait_while(lacks_slot)).await;
     }
 
-    pub(crate) async fn call(self, call: &McpCall, captures: CaptureStore, waiting: &Waiting) -> Result<ToolResult> {
+    /// The caller must be [`InCall`].
+    async fn running(&self, waiting: &Waiting) -> Result<(Arc<Connection>, Arc<Catalog>)> {
         let name = &self.name;
-        let _in_call = InCall::begin(&self.report);
         self.wait_for_slot(|state| matches!(state, State::Queued | State::Resting(_)), waiting).await;
-        let (peer, tools) = match self.ready(self.timeout).await {
-            State::Running(peer, tools) => (peer, tools),
-            State::Ended(why) => return Err(ToolError::not_run(format!("the server {name} {why}"))),
+        match self.ready(self.timeout).await {
+            State::Running(connection, catalog) => Ok((connection, catalog)),
+            State::Ended(why) => Err(ToolError::not_run(format!("the server {name} {why}"))),
             State::Queued | State::Starting | State::Resting(_) => {
-                return Err(ToolError::not_run(format!("the server {name} is still starting")));
+                Err(ToolError::not_run(format!("the server {name} is still starting")))
             }
-        };
-        let Some(tool) = tools.iter().find(|tool| tool.offered.name == call.name) else {
+        }
+    }
+
+    pub(crate) async fn call(self, call: &McpCall, context: &Arc<Context>) -> Result<ToolResult> {
+        let _in_call = InCall::begin(&self.report);
+        let (connection, catalog) = self.running(&context.requester.waiting).await?;
+        let Some(tool) = catalog.tools.iter().find(|tool| tool.name == call.name) else {
             return Err(ToolError::new(format!("There is no tool named `{}`.", call.name)));
         };
-        let mut request = CallToolRequestParams::new(tool.own_name.clone());
-        request.arguments = serde_json::from_str(&call.arguments).ok();
-        let why_unknown = match timeout(self.timeout, peer.call_tool(request)).await {
-            Ok(Ok(answer)) => return Ok(self.with_warning(into_result(captures, answer))),
-            Ok(Err(ServiceError::McpError(error))) => {
-                return Err(ToolError::new(one_line(&error.message, ERROR_BYTES_MAX)));
-            }
-            Ok(Err(error)) => match self.why_ended().await {
-                Some(why) => format!("the server {why}"),
-                // rmcp's own words are advice to a programmer.
-                None if error.to_string().contains("max_line_length") => {
-                    format!("its result was over {}", domain::text::size(super::meter::MESSAGE_BYTES_MAX as u64))
+        let own_name = if let Action::Call(own_name) = &tool.action { own_name.as_str() } else { "" };
+        let mut interview = Interview::new(&self.name, context);
+        let listener = connection.inbox.listen(own_name, interview.has_user());
+        let asking = async {
+            match &tool.action {
+                Action::Call(own_name) => {
+                    let mut request = CallToolRequestParams::new(own_name.clone());
+                    request.arguments = serde_json::from_str(&call.arguments).ok();
+                    connection.service.call_tool(request).await
                 }
-                None => format!("the server failed ({})", briefly(error)),
-            },
-            Err(_) => format!("there was no answer in {} (mcp.{name}.timeout)", span(self.timeout)),
+                Action::ListResources => resources::list(&connection, &call.arguments).await,
+                Action::ReadResource => resources::read(&connection, &call.arguments).await,
+            }
         };
-        Err(ToolError::OutcomeUnknown(why_unknown))
+        let answer = tokio::select! {
+            biased;
+            answer = Box::pin(asking) => answer,
+            () = self.attend(listener, &mut interview, context) => return Err(self.timed_out()),
+        };
+        let answer = match answer {
+            Ok(answer) => answer,
+            Err(error) => return Err(self.explain(error, &connection).await),
+        };
+        let mut result = content::into_result(answer, context).await;
+        result.output += &interview.remarks();
+        Ok(self.with_warning(result))
+    }
+
+    /// Shows a call's progress, and puts the server's questions to the user. Returns once the call's time is up.
+    async fn attend(&self, mut listener: Listener, interview: &mut Interview<'_>, context: &Context) {
+        let mut began = Instant::now();
+        loop {
+            let is_held_off = began.elapsed() < self.timeout.saturating_mul(TIMEOUTS_MAX);
+            tokio::select! {
+                Ok(()) = listener.progress.changed(), if is_held_off => {
+                    let line = listener.progress.borrow_and_update().clone();
+                    let bytes = line.len() as u64;
+                    context.progress.show(line, bytes);
+                }
+                Some((request, reply)) = listener.elicitations.recv(), if is_held_off => {
+                    let asked = Instant::now();
+                    let _ = reply.send(interview.answer(request).await);
+                    // The time that the user takes is not the server's.
+                    began += asked.elapsed();
+                }
+                () = sleep(self.timeout) => return,
+            }
+        }
+    }
+
+    /// The text of one of the server's prompts.
+    pub(crate) async fn prompt(self, call: &PromptCall, waiting: &Waiting) -> Result<String> {
+        let _in_call = InCall::begin(&self.report);
+        let fetching = async {
+            let (connection, catalog) = self.running(waiting).await?;
+            let request = prompts::request(&catalog.prompts, call)?;
+            let why = match timeout(self.timeout, Box::pin(connection.service.get_prompt(request))).await {
+                Ok(Ok(answer)) => return prompts::text_of(answer),
+                Ok(Err(error)) => self.explain(error, &connection).await,
+                Err(_) => self.timed_out(),
+            };
+            Err(ToolError::new(format!("The MCP server {} did not give that prompt: {why}", self.name)))
+        };
+        waiting.during(&format!("a prompt from the MCP server {}", self.name), fetching).await
+    }
+
+    fn timed_out(&self) -> ToolError {
+        ToolError::OutcomeUnknown(format!("there was no answer in {} (mcp.{}.timeout)", span(self.timeout), self.name))
+    }
+
+    async fn explain(&self, error: ServiceError, connection: &Connection) -> ToolError {
+        match (&error, connection.inbox.refusal()) {
+            (ServiceError::McpError(error), _) => return ToolError::new(one_line(&error.message, ERROR_BYTES_MAX)),
+            (ServiceError::TransportSend(_), Some(refusal)) => {
+                return ToolError::not_run(format!("the server {} {refusal}", self.name));
+            }
+            _ => {}
+        }
+        ToolError::OutcomeUnknown(match self.why_ended().await {
+            Some(why) => format!("the server {why}"),
+            // rmcp's own words are advice to a programmer.
+            None if error.to_string().contains("max_line_length") => {
+                format!("its result was over {}", size(super::meter::MESSAGE_BYTES_MAX as u64))
+            }
+            None => format!("the server failed ({})", briefly(error)),
+        })
     }
 
     fn with_warning(&self, mut result: ToolResult) -> ToolResult {
@@ -120,60 +235,4 @@ impl Server {
         });
         result
     }
-}
-
-/// The tools of those servers that are ready within `patience`. They are in order of name, so that a request's prefix
-/// does not depend on which server was quickest.
-pub(crate) async fn list(servers: Vec<Server>, patience: Duration, waiting: &Waiting) -> McpListing {
-    // A wait for room is no fault of the server's, so it does not use up the patience.
-    if !patience.is_zero() {
-        for server in &servers {
-            server.wait_for_slot(|state| matches!(state, State::Queued), waiting).await;
-        }
-    }
-    let began = Instant::now();
-    let mut listing = McpListing::default();
-    for server in servers {
-        let state = server.ready(patience.saturating_sub(began.elapsed())).await;
-        let name = server.name;
-        match state {
-            State::Running(_, tools) | State::Resting(tools) => {
-                listing.tools.extend(tools.iter().map(|tool| tool.offered.clone()))
-            }
-            State::Queued | State::Starting => listing
-                .problems
-                .push(format!("The MCP server {name} is still starting; its tools come with a later prompt.")),
-            State::Ended(why) => listing
-                .problems
-                .push(format!("The MCP server {name} has no tools for now: it {why}. See `skein logs mcp:{name}`.")),
-        }
-    }
-    listing.tools.sort_by(|a, b| a.name.cmp(&b.name));
-    listing.tools.dedup_by(|a, b| a.name == b.name);
-    listing.problems.sort();
-    listing
-}
-
-fn into_result(captures: CaptureStore, answer: CallToolResult) -> ToolResult {
-    let mut output = Output::new(captures);
-    let mut image = None;
-    for block in &answer.content {
-        let text = match block {
-            ContentBlock::Text(text) => text.text.clone(),
-            ContentBlock::Image(found) if image.is_none() => {
-                image = image::from_base64(&found.data);
-                String::from(if image.is_some() { "[An image.]" } else { "[An image that cannot be shown.]" })
-            }
-            ContentBlock::Image(_) | ContentBlock::Audio(_) => "[Media that cannot be shown.]".into(),
-            other => serde_json::to_string(other).unwrap_or_default(),
-        };
-        output.push(format!("{text}\n").as_bytes());
-    }
-    if let Some(json) = &answer.structured_content
-        && answer.content.is_empty()
-    {
-        output.push(json.to_string().as_bytes());
-    }
-    let failure = (answer.is_error == Some(true)).then_some(ToolFailure::Error);
-    ToolResult { failure, image, ..ToolResult::success(output.finish()) }
 }

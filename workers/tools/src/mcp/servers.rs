@@ -6,13 +6,13 @@ use super::slots::ServerSlots;
 use super::state::{Report, Reporter, State};
 use crate::exec::Enclosure;
 use domain::SessionId;
-use domain::setup::McpServer;
+use domain::setup::{McpServer, Transport};
 use host::heap::Owner;
 use host::{Home, process};
 use proto::Grant;
 use proto::status::WorkerStatus;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 use tokio::task::JoinSet;
 use tree::watched;
 
@@ -23,6 +23,14 @@ pub(crate) struct ServerRequest {
     pub(crate) session: SessionId,
     pub(crate) grant: Arc<Grant>,
     pub(crate) settings: McpServer,
+    pub(crate) start: Start,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Start {
+    /// The server is started if it has not been, if it has ended, or if its settings have changed.
+    IfNeeded,
+    Never,
 }
 
 struct Entry {
@@ -31,6 +39,8 @@ struct Entry {
     report: Reporter,
     started: Instant,
     history: History,
+    /// When its login had last changed as it was started.
+    login_changed: Option<SystemTime>,
     /// Dropping this ends the server.
     _task: JoinSet<()>,
 }
@@ -76,16 +86,23 @@ impl Servers {
         self.entries.retain(|entry| entry.session != *session);
     }
 
-    /// The session's server of that name. It is started if it has ended, or if its settings have changed.
+    /// The session's server of that name.
     pub(crate) fn ensure(&mut self, request: ServerRequest) -> Server {
         let is_wanted =
             |entry: &Entry| entry.session == request.session && entry.settings.name == request.settings.name;
         let Some(index) = self.entries.iter().position(is_wanted) else {
-            return self.start(request, History::default());
+            return match request.start {
+                Start::IfNeeded => self.start(request, History::default()),
+                Start::Never => Server::not_started(&request.settings, "has not been started".into()),
+            };
         };
         let old = &self.entries[index];
+        let needs_login = old.report.borrow().needs_login && old.settings == request.settings;
+        if request.start == Start::Never || (needs_login && old.login_changed == self.login_changed(&old.settings)) {
+            return Server::new(&old.settings, old.report.clone());
+        }
         let last_exit = old.report.borrow().why_ended();
-        let restarts = if old.settings != request.settings {
+        let restarts = if old.settings != request.settings || needs_login {
             0
         } else if last_exit.is_some() && old.history.restarts < RESTARTS_MAX {
             old.history.restarts + 1
@@ -93,11 +110,21 @@ impl Servers {
             return Server::new(&old.settings, old.report.clone());
         };
         self.entries.remove(index);
-        self.start(request, History { restarts, last_exit })
+        let mut server = self.start(request, History { restarts, last_exit });
+        server.has_new_login = needs_login;
+        server
+    }
+
+    fn login_changed(&self, settings: &McpServer) -> Option<SystemTime> {
+        match &settings.transport {
+            Transport::Http { url, .. } => credentials::mcp::changed_at(&self.home, url),
+            Transport::Stdio { .. } => None,
+        }
     }
 
     fn start(&mut self, request: ServerRequest, history: History) -> Server {
-        let ServerRequest { session, grant, settings } = request;
+        let ServerRequest { session, grant, settings, .. } = request;
+        let login_changed = self.login_changed(&settings);
         let report = Reporter::default();
         let life = Life {
             home: self.home.clone(),
@@ -111,7 +138,15 @@ impl Servers {
         let mut task = JoinSet::new();
         task.spawn(Owner::new("MCP", Some(session.clone())).drive(life.live()));
         let server = Server::new(&settings, report.clone());
-        self.entries.push(Entry { session, settings, report, started: Instant::now(), history, _task: task });
+        self.entries.push(Entry {
+            session,
+            settings,
+            report,
+            started: Instant::now(),
+            history,
+            login_changed,
+            _task: task,
+        });
         server
     }
 

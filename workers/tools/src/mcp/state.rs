@@ -1,8 +1,8 @@
 //! What the task of an MCP server and those who use it tell each other.
 
+use super::catalog::Catalog;
+use super::connection::Connection;
 use domain::text::one_line;
-use proto::tools::McpTool;
-use rmcp::service::{Peer, RoleClient};
 use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Instant;
@@ -20,6 +20,8 @@ pub(super) struct Report {
     pub(super) last_called: Option<Instant>,
     /// It was put to rest after it had been called, and the model has not been told yet.
     pub(super) has_forgotten: bool,
+    /// It has ended for want of a login, so there is no use in starting it before there is one.
+    pub(super) needs_login: bool,
     /// The pid of its watcher, while it has a process.
     pub(super) leader: Option<u32>,
     pub(super) program_pid: ProgramPid,
@@ -31,17 +33,11 @@ pub(super) enum State {
     #[default]
     Queued,
     Starting,
-    Running(Peer<RoleClient>, Arc<[ServedTool]>),
+    Running(Arc<Connection>, Arc<Catalog>),
     /// It has made room for another, and is started again when it is called.
-    Resting(Arc<[ServedTool]>),
+    Resting(Arc<Catalog>),
     /// The text says why, and follows the server's name in a sentence.
     Ended(String),
-}
-
-pub(super) struct ServedTool {
-    /// The name by which its server knows it.
-    pub(super) own_name: String,
-    pub(super) offered: McpTool,
 }
 
 impl Report {
@@ -50,9 +46,9 @@ impl Report {
     }
 
     pub(super) fn rest(&mut self) {
-        if let State::Running(_, tools) = &self.state {
+        if let State::Running(_, catalog) = &self.state {
             let has_forgotten = self.has_forgotten || self.last_called.is_some();
-            *self = Self { state: State::Resting(tools.clone()), has_forgotten, ..Self::default() };
+            *self = Self { state: State::Resting(catalog.clone()), has_forgotten, ..Self::default() };
         }
     }
 

@@ -1,7 +1,10 @@
 //! The library's transports, with a [`Meter`] on what comes through them.
 
+use super::inbox::Inbox;
 use super::meter::{Framing, Meter, Scanner};
-use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, ServerJsonRpcMessage};
+use rmcp::model::{
+    ClientJsonRpcMessage, ClientRequest, GetMeta, JsonRpcMessage, ServerJsonRpcMessage, ServerNotification,
+};
 use rmcp::service::RoleClient;
 use rmcp::transport::Transport;
 use std::io;
@@ -9,10 +12,18 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use tokio::io::{AsyncRead, ReadBuf};
 
-/// The library starts a task for every message, and has no limit on those.
+/// The library starts a task for every message, and has no limit on those. So notifications are dealt with here.
 pub(super) struct Metered<T> {
     pub(super) transport: T,
     pub(super) meter: Meter,
+    pub(super) inbox: Inbox,
+}
+
+/// The library drops its transport when the connection ends, whatever the cause.
+impl<T> Drop for Metered<T> {
+    fn drop(&mut self) {
+        self.inbox.note_hang_up();
+    }
 }
 
 impl<T: Transport<RoleClient>> Transport<RoleClient> for Metered<T> {
@@ -21,8 +32,13 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Metered<T> {
     fn send(&mut self, message: ClientJsonRpcMessage) -> impl Future<Output = Result<(), T::Error>> + Send + 'static {
         let meter = self.meter.clone();
         let is_answer = matches!(message, JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_));
-        if matches!(message, JsonRpcMessage::Request(_)) {
+        if let JsonRpcMessage::Request(ours) = &message {
             meter.count_our_request();
+            if let ClientRequest::CallToolRequest(call) = &ours.request
+                && let Some(token) = ours.request.get_meta().get_progress_token()
+            {
+                self.inbox.note_token(&call.params.name, token);
+            }
         }
         let sending = self.transport.send(message);
         async move {
@@ -39,9 +55,17 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Metered<T> {
             // One read may bring hundreds of messages, and every session's calls run on this thread.
             tokio::task::yield_now().await;
             let message = self.transport.receive().await?;
-            match message {
-                // Nothing here acts on one.
-                JsonRpcMessage::Notification(_) => {}
+            match &message {
+                JsonRpcMessage::Notification(news) => match &news.notification {
+                    ServerNotification::ProgressNotification(progress) => self.inbox.take_progress(&progress.params),
+                    ServerNotification::ToolListChangedNotification(_)
+                    | ServerNotification::PromptListChangedNotification(_) => self.inbox.note_change(),
+                    // The library waits for one of these. It gets no answer, so a flood of them ends the server.
+                    ServerNotification::SubscriptionsAcknowledgedNotification(_) => {
+                        return self.meter.count_its_request().ok().map(|()| message);
+                    }
+                    _ => {}
+                },
                 JsonRpcMessage::Request(_) => return self.meter.count_its_request().ok().map(|()| message),
                 _ => return Some(message),
             }

@@ -1,4 +1,4 @@
-//! The questions that one call's command has for the user, and the answers that it has had.
+//! The questions that one call's command or MCP server has for the user, and the answers that it has had.
 //!
 //! Invariant: the user is asked about a host once, and about one host at a time.
 
@@ -34,6 +34,8 @@ struct State {
     command: String,
     /// The oldest is first.
     entries: Vec<Entry>,
+    /// The newest question of the call's MCP server, and its answer.
+    of_server: Option<(HostQuestion, Option<HostAnswer>)>,
     /// The call is over. Its answers still hold for what it has left running.
     is_closed: bool,
 }
@@ -41,6 +43,13 @@ struct State {
 impl State {
     fn open(&self) -> impl Iterator<Item = &Entry> {
         self.entries.iter().filter(|entry| entry.answer.is_none() && !self.is_closed)
+    }
+
+    fn first_waiting(&self) -> Option<&HostQuestion> {
+        match &self.of_server {
+            Some((question, None)) => Some(question),
+            _ => self.open().next().map(|entry| &entry.question),
+        }
     }
 
     fn find(&self, pattern: &HostPattern) -> Option<&Entry> {
@@ -81,7 +90,7 @@ impl Questions {
     pub(crate) async fn next(&self, shown: Option<&HostQuestion>) -> HostQuestion {
         let mut changes = self.0.subscribe();
         loop {
-            let first = changes.borrow_and_update().open().next().map(|entry| entry.question.clone());
+            let first = changes.borrow_and_update().first_waiting().cloned();
             if let Some(question) = first.filter(|question| Some(question) != shown) {
                 return question;
             }
@@ -90,15 +99,25 @@ impl Questions {
         }
     }
 
-    pub(crate) fn answer(&self, detail: &str, mut answer: HostAnswer) {
-        if let HostAnswer::Denied(Some(reason)) = &mut answer {
-            *reason = one_line(reason, REASON_BYTES_MAX);
-        }
+    pub(crate) fn answer(&self, detail: &str, answer: HostAnswer) {
         self.0.send_modify(|state| {
-            if let Some(entry) = state.entries.iter_mut().find(|entry| entry.question.detail == detail) {
+            if let Some((_, given)) = state.of_server.as_mut().filter(|(question, _)| question.detail == detail) {
+                given.get_or_insert(answer);
+            } else if let Some(entry) = state.entries.iter_mut().find(|entry| entry.question.detail == detail) {
+                let answer = match answer {
+                    HostAnswer::Words(reason) => HostAnswer::Words(one_line(&reason, REASON_BYTES_MAX)),
+                    other => other,
+                };
                 entry.answer.get_or_insert(answer);
             }
         });
+    }
+
+    /// Waits for the user's answer to a question of an MCP server, which must not read as the one before it did.
+    pub(crate) async fn ask_for_server(&self, detail: String) -> HostAnswer {
+        self.0.send_modify(|state| state.of_server = Some((HostQuestion { detail, always: Vec::new() }, None)));
+        let _ = self.0.subscribe().wait_for(|state| matches!(state.of_server, Some((_, Some(_))))).await;
+        self.0.borrow().of_server.clone().and_then(|(_, answer)| answer).unwrap_or(HostAnswer::Unanswered)
     }
 
     /// Sleeps for `time`, not counting any during which a question waits.
@@ -125,7 +144,8 @@ impl Questions {
         };
         match entry.answer.clone() {
             Some(HostAnswer::Allowed) => Ok(()),
-            Some(HostAnswer::Denied(reason)) => Err(Refusal::Denied(reason)),
+            Some(HostAnswer::Denied) => Err(Refusal::Denied(None)),
+            Some(HostAnswer::Words(reason)) => Err(Refusal::Denied(Some(reason))),
             Some(HostAnswer::Unanswered) => Err(Refusal::Unanswered),
             Some(HostAnswer::NobodyToAsk) => Err(Refusal::NobodyToAsk),
             None => Err(Refusal::EndedFirst),

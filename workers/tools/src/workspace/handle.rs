@@ -4,7 +4,7 @@ use super::actor::{self, InUse, Input, WorkspaceActor};
 use super::locks::{LockedFiles, Locks, Scope};
 use crate::exec::{BackgroundJob, Enclosure};
 use crate::lsp::LanguageServers;
-use crate::mcp::{Server, ServerRequest, ServerSlots, Servers};
+use crate::mcp::{Server, ServerRequest, ServerSlots, Servers, Start};
 use crate::queues::Requester;
 use domain::setup::McpServer;
 use domain::{SessionId, Weigh};
@@ -93,9 +93,16 @@ impl Workspace {
         let _ = self.actor.send(Input::Adopt(Box::new(job), self.in_use.clone())).await;
     }
 
-    /// A session's own MCP server, which is started if need be.
-    pub(crate) async fn server(&self, session: &SessionId, grant: &Arc<Grant>, settings: &McpServer) -> Server {
-        let request = ServerRequest { session: session.clone(), grant: grant.clone(), settings: settings.clone() };
+    /// A session's own MCP server.
+    pub(crate) async fn server(
+        &self,
+        session: &SessionId,
+        grant: &Arc<Grant>,
+        settings: &McpServer,
+        start: Start,
+    ) -> Server {
+        let request =
+            ServerRequest { session: session.clone(), grant: grant.clone(), settings: settings.clone(), start };
         let server = self.actor.ask(|reply| Input::Server(Box::new(request), self.in_use.clone(), reply)).await;
         server.unwrap_or_else(|_| Server::not_started(settings, "could not be started (tools is exiting)".into()))
     }

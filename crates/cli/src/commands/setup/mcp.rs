@@ -25,6 +25,8 @@ pub(crate) async fn run(home: &Home, action: Option<McpAction>) -> Result<()> {
         Some(McpAction::Remove { name, scope }) => {
             Ok(config::remove_server(&config_file(home, scope.unwrap_or_default())?, &name)?)
         }
+        Some(McpAction::Login(args)) => super::mcp_login::log_in(home, args).await,
+        Some(McpAction::Logout { name }) => super::mcp_login::log_out(home, &name).await,
         Some(McpAction::List) | None => list(home).await,
     }
 }
@@ -65,12 +67,16 @@ async fn list(home: &Home) -> Result<()> {
         note("there are no MCP servers; `skein mcp add NAME COMMAND...` or `skein mcp add NAME URL` adds one");
         return Ok(());
     }
-    let listing = launch::ask(home, grant, ListTools {}).await?;
+    let listing = launch::ask(home, grant, ListTools { session: None }).await?;
     let mut out = Out::new();
     for server in &grant.loan.setup.servers {
         out.line(format_args!("{}: {}", server.name, origin(server, &settings)))?;
-        for tool in listing.tools.iter().filter(|tool| grant.server_of(&tool.name) == Some(server)) {
+        let Some(offer) = listing.servers.iter().find(|offer| offer.server == server.name) else { continue };
+        for tool in &offer.tools {
             out.line(format_args!("    {}", tool.name))?;
+        }
+        for prompt in &offer.prompts {
+            out.line(format_args!("    /{}  {}", prompt.command, prompt.description))?;
         }
     }
     out.flush()?;

@@ -31,6 +31,8 @@ pub(crate) enum Reason {
     Revert(Revert),
     ListPrompts,
     Diff,
+    /// To complete the command of an MCP server's prompt.
+    ServedPrompts,
 }
 
 /// What is wanted of a text that has been asked for.

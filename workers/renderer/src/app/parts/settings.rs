@@ -13,6 +13,8 @@ pub(crate) struct Settings {
     keymap: Keymap,
     /// Whether the background is light, as the terminal said or the user chose.
     light: Option<bool>,
+    /// The prompts of the MCP servers, as they were last listed.
+    pub(crate) served_prompts: Vec<proto::mcp::McpPrompt>,
 }
 
 /// The foreground process has read these with the same code, and refuses to start if one is wrong.
@@ -26,7 +28,7 @@ fn keymap(rebindings: &[Rebinding]) -> Keymap {
 
 impl Settings {
     pub(crate) fn new(attachment: Attachment, light: Option<bool>) -> Self {
-        Self { keymap: keymap(&attachment.interface.keys), attachment, light }
+        Self { keymap: keymap(&attachment.interface.keys), attachment, light, served_prompts: Vec::new() }
     }
 
     pub(crate) fn session(&self) -> &SessionId {

@@ -28,6 +28,7 @@ impl App {
                 self.tell("There is no prompt to go back to.")
             }
             (Reason::ListPrompts, AnyAnswer::ListPrompts(list)) => self.open(menus::prompts(&list, self.now_ms)),
+            (Reason::ServedPrompts, AnyAnswer::ListTools(listing)) => self.take_served_prompts(listing),
             (Reason::Diff, AnyAnswer::Diff(report)) => self.show_diff(*report),
             (Reason::ListSessions, AnyAnswer::ListSessions(sessions)) => self.list_sessions(&sessions),
             (Reason::OpenFirstSession, AnyAnswer::ListSessions(sessions)) => {

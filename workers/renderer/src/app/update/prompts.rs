@@ -21,6 +21,7 @@ impl App {
         let name = draft::slash_command(self.composer.text());
         let commands = name.map(|name| Menu::filtered(&menus::commands(&self.settings), name));
         self.composer.set_completion(commands);
+        self.complete_served_prompt();
         if was_mentioning {
             self.effects.push(Effect::EndCompletion);
         }
@@ -96,7 +97,15 @@ impl App {
         {
             return self.submit_answer(question, verdict);
         }
-        match draft::meaning(self.composer.text(), self.settings.templates(), manner) {
+        let typed = self.composer.text();
+        let meaning = match draft::meaning(typed, self.settings.templates(), manner) {
+            // Only the server knows which prompts it has.
+            Meaning::UnknownCommand(_) if self.settings.grant().prompt_call(typed).is_some() => {
+                Meaning::Prompt(manner, typed.into())
+            }
+            meaning => meaning,
+        };
+        match meaning {
             Meaning::Nothing => {}
             Meaning::Prompt(kind, text) => {
                 if self.send_prompt(kind, Expanded::plain(text)) {

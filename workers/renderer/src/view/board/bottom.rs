@@ -66,7 +66,7 @@ pub(super) fn caption(board: &Board, pane: &Pane, drawn: &BoardDrawn) -> (Row, I
     match (board.focus(), asking) {
         (Focus::Typing(Typing::Spawn, _), _) => title("New task".into()),
         (Focus::Typing(Typing::Steer(session), _), _) => title(format!("Say to {}", name(session))),
-        (Focus::Typing(Typing::Answer(session, _), _), Some((_, tool))) if tool.name != "question" => {
+        (Focus::Typing(Typing::Answer(session, _), _), Some((_, tool))) if !tool.wants_words() => {
             title(format!("Deny {}, and say why if you like", name(session)))
         }
         (Focus::Typing(Typing::Answer(session, _), _), _) => title(format!("Answer {}", name(session))),
@@ -81,7 +81,7 @@ pub(super) fn caption(board: &Board, pane: &Pane, drawn: &BoardDrawn) -> (Row, I
             (Row::of(&question, ink.bold()), ink)
         }
         (Focus::List, Some((question, tool))) if drawn.question_offered == Some(question) => {
-            let offer = if tool.name == "question" {
+            let offer = if tool.wants_words() {
                 Row::of("It asks you this", Ink::Warning.bold()).and("  s to answer", Ink::Plain)
             } else {
                 Row::of(approval_question(tool), Ink::Warning.bold()).and("  y or n", Ink::Plain)

@@ -152,7 +152,7 @@ impl App {
         };
         let can_save = matches!(&tool.state, ToolState::Asking { always, .. } if !always.is_empty());
         let verdict = match letter {
-            'y' if tool.name != "question" => Verdict::Allow,
+            'y' if !tool.wants_words() => Verdict::Allow,
             'a' if can_save => Verdict::Always,
             'a' => return self.tell("No rule can be saved for this."),
             _ => return self.focus_on(Focus::Typing(Typing::Answer(session, question), Editor::default())),

@@ -3,6 +3,7 @@
 use reqwest::Url;
 use std::collections::BTreeMap;
 use std::io;
+use std::net::Ipv4Addr;
 use std::time::Duration;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
@@ -17,36 +18,45 @@ const CONNECTION_TIME: Duration = Duration::from_secs(10);
 /// A browser also sends the cookies of every other server that has been on loopback.
 const HEAD_BYTES_MAX: u64 = 64 << 10;
 
-/// The query that OpenAI has sent the browser back with.
-pub struct Callback(pub(super) BTreeMap<String, String>);
+/// The query that an issuer has sent the browser back with.
+pub struct Callback(pub(crate) BTreeMap<String, String>);
 
 impl Callback {
     /// `None` unless `address` answers the attempt that has this `state`.
-    pub(super) fn parse(address: &str, state: &str) -> Option<Self> {
+    fn parse(address: &str, state: &str) -> Option<Self> {
         let url = Url::parse(address).ok().filter(|url| url.path() == PATH)?;
         let query: BTreeMap<_, _> = url.query_pairs().into_owned().collect();
         (query.get("state")? == state).then_some(Self(query))
     }
 }
 
-pub(super) struct Listener {
+/// Where the browser of one attempt to sign in comes back to.
+pub struct Redirect {
     socket: TcpListener,
-    pub(super) address: String,
+    pub(crate) address: String,
+    /// An answer to this attempt repeats this secret.
+    pub(crate) state: String,
 }
 
-impl Listener {
-    pub(super) async fn bind() -> io::Result<Self> {
-        let socket = TcpListener::bind("127.0.0.1:0").await?;
-        Ok(Self { address: format!("http://{}{PATH}", socket.local_addr()?), socket })
+impl Redirect {
+    /// With a `port` of 0, any that is free is taken.
+    pub(crate) async fn bind(port: u16) -> io::Result<Self> {
+        let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
+        Ok(Self { address: format!("http://{}{PATH}", socket.local_addr()?), state: host::new_secret()?, socket })
     }
 
-    /// Any other request is turned away, and does not end the wait.
-    pub(super) async fn wait(&self, state: &str) -> io::Result<Callback> {
+    /// Takes the address that a browser on another machine was sent to. `None` if it is not this attempt's.
+    pub fn pasted(&self, address: &str) -> Option<Callback> {
+        Callback::parse(address.trim(), &self.state)
+    }
+
+    /// Waits for a browser on this machine. Any other request is turned away, and does not end the wait.
+    pub async fn browser_returns(&self) -> io::Result<Callback> {
         let mut connections = JoinSet::new();
         loop {
             tokio::select! {
                 accepted = self.socket.accept(), if connections.len() < CONNECTIONS_MAX => {
-                    connections.spawn(tokio::time::timeout(CONNECTION_TIME, answer(accepted?.0, state.to_owned())));
+                    connections.spawn(tokio::time::timeout(CONNECTION_TIME, answer(accepted?.0, self.state.clone())));
                 }
                 Some(answered) = connections.join_next() => {
                     if let Ok(Ok(Some(callback))) = answered {

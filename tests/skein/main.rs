@@ -4,6 +4,7 @@ mod agent;
 mod command_line;
 mod helpers;
 mod history;
+mod hooks;
 mod interface;
 mod isolation;
 mod mcp;

@@ -1,6 +1,6 @@
 //! Hooks: the user's commands that run at events of a session, and what a session remembers of their runs.
 
-use crate::{Event, Incarnation, Record};
+use crate::{Event, Incarnation, PromptKind, Record};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::time::Duration;
@@ -190,6 +190,10 @@ impl HookRuns {
                 self.owns_message = self.is_any_running();
                 self.runs.clear();
             }
+            // A `/compact` that a hook has stopped leaves no message, and the next must be put to the hook again.
+            Event::PromptAdmitted { kind: PromptKind::Compact, .. } => self.runs.retain(|(key, progress)| {
+                key.event != HookEvent::PreCompact || *progress != HookProgress::Ended(HookEffect::Stopped)
+            }),
             Event::Prompted { .. } | Event::ShellStarted { .. } | Event::TurnEnded { .. } => *self = Self::default(),
             _ => {}
         }

@@ -7,6 +7,8 @@ mod fences;
 #[cfg(target_os = "linux")]
 mod file_tools;
 #[cfg(target_os = "linux")]
+mod hooks;
+#[cfg(target_os = "linux")]
 mod modes;
 #[cfg(target_os = "linux")]
 pub(crate) mod network;

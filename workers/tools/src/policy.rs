@@ -67,12 +67,16 @@ pub(crate) struct Question {
     /// How the user could have the call run unasked.
     cure: String,
     is_about_leaving: bool,
+    is_asked_by_hook: bool,
     answerer: Answerer,
 }
 
 impl Question {
     /// What is said in its place where there is nobody to ask.
     pub(crate) fn as_denial(&self) -> String {
+        if self.is_asked_by_hook {
+            return advice::nobody_to_answer_hook();
+        }
         if self.is_about_leaving {
             return advice::nobody_to_let_out(&self.cure);
         }
@@ -206,7 +210,7 @@ impl<'a> Policy<'a> {
         } else {
             Answerer::AnyHook
         };
-        Ruling::Ask(Question { remarks, always, cure, is_about_leaving, answerer })
+        Ruling::Ask(Question { remarks, always, cure, is_about_leaving, is_asked_by_hook: false, answerer })
     }
 }
 

@@ -46,10 +46,12 @@ impl HookFile {
         let may_restrict = read.as_ref().map_or(true, |text| mentions_restrictions(text));
         match read.map_err(|error| error.to_string()).and_then(|text| parse(&text)) {
             Ok(fields) => file.take(fields),
-            Err(why) if may_restrict && file.source.program == Program::Claude => {
-                file.doubt = Some(format!("it cannot be read ({why}), so its hooks and denials do not hold"));
+            Err(why) => {
+                file.problems.push(format!("none of its hooks runs, since it cannot be read: {why}"));
+                if may_restrict && file.source.program == Program::Claude {
+                    file.doubt = Some("its denials do not hold, since it cannot be read".into());
+                }
             }
-            Err(why) => file.problems.push(format!("none of its hooks runs, since it cannot be read: {why}")),
         }
         file
     }

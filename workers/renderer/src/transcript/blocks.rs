@@ -118,6 +118,12 @@ pub(crate) fn blocks(message: &Message, is_open: impl Fn(u32) -> bool) -> Vec<(K
     blocks
 }
 
+/// Only skein's remarks to the user.
+pub(crate) fn notices(message: &Message) -> impl Iterator<Item = (Key, Block)> {
+    let notices = message.parts.iter().filter(|part| part.kind == PartKind::Notice);
+    notices.map(|part| (key(part.no, Section::Text), Block::Text(part.text, Look::Notice)))
+}
+
 fn ending(message: &Message) -> Option<Block> {
     let note = |mark: &str, text: &str, ink| Some(Block::Note(Row::of(mark, ink), Row::of(text, ink)));
     let said_nothing = message.parts.iter().all(|part| part.kind == PartKind::Reasoning || part.is_notice());

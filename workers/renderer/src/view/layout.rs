@@ -176,13 +176,17 @@ impl<'a> Layout<'a> {
         let message = self.reader.message(no)?;
         let is_staged = self.reader.info().reverted.is_some_and(|from| no >= from);
         if is_staged || message.state == domain::MessageState::Undone {
-            // One line stands for the whole turn.
-            if message.role != domain::Role::User {
-                return Ok(Vec::new());
+            // One line stands for the whole turn. A prompt that a hook has refused also has a notice, which says why.
+            let mut shown = Vec::new();
+            if message.role == domain::Role::User {
+                let note =
+                    if is_staged { "  ↶ a turn is undone; /redo brings it back" } else { "  ↶ a turn was undone" };
+                shown = vec![(0, Block::Line(Row::default())), (1, Block::Line(Row::of(note, Ink::Quiet)))];
             }
-            let note =
-                if is_staged { "  ↶ a turn is undone; /redo brings it back" } else { "  ↶ a turn was undone" };
-            return Ok(vec![(0, Block::Line(Row::default())), (1, Block::Line(Row::of(note, Ink::Quiet)))]);
+            if message.is_users() && !is_staged {
+                shown.extend(blocks::notices(message));
+            }
+            return Ok(shown);
         }
         let is_old = no < self.transcript.first_in_full();
         let opened = &self.transcript.place().opened;

@@ -39,6 +39,12 @@ pub(super) fn nobody_to_let_out(cure: &str) -> String {
     for_both("Denied: nobody is here to let this leave the sandbox. Go on with what can be done inside.", cure)
 }
 
+/// The same, for a call that a hook asks about.
+pub(super) fn nobody_to_answer_hook() -> String {
+    let cure = format!("{HOW_TO_ALLOW}change the PreToolUse hook that asks about it; `skein hooks` lists them.");
+    for_both("Denied: a hook asks about this, and nobody is here to answer. Do not try another way.", &cure)
+}
+
 pub(super) fn cure_for_denial(finding: &Finding<'_>) -> String {
     match finding.cause {
         Cause::Rule(decider) => format!("{HOW_TO_ALLOW}change or remove {}.", located(decider)),

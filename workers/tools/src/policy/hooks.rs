@@ -24,7 +24,8 @@ impl Ruling {
             Self::Allow => Question::of_hook(),
             // "Always" would not keep the hook from asking again.
             Self::Ask(question) if hooks.before_use == HookEffect::Asked => {
-                Question { always: Vec::new(), answerer: question.answerer.max(Answerer::RequestHook), ..question }
+                let answerer = question.answerer.max(Answerer::RequestHook);
+                Question { always: Vec::new(), is_asked_by_hook: true, answerer, ..question }
             }
             Self::Ask(question) => question,
         };
@@ -42,7 +43,8 @@ impl Question {
         Self {
             remarks: vec!["a PreToolUse hook asks about this".into()],
             always: Vec::new(),
-            cure: "change the PreToolUse hook that asks about it; `skein hooks` lists them".into(),
+            cure: String::new(),
+            is_asked_by_hook: true,
             is_about_leaving: false,
             answerer: Answerer::RequestHook,
         }

@@ -154,11 +154,11 @@ impl Weigh for Grant {
         let Loan { env, setup, agent, .. } = &self.loan;
         let env: usize = env.iter().map(|pair| size_of_val(pair) + pair.0.len() + pair.1.len()).sum();
         let constraints: usize = agent.constraints.iter().map(Weigh::weight).sum();
-        let agents_models = setup.agents.iter().filter_map(|agent| agent.model.as_ref());
+        let agents_models = setup.models.iter().map(|named| &named.model);
         let spare_models = self.loan.small_model.iter().chain(&setup.fallback_model);
         let models = [&self.loan.model].into_iter().chain(spare_models).chain(agents_models);
         let access: usize = models.map(|model| model.access.weight()).sum();
-        let texts = self.profile.directory.len() + agent.prompt.len();
+        let texts = self.profile.directory.len() + agent.prompt.weight();
         size_of::<Self>() + texts + env + setup.weight() + constraints + access
     }
 }

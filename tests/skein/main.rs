@@ -15,6 +15,7 @@ mod reliability;
 mod rules;
 mod sandbox;
 mod session_core;
+mod setup;
 mod tasks;
 mod undo;
 

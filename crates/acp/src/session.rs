@@ -177,15 +177,14 @@ fn replay(reporter: &Reporter<'_>) -> journal::Result<journal::Follower> {
 }
 
 /// What the user's words mean: `/compact`, one of the user's own commands, or just words.
-fn read_prompt(text: String, templates: &[Template]) -> Prompt {
-    let id = PromptId(host::new_id("prm"));
+fn read_prompt(id: PromptId, text: String, templates: &[Template]) -> Result<Prompt> {
     if let Some(focus) = text.trim().strip_prefix("/compact")
         && (focus.is_empty() || focus.starts_with(' '))
     {
-        return Prompt { id, text: focus.into(), kind: PromptKind::Compact, command: None };
+        return Ok(Prompt { id, text: focus.into(), kind: PromptKind::Compact, command: None });
     }
-    let Expanded { text, command } = Template::expand(templates, &text).unwrap_or(Expanded::plain(text));
-    Prompt { id, text, kind: PromptKind::Say, command }
+    let Expanded { text, command } = documents::expand_or_keep(templates, text)?;
+    Ok(Prompt { id, text, kind: PromptKind::Say, command })
 }
 
 impl Session {
@@ -279,15 +278,16 @@ impl Session {
     }
 
     async fn begin_turn(&mut self, request: RequestId, text: String, _pending: Arc<()>) -> Result<()> {
-        let prompt = read_prompt(text, &self.templates);
+        let id = PromptId(host::new_id("prm"));
         self.turn = Some(Turn {
             request,
-            prompt: prompt.id.clone(),
+            prompt: id.clone(),
             is_cancelled: false,
             error: None,
             is_declined: false,
             _pending,
         });
+        let prompt = read_prompt(id, text, &self.templates)?;
         ensure!(
             prompt.text.len() <= domain::PROMPT_BYTES_MAX,
             "the prompt is over 2 MB; name the file, and leave out its text"

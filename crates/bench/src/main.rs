@@ -11,6 +11,7 @@ mod measure;
 mod models;
 mod reliability;
 mod sandbox;
+mod setup;
 mod soak;
 mod undo;
 
@@ -27,6 +28,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("runaway", reliability::runaway),
     ("idle", reliability::idle),
     ("attached", interface::attached),
+    ("setup", setup::collections),
     ("request", models::request),
     ("sessions", models::sessions),
     ("messages", isolation::many_messages),

@@ -8,15 +8,20 @@ use crate::layers::listing::{Listing, Override};
 use crate::layers::stack::{Remarks, Stack};
 use crate::layers::trust::Untrusted;
 use crate::markdown::agents::{agents, may_do_more};
+use crate::markdown::commands::Commands;
+use crate::markdown::inventory::Inventory;
 use crate::markdown::library::Library;
-use crate::markdown::{commands, skills};
+use crate::markdown::models::Models;
+use crate::markdown::skills;
 use crate::models::consent::{Choices, provider_of};
 use crate::models::known::KNOWN;
 use crate::models::providers::Providers;
 use crate::models::{access, keys, route};
+use crate::others;
 use crate::settings;
 use crate::settings::tree::TreeSettings;
-use domain::setup::{Agent, Setup, Template};
+use documents::Reading;
+use domain::setup::{Agent, InstructionPlaces, Setup, Template};
 use domain::{Listed, Mode, Model, ProviderStatus, Route, Secret};
 use host::Home;
 use host::project::Linked;
@@ -37,20 +42,29 @@ pub struct Config {
     pub warnings: Vec<String>,
     /// Rules that are idle here and do no harm. Only a command that is about the config's health shows these.
     pub remarks: Vec<String>,
+    /// These are read together with the agents and the skills.
+    templates: Vec<Template>,
+    /// Only [`Self::check`] makes one.
+    inventory: Option<Inventory>,
 }
 
 impl Config {
     /// The user's own config alone.
     pub fn of_user(home: &Home) -> Result<Self, Error> {
-        let stack = Stack::of_user(home)?;
-        Ok(Self {
+        Ok(Self::new(home, Stack::of_user(home)?, Remarks::default()))
+    }
+
+    fn new(home: &Home, stack: Stack, Remarks { untrusted, warnings }: Remarks) -> Self {
+        Self {
             home: home.clone(),
             stack,
-            untrusted: None,
+            untrusted,
             hooks: Hooks::default(),
-            warnings: Vec::new(),
+            warnings,
             remarks: Vec::new(),
-        })
+            templates: Vec::new(),
+            inventory: None,
+        }
     }
 
     /// What applies in `directory`: opencode's config, then the user's, then the project's.
@@ -58,8 +72,8 @@ impl Config {
         let mut stack = Stack::of_user(home)?;
         let users = Choices::of(&stack.merged);
         let hooks = Hooks::read(home, &stack.merged, directory);
-        let Remarks { untrusted, warnings } = stack.add_project(home, directory)?;
-        let mut config = Self { home: home.clone(), stack, untrusted, hooks, warnings, remarks: Vec::new() };
+        let remarks = stack.add_project(home, directory)?;
+        let mut config = Self { hooks, ..Self::new(home, stack, remarks) };
         for provider in Choices::of(config.file()).providers() {
             if let Some(unchosen) = config.all_providers().unchosen(provider, &users) {
                 config.warnings.extend(users.restore(&mut config.stack.merged, &unchosen));
@@ -83,9 +97,9 @@ impl Config {
     /// The `agent` key. A project's is passed over, with a warning, if it names one that may do more than the user's.
     pub fn agent_name(&mut self, agents: &[Agent]) -> Option<String> {
         let name = self.file().agent.clone()?;
-        let named = |name: &str| agents.iter().find(|agent| agent.name == name);
+        let named = |name: &str| Agent::find(agents, name);
         let Some(users) = named(self.stack.users_agent()) else { return Some(name) };
-        let is_freer = match named(&name).filter(|agent| agent.is_primary) {
+        let is_freer = match named(&name).filter(|agent| agent.can_lead()) {
             Some(agent) => may_do_more(agent, users),
             // With no such agent `build` would be used.
             None => named("build").is_some_and(|agent| may_do_more(agent, users)),
@@ -102,7 +116,7 @@ impl Config {
 
     /// Claude Code's folder. `None` if `claude.config = false`, and then none of its files may be read.
     pub fn claude_home(&self) -> Option<PathBuf> {
-        crate::others::claude_home(self.file())
+        others::claude_home(self.file())
     }
 
     /// The `approval` key.
@@ -149,16 +163,23 @@ impl Config {
         self.hooks.add_rules(&mut rules, &self.stack.server_names(), &mut self.warnings);
         self.warnings.extend(self.hooks.warnings());
         let mut library = Library::new(&self.home, &self.stack, project, &mut self.warnings);
-        let agents = agents(&mut library, &providers);
-        let skills = skills::skills(&mut library, &mut rules.constraints);
+        library.inventory = self.inventory.take();
+        let mut models = Models::new(&providers);
+        let agents = agents(&mut library, &mut models);
+        let mut commands = Commands::read(&mut library, &mut models, &agents);
+        let skills = skills::skills(&mut library, &mut models, &mut commands, &mut rules.constraints);
+        self.templates = commands.finish(&mut library);
+        self.inventory = library.inventory;
         self.remarks = [rules.remarks, library.remarks].concat();
         let setup = Setup {
             fallback_model: None,
             agents,
             skills,
+            models: models.named,
             rules: rules.own,
             inherited: rules.inherited,
-            instructions: self.inherited_instructions(),
+            instructions: self.stack.inherited.instructions.clone(),
+            places: self.instruction_places(),
             summary: settings::history::summary(file),
             servers: settings::agent::servers(file),
             after_edit: file.after_edit.iter().cloned().map(Into::into).collect(),
@@ -178,29 +199,39 @@ impl Config {
         setup
     }
 
-    /// The files that opencode's config names; and its `AGENTS.md`, unless the user has one for skein.
-    fn inherited_instructions(&self) -> Vec<PathBuf> {
-        let mut paths = self.stack.inherited.instructions.clone();
-        let beside_config = |name| self.home.config_file().with_file_name(name);
-        let has_own = beside_config("AGENTS.md").exists() || beside_config("CLAUDE.md").exists();
-        if self.file().reads_opencode() && !has_own {
-            paths.push(opencode::config_directory().join("AGENTS.md"));
-        }
-        paths
+    fn instruction_places(&self) -> InstructionPlaces {
+        let mut folders = vec![others::shared_home(), others::codex_home()];
+        folders.extend(self.file().reads_opencode().then(opencode::config_directory));
+        InstructionPlaces { user_home: std::env::home_dir(), claude: self.claude_home(), others: folders }
     }
 
-    /// The prompts that are saved as commands. A broken one is added to the warnings, and left out.
-    pub fn templates(&mut self, project: &Path, agents: &[Agent]) -> Vec<Template> {
-        let mut library = Library::new(&self.home, &self.stack, project, &mut self.warnings);
-        let templates = commands::templates(&mut library, agents);
-        self.remarks.extend(library.remarks);
-        templates
+    /// The commands and the skills that the user can call, as [`Self::setup`] has found them.
+    pub fn take_templates(&mut self) -> Vec<Template> {
+        std::mem::take(&mut self.templates)
     }
 
-    /// Reads the rules, agents, skills and commands only for the warnings that they add.
+    /// Reads the rules, instructions, agents, skills and commands whole, for the warnings and for the listing.
     pub fn check(&mut self, project: &Path) {
-        let agents = self.setup(project).agents;
-        self.templates(project, &agents);
+        self.inventory = Some(Inventory::default());
+        let setup = self.setup(project);
+        let reading = Reading {
+            home: &self.home,
+            setup: &setup,
+            agent: &Agent::default(),
+            directory: project,
+            is_hidden: &|_| false,
+        };
+        let instructions = reading.for_session();
+        self.warnings.extend(instructions.problems);
+        let inventory = self.inventory.get_or_insert_default();
+        for (path, remark) in instructions.files {
+            inventory.add_file("instructions", &path, remark);
+        }
+        let plugins = setup.places.claude.map(|folder| folder.join("plugins/installed_plugins.json"));
+        if let Some(plugins) = plugins.filter(|path| path.exists()) {
+            let remark = "not honoured: link a plugin's agents, commands and skills into your own folders";
+            inventory.add_file("plugins", &plugins, Some(remark.into()));
+        }
     }
 
     /// What `skein config` shows.
@@ -214,6 +245,7 @@ impl Config {
         let mut listing = Listing::new(&self.home, directory, &self.stack, &overrides);
         listing.hooks = self.hooks.listed();
         listing.unsupported.extend(self.hooks.unsupported());
+        listing.documents = self.inventory.as_ref().map(|inventory| inventory.entries.clone()).unwrap_or_default();
         listing
     }
 }

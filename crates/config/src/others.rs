@@ -14,6 +14,11 @@ pub fn codex_home() -> PathBuf {
     folder("CODEX_HOME", ".codex")
 }
 
+/// The folder that many programs read skills from, which need not exist.
+pub(crate) fn shared_home() -> PathBuf {
+    std::env::home_dir().unwrap_or_default().join(".agents")
+}
+
 /// The folder that `variable` names, or else `name` in the user's home.
 fn folder(variable: &str, name: &str) -> PathBuf {
     match std::env::var_os(variable).filter(|value| !value.is_empty()) {

@@ -75,4 +75,25 @@ pub struct CommandTerms {
     pub may_widen: bool,
     pub is_read_only: bool,
     pub constraints: Vec<Constraint>,
+    /// See [`crate::setup::Setup::model_named`].
+    pub model: Option<String>,
+    /// Its agent works on the prompt as a subagent, and the session gets only the answer.
+    pub is_subtask: bool,
+    /// Calls that need no approval in this work.
+    pub approved: Vec<Rule>,
+    /// The commands whose output goes with the prompt. They are judged as the model's are.
+    pub shell: Vec<String>,
+}
+
+impl CommandTerms {
+    /// The agent that is given the prompt, if the command is a subtask.
+    pub fn subagent(&self) -> Option<&str> {
+        self.is_subtask.then(|| self.agent.as_deref().unwrap_or("general"))
+    }
+
+    /// What holds for that subagent's own prompt. The restrictions come to it with its parent's agent.
+    pub fn for_subagent(&self) -> Self {
+        let Self { name, model, approved, shell, .. } = self.clone();
+        Self { name, model, approved, shell, ..Self::default() }
+    }
 }

@@ -121,6 +121,9 @@ pub enum Event {
     /// A remark of skein's own to the model, added to a message. The user sees it too.
     #[serde(rename = "session.advised")]
     Advised { message: u32, part: u32, text: TextRef },
+    /// The advice in this message has given the model these files of instructions.
+    #[serde(rename = "session.instructed")]
+    Instructed { message: u32, files: Vec<String> },
     /// The date and the branch are now as this line says.
     #[serde(rename = "session.situated")]
     Situated { situation: String },
@@ -372,6 +375,7 @@ impl Event {
             | Stripped { .. }
             | ModelSwitched { .. }
             | Situated { .. }
+            | Instructed { .. }
             | FellBack { .. }
             | WorkerRestarted { .. }
             | SetAside { .. }

@@ -11,6 +11,7 @@ mod background;
 mod clock;
 mod constraint;
 pub mod diff;
+mod documents;
 pub mod embedded;
 mod event;
 mod feature;
@@ -50,9 +51,9 @@ pub use reply::{ModelError, Piece, Seal};
 pub use secret::Secret;
 pub use server::{Served, Server};
 pub use session::{
-    Activity, Asked, CallPlace, ContextState, Ending, Health, Imported, Joined, Listing, OpenCalls, Origin, Outage,
-    Progress, QueuedPrompt, RewindScope, Rewinds, Scope, SessionInfo, SessionStatus, Situation, Steps, SubagentAccount,
-    Summary, Totals, Turn, TurnReport, Work, WorkKind,
+    Activity, Asked, CallPlace, ContextState, Ending, Health, Imported, Instructed, Joined, Listing, OpenCalls, Origin,
+    Outage, Progress, QueuedPrompt, RewindScope, Rewinds, Scope, SessionInfo, SessionStatus, Situation, Steps,
+    SubagentAccount, Summary, Totals, Turn, TurnReport, Work, WorkKind,
 };
 pub use task::{BRANCH_PREFIX, MergeOutcome, Task, TaskState, Worktree, check_task_name, task_name_from};
 pub use transcript::{Message, MessageState, Part, PartKind, Question, Role, Slot, Tool, ToolState, call_id};

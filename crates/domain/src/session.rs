@@ -10,7 +10,7 @@ mod turn;
 mod work;
 
 pub use activity::{Activity, Ending, Progress};
-pub use context::{ContextState, Outage, Scope, Situation};
+pub use context::{ContextState, Instructed, Outage, Scope, Situation};
 pub use listing::{Imported, Listing, Summary};
 pub use rewinds::{RewindScope, Rewinds};
 pub use turn::{Asked, CallPlace, Joined, OpenCalls, Origin, QueuedPrompt, Steps, SubagentAccount, Turn, TurnReport};

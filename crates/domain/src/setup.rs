@@ -1,6 +1,8 @@
 //! What the user and the project have set up for the agent. The client reads it all, and it travels in the grant.
 
-use crate::{CommandTerms, Constraint, Model, Route, Weigh};
+pub use crate::documents::{Body, DocumentFile, Expanded, InstructionPlaces, NamedModel, Skill, Syntax, Template};
+
+use crate::{Constraint, Model, Route, Weigh};
 use serde::ser::SerializeStruct;
 use serde::{Deserialize, Serialize, Serializer};
 use std::collections::BTreeMap;
@@ -15,9 +17,12 @@ pub struct Setup {
     pub inherited: Vec<Rule>,
     /// Files to read besides `AGENTS.md`.
     pub instructions: Vec<std::path::PathBuf>,
+    pub places: InstructionPlaces,
     pub summary: SummarySettings,
     pub agents: Vec<Agent>,
     pub skills: Vec<Skill>,
+    /// The models that agents and commands name.
+    pub models: Vec<NamedModel>,
     pub servers: Vec<McpServer>,
     pub after_edit: Vec<Hook>,
     #[serde(default)]
@@ -47,6 +52,19 @@ pub struct Setup {
     pub fallback_model: Option<Model>,
     #[serde(default)]
     pub language_servers: Vec<LanguageServer>,
+}
+
+impl Setup {
+    /// The model that an agent or a command names, in a session that has the model `current`.
+    pub fn model_named(&self, written: &str, current: Option<&Model>) -> Option<&Model> {
+        let holds = |model: &&Model| written.contains('/') || current.is_some_and(|own| own.provider == model.provider);
+        self.models.iter().filter(|named| named.written == written).map(|named| &named.model).find(holds)
+    }
+
+    /// The agent's own model, if it has one that holds beside `current`.
+    pub fn model_of(&self, agent: &Agent, current: Option<&Model>) -> Option<&Model> {
+        self.model_named(agent.model.as_ref()?, current)
+    }
 }
 
 /// The config's `[worktree]`.
@@ -193,8 +211,10 @@ pub fn literally(text: &str) -> String {
 pub struct Agent {
     pub name: String,
     pub description: String,
+    /// There are so many agents that its description is cut or left out, and must be looked up in its file.
+    pub is_abridged: bool,
     /// This is added to the system prompt.
-    pub prompt: String,
+    pub prompt: Body,
     pub rules: Vec<Rule>,
     /// The agent's rules in opencode's form, which follow [`Setup::inherited`].
     pub inherited: Vec<Rule>,
@@ -210,12 +230,27 @@ pub struct Agent {
     pub is_read_only: bool,
     /// The user can switch to it.
     pub is_primary: bool,
+    /// It is not primary, but the user can still ask for it by name.
+    pub can_be_named: bool,
     /// The `task` tool can start it.
     pub is_helper: bool,
-    pub model: Option<Model>,
+    /// See [`Setup::model_of`].
+    pub model: Option<String>,
 }
 
 impl Agent {
+    /// The agent of that name, or else the one whose file has that name.
+    pub fn find<'a>(agents: &'a [Self], name: &str) -> Option<&'a Self> {
+        let is_filed =
+            |agent: &&Self| agent.prompt.file().and_then(|file| file.path.file_stem()) == Some(name.as_ref());
+        agents.iter().find(|agent| agent.name == name).or_else(|| agents.iter().find(is_filed))
+    }
+
+    /// Whether a session can run under it.
+    pub fn can_lead(&self) -> bool {
+        self.is_primary || self.can_be_named
+    }
+
     /// This agent, with nothing that `outer` does not have too.
     pub fn within(mut self, outer: &Self) -> Self {
         let mut constraints = outer.rules_as_constraints();
@@ -243,76 +278,6 @@ impl Agent {
         ];
         all.into_iter().filter(Constraint::restricts).collect()
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Skill {
-    pub name: String,
-    pub description: String,
-    pub path: std::path::PathBuf,
-}
-
-/// A prompt that the user has saved as `/name`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Template {
-    pub name: String,
-    pub description: String,
-    pub text: String,
-    #[serde(default)]
-    pub terms: Option<Box<CommandTerms>>,
-}
-
-/// The words of a prompt, with the terms of the saved command that they came from.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Expanded {
-    pub text: String,
-    pub command: Option<Box<CommandTerms>>,
-}
-
-impl Expanded {
-    /// Words that came from no command.
-    pub fn plain(text: String) -> Self {
-        Self { text, command: None }
-    }
-}
-
-impl Template {
-    /// The prompt for `/name words`, if one of `templates` has that name.
-    pub fn expand(templates: &[Self], typed: &str) -> Option<Expanded> {
-        let typed = typed.strip_prefix('/')?.trim_end();
-        let (name, words) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
-        let template = templates.iter().find(|template| template.name == name)?;
-        Some(Expanded { text: template.fill(words), command: template.terms.clone() })
-    }
-
-    /// Words that the template has no place for go at its end.
-    fn fill(&self, words: &str) -> String {
-        let mut pieces = self.text.split('$');
-        let mut text = pieces.next().unwrap_or_default().to_owned();
-        let mut has_place = false;
-        // This is one pass, so that a `$1` in the words stays as it is.
-        for piece in pieces {
-            let Some((value, rest)) = placeholder(piece, words) else {
-                text.extend(["$", piece]);
-                continue;
-            };
-            // A template that repeats long words must not grow without end. What is too long is refused as a prompt.
-            let room = (crate::PROMPT_BYTES_MAX + 4).saturating_sub(text.len());
-            text.extend([crate::text::head(value, room), rest]);
-            has_place = true;
-        }
-        if has_place || words.is_empty() { text } else { format!("{text}\n\n{words}") }
-    }
-}
-
-/// If `piece`, which follows a `$`, begins with a placeholder: its value, and the rest of the piece.
-fn placeholder<'a>(piece: &'a str, words: &'a str) -> Option<(&'a str, &'a str)> {
-    if let Some(rest) = piece.strip_prefix("ARGUMENTS") {
-        return Some((words.trim(), rest));
-    }
-    let number = piece.chars().next()?.to_digit(10)?;
-    let index = number.checked_sub(1)? as usize;
-    Some((words.split_whitespace().nth(index).unwrap_or_default(), &piece[1..]))
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -360,24 +325,29 @@ impl Weigh for Setup {
     fn weight(&self) -> usize {
         let mut weight = weight_of(&self.rules) + weight_of(&self.inherited);
         weight += self.constraints.iter().map(Weigh::weight).sum::<usize>();
-        for agent in &self.agents {
-            weight += agent.constraints.iter().map(Weigh::weight).sum::<usize>();
-            weight += size_of::<Agent>() + agent.prompt.len() + agent.description.len();
-            weight += weight_of(&agent.rules) + weight_of(&agent.inherited) + weight_of(&agent.restrictions);
-        }
+        weight += self.agents.iter().map(Weigh::weight).sum::<usize>();
         weight +=
             self.hooks.iter().map(|hook| size_of_val(hook) + hook.matcher.len() + hook.command.len()).sum::<usize>();
         let SandboxSettings { write, hide, hosts } = &self.sandbox;
         weight += write.iter().chain(hide).chain(hosts).map(|text| size_of::<String>() + text.len()).sum::<usize>();
-        for skill in &self.skills {
-            weight += SKILL_OVERHEAD_BYTES + skill.description.len();
-        }
+        weight += self.skills.iter().map(Weigh::weight).sum::<usize>();
         weight
     }
 }
 
-/// About what a skill's name and path take.
-const SKILL_OVERHEAD_BYTES: usize = 256;
+impl Weigh for Agent {
+    fn weight(&self) -> usize {
+        let texts = self.name.len() + self.description.len() + self.prompt.weight();
+        let rules = weight_of(&self.rules) + weight_of(&self.inherited) + weight_of(&self.restrictions);
+        size_of::<Self>() + texts + rules + self.constraints.iter().map(Weigh::weight).sum::<usize>()
+    }
+}
+
+impl Weigh for Skill {
+    fn weight(&self) -> usize {
+        size_of::<Self>() + self.name.len() + self.description.len() + self.path.as_os_str().len()
+    }
+}
 
 fn weight_of(rules: &[Rule]) -> usize {
     let source_bytes = |rule: &Rule| rule.source.as_ref().map_or(0, |source| source.file.len());

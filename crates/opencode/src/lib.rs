@@ -16,4 +16,4 @@ pub use config::translate::{Definition, DefinitionKind, MoreRules, Policies, Tra
 pub use credentials::database_keys;
 pub use database::{has_history, import_database};
 pub use export::import_export;
-pub use names::{config_directory, database};
+pub use names::{config_directory, database, provider_name};

@@ -27,7 +27,7 @@ pub fn database() -> PathBuf {
 }
 
 /// Our name for one of its providers.
-pub(crate) fn provider_name(theirs: &str) -> &str {
+pub fn provider_name(theirs: &str) -> &str {
     match theirs {
         "google" => "gemini",
         "llama.cpp" => "llamacpp",

@@ -9,7 +9,7 @@ use std::sync::Arc;
 /// Runs the command of each provider that the loan has a model of. One that fails gives a warning, and the relay tries
 /// it again for each request.
 pub(crate) async fn lend_keys(home: &Home, loan: &mut Loan) -> Vec<String> {
-    let agents_models = loan.setup.agents.iter().filter_map(|agent| agent.model.as_ref());
+    let agents_models = loan.setup.models.iter().map(|named| &named.model);
     let mut outcomes: BTreeMap<String, Result<Secret, String>> = BTreeMap::new();
     let spare_models = loan.small_model.iter().chain(&loan.setup.fallback_model);
     for model in [&loan.model].into_iter().chain(spare_models).chain(agents_models) {
@@ -24,7 +24,7 @@ pub(crate) async fn lend_keys(home: &Home, loan: &mut Loan) -> Vec<String> {
     }
     // For a model with no key the relay would run the command again, and get one that is not among the secrets.
     let setup = Arc::make_mut(&mut loan.setup);
-    let agents_models = setup.agents.iter_mut().chain([&mut loan.agent]).filter_map(|agent| agent.model.as_mut());
+    let agents_models = setup.models.iter_mut().map(|named| &mut named.model);
     let spare_models = loan.small_model.iter_mut().chain(&mut setup.fallback_model);
     for model in [&mut loan.model].into_iter().chain(spare_models).chain(agents_models) {
         if let Some(Ok(key)) = outcomes.get(&model.provider) {

@@ -1,7 +1,6 @@
 //! Choosing the model, and listing those that can be used.
 
 use config::Config;
-use domain::setup::Agent;
 use domain::{Effort, Listed, Model, SessionInfo};
 use host::Home;
 use std::collections::HashSet;
@@ -10,11 +9,11 @@ use std::collections::HashSet;
 const NAME_BYTES_MAX: u64 = 1024;
 
 /// The model that is insisted on, by the client, the agent or the environment.
-pub(crate) fn required(asked_for: Option<&str>, agent: &Agent) -> Option<String> {
+pub(crate) fn required(asked_for: Option<&str>, agents_own: Option<&Model>) -> Option<String> {
     if let Some(name) = asked_for {
         return Some(name.into());
     }
-    if let Some(model) = &agent.model {
+    if let Some(model) = agents_own {
         return Some(model.name());
     }
     std::env::var("SKEIN_MODEL").ok().filter(|name| !name.trim().is_empty())

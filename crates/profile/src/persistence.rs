@@ -64,7 +64,7 @@ impl Prepared {
 }
 
 fn models(grant: &Grant) -> impl Iterator<Item = &Model> {
-    let agents = grant.loan.setup.agents.iter().filter_map(|agent| agent.model.as_ref());
+    let agents = grant.loan.setup.models.iter().map(|named| &named.model);
     [&grant.loan.model].into_iter().chain(&grant.loan.small_model).chain(grant.fallback_model()).chain(agents)
 }
 

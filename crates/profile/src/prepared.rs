@@ -12,8 +12,9 @@ use proto::{Grant, Loan};
 use std::path::Path;
 use std::sync::Arc;
 
-/// This is ten times a large environment. Grants are held, and sent, for every unfinished prompt.
-const GRANT_BYTES_MAX: usize = 256 << 10;
+/// This holds a large environment, and the most agents and skills that the config gives. Grants are held, and sent, for
+/// every unfinished prompt.
+const GRANT_BYTES_MAX: usize = 768 << 10;
 
 /// All that a client needs in order to start work.
 pub struct Prepared {
@@ -41,7 +42,7 @@ impl Prepared {
             model.effort = model.effort.map(|wanted| model.nearest_effort(wanted));
         }
         let setup = Arc::new(setup);
-        let templates = config.templates(Path::new(&directory), &setup.agents);
+        let templates = config.take_templates();
 
         let configured = config.agent_name(&setup.agents);
         let preferred = [session.as_ref().and_then(SessionInfo::agent_name), configured.as_deref(), Some("build")];
@@ -50,11 +51,14 @@ impl Prepared {
         let warning = agent::passed_over(&agent, &preferred[..2]).filter(|_| request.agent.is_none());
         config.warnings.extend(warning);
 
-        let name = match model::required(request.model.as_deref(), &agent) {
+        let name = match model::required(request.model.as_deref(), setup.model_of(&agent, None)) {
             Some(name) => Some(name),
             None => model::fallback(home, &config, session.as_ref()).await,
         };
         let mut model = config.model(name.as_deref().unwrap_or(config::DEMO_MODEL))?;
+        if let Some(agents_own) = setup.model_of(&agent, Some(&model)).filter(|_| request.model.is_none()) {
+            model = agents_own.clone();
+        }
         let effort_in_use = session.as_ref().and_then(|session| model::effort_in_use(session, &model));
         let effort = request.effort.or(effort_in_use).or(model.effort);
         model.effort = effort.map(|wanted| model.nearest_effort(wanted));

@@ -24,7 +24,7 @@ const ALIASES: [(&str, &[&str]); 11] = [
 const LISTING: [&str; 4] = ["list", "ls", "listdir", "listdirectory"];
 
 /// Other agents' tools and permissions that have no counterpart here.
-const ABSENT: [&str; 26] = [
+const ABSENT: [&str; 28] = [
     "codesearch",
     "croncreate",
     "crondelete",
@@ -48,6 +48,8 @@ const ABSENT: [&str; 26] = [
     "slashcommand",
     "taskget",
     "tasklist",
+    "teamcreate",
+    "teamdelete",
     "todoread",
     "toolsearch",
     "websearch",

@@ -23,6 +23,12 @@ impl Reader<'_> {
         completed(constraint)
     }
 
+    /// The rules that approve what a command's `allowed-tools` lists.
+    pub fn allowed_tools(&mut self, json: &Value) -> Vec<Rule> {
+        let items = self.items(json);
+        items.iter().flat_map(|item| self.rule(&Rule::new(item, "*", Action::Allow))).collect()
+    }
+
     pub fn disallowed_tools(&mut self, json: &Value) -> Constraint {
         let mut constraint = Constraint::of_rules(&self.source, Vec::new());
         for item in self.items(json) {

@@ -13,6 +13,7 @@ pub mod leak;
 mod lenient;
 mod mcp;
 pub mod patch;
+mod roster;
 mod schema;
 mod spelling;
 mod tool;

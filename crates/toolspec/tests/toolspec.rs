@@ -18,7 +18,7 @@ fn names(audience: Audience<'_>) -> String {
 
 #[test]
 fn schemas_and_descriptions_are_as_lean_as_those_of_the_first_release() {
-    let skills = [Skill { name: "deploy".into(), description: "Ships it".into(), path: "SKILL.md".into() }];
+    let skills = [Skill { name: "deploy".into(), description: "Ships it".into(), ..Skill::default() }];
     let offers = toolspec::offers(&Audience { skills: &skills, ..Audience::default() });
     for line in include_str!("released.jsonl").lines() {
         let released: Value = serde_json::from_str(line).unwrap();

@@ -129,7 +129,7 @@ mod tests {
     fn lease(session: &str, directory: &str) -> Lease {
         let mut grant = Grant::default();
         grant.profile.directory = directory.into();
-        let agents = vec![Agent { prompt: "x".repeat(SETUP_BYTES), ..Agent::default() }];
+        let agents = vec![Agent { description: "x".repeat(SETUP_BYTES), ..Agent::default() }];
         grant.loan.setup = Arc::new(Setup { agents, ..Setup::default() });
         Lease { session: session.into(), work: session.into(), grant: Arc::new(grant) }
     }

@@ -156,11 +156,11 @@ fn an_agents_model_lasts_only_as_long_as_the_agent() {
 fn files_past_the_limit_are_named_and_other_files_do_not_count() {
     let sandbox = sandbox();
     sandbox.sh(
-        "mkdir -p .skein/commands; cd .skein/commands; for n in $(seq 100 200); do echo n$n > $n.md; : > $n.txt; done",
+        "mkdir -p .skein/commands; cd .skein/commands; for n in $(seq 1000 3000); do echo n$n > $n.md; : > $n.txt; done",
     );
-    let ran = sandbox.run(&["run", "/199"]);
-    assert_has(&ran.stderr, &["only the first 100 commands"]);
-    assert_eq!(ran.ok(), "Done: n199\n");
+    let ran = sandbox.run(&["run", "/1001"]);
+    assert_has(&ran.stderr, &["only 2000 commands", "1000.md are skipped"]);
+    assert_eq!(ran.ok(), "Done: n1001\n");
 }
 
 #[test]

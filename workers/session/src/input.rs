@@ -85,8 +85,10 @@ pub(crate) enum Report {
     Mentions(Mentions),
     Instructions {
         text: String,
+        problems: Vec<String>,
         situation: String,
     },
+    Packages(Box<documents::Instructions>),
     Tools(McpListing),
     /// The text of an MCP server's prompt, or why there is none.
     ServedPrompt(Result<String, String>),
@@ -180,6 +182,7 @@ impl Weigh for Input {
                 _ => 0,
             },
             Self::Job(_, Report::Instructions { text, .. }) => text.len(),
+            Self::Job(_, Report::Packages(found)) => found.text.len(),
             Self::Job(_, Report::Fitted(fitted)) => fitted.order.weight(),
             Self::Job(_, Report::Step(StepReport::News(news, _))) => news.weight(),
             Self::Job(_, Report::Call(report)) => report.weight(),

@@ -15,6 +15,7 @@ mod launcher;
 mod mcp_offer;
 mod mcp_prompt;
 mod next_day;
+mod packages;
 pub(crate) mod relay_link;
 mod reply;
 mod review;
@@ -66,6 +67,8 @@ pub(crate) struct Jobs {
     pub(crate) hooks: HookMemory,
     /// The first message of the turn for which the instructions were last read.
     instructed_turn: Option<u32>,
+    /// The session's `seq` when its calls were last looked at for the packages that they have worked in.
+    packages_seq: u64,
 }
 
 struct Running {
@@ -184,6 +187,7 @@ impl Jobs {
         let turn = ledger.info().turn.as_ref().map(|turn| turn.first_message);
         Preparations {
             lacks_instructions: self.instructed_turn != turn,
+            lacks_packages: self.packages_seq != ledger.info().seq && packages::may_be_due(ledger.latest()),
             lacks_tools: self.stepper.mcp.is_stale(ledger, grant),
             lacks_probe: self.stepper.lacks_probe(grant.model_in_use(&ledger.info().context)),
             lacks_fit: self.stepper.lacks_fit(ledger.info()),
@@ -224,6 +228,13 @@ impl Jobs {
             (Job::LookAgain, _) | (_, None) => Some(launcher.report_after(LOOK_AGAIN).into()),
             (Job::Begin(_), Some(grant)) => begin::start(ledger, &grant, launcher)?.map(Into::into),
             (Job::Instructions, Some(grant)) => Some(instructions::start(&ledger.shared.home, grant, launcher).into()),
+            (Job::Packages, Some(grant)) => {
+                let task = packages::start(ledger, grant, launcher);
+                if task.is_none() {
+                    self.packages_seq = ledger.info().seq;
+                }
+                task.map(Into::into)
+            }
             (Job::ListTools, Some(grant)) => Some(self.stepper.mcp.refresh(ledger, grant, launcher).into()),
             (Job::Probe, Some(grant)) => Some(step::probe(ledger, grant, launcher).into()),
             (Job::Fit, Some(grant)) => Some(self.stepper.fit(ledger, &grant, launcher).into()),
@@ -300,13 +311,17 @@ impl Jobs {
             }
             (JobState::Call(call), Report::Call(report)) => return call.take(report, ledger, grant),
             (JobState::Delegate(delegate), Report::Call(report)) => return delegate.take(report, ledger),
-            (_, Report::Mentions(mentions)) => begin::finish(ledger, mentions)?,
-            (_, Report::Instructions { text, situation }) => {
+            (_, Report::Mentions(mentions)) => begin::finish(ledger, mentions, grant)?,
+            (_, Report::Instructions { text, problems, situation }) => {
                 situation::store(ledger, situation)?;
-                instructions::store(ledger, &text)?;
+                instructions::store(ledger, &text, &problems)?;
                 self.instructed_turn = ledger.info().turn.as_ref().map(|turn| turn.first_message);
             }
             (_, Report::ServedPrompt(fetched)) => mcp_prompt::finish(ledger, grant, fetched)?,
+            (_, Report::Packages(found)) => {
+                packages::store(ledger, *found)?;
+                self.packages_seq = ledger.info().seq;
+            }
             (_, Report::Tools(listing)) => self.stepper.mcp.take(listing, ledger, grant),
             (_, Report::Probed(server)) => {
                 let model = grant.model_in_use(&ledger.info().context);

@@ -35,6 +35,17 @@ pub struct Listing {
     pub inherited: Vec<Setting>,
     pub unsupported: Vec<Unsupported>,
     pub hooks: Vec<crate::ListedHook>,
+    pub documents: Vec<ListedDocument>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct ListedDocument {
+    /// `instructions`, `agent`, `command`, `skill` or `plugins`.
+    pub kind: &'static str,
+    pub name: String,
+    pub source: String,
+    /// What of it is not honoured, or holds only sometimes.
+    pub remarks: Vec<String>,
 }
 
 /// An environment variable that overrides a key of the files.
@@ -67,6 +78,7 @@ impl Listing {
         let unsupported = stack.inherited.unsupported.iter().chain(&stack.other_servers.unsupported);
         Self {
             settings: settings.0.into_values().collect(),
+            documents: Vec::new(),
             inherited: rules_and_definitions(&stack.inherited),
             hooks: Vec::new(),
             unsupported: unsupported

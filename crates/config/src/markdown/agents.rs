@@ -1,15 +1,18 @@
 //! The built-in agents, and those that documents add or change.
 
-use super::document::{Convention, Document};
+use super::descriptions::abridge;
+use super::document::{Convention, Document, Origin};
 use super::library::{Kind, Library};
+use super::models::Models;
 use super::terms::Terms;
 use crate::layers::inherited::Author;
-use crate::models::consent::{Choices, provider_of};
-use crate::models::providers::Providers;
-use domain::Model;
-use domain::setup::{Action, Agent};
+use domain::Weigh;
+use domain::setup::{Action, Agent, Body};
 use domain::text::printable;
 use rules::Reader;
+
+/// Some seven hundred agents, without their bodies. They travel with every prompt.
+const AGENTS_BYTES_MAX: usize = 320 << 10;
 
 const PLAN: &str = "You are planning, and can change nothing. Read what you need, then propose the steps: which files, what changes, and how to check them.";
 const HELPER: &str =
@@ -19,7 +22,7 @@ fn built_in() -> Vec<Agent> {
     let agent = |name: &str, description: &str, prompt: &str| Agent {
         name: name.into(),
         description: description.into(),
-        prompt: prompt.into(),
+        prompt: Body::Text(prompt.into()),
         ..Agent::default()
     };
     vec![
@@ -34,24 +37,27 @@ fn built_in() -> Vec<Agent> {
     ]
 }
 
-pub(crate) fn agents(library: &mut Library<'_>, providers: &Providers<'_>) -> Vec<Agent> {
+pub(crate) fn agents(library: &mut Library<'_>, models: &mut Models<'_>) -> Vec<Agent> {
     let mut agents = built_in();
     let mut projects_terms = Vec::new();
     let mut first_withdrawn_by = None;
-    for mut document in library.documents(Kind::Agent) {
-        let is_disabled = document.head["disable"] == true || document.head["disabled"] == true;
+    for source in library.sources(Kind::Agent) {
+        let Some(document) = library.read(source, Kind::Agent) else { continue };
+        let is_disabled = ["disable", "disabled"].iter().any(|key| document.contents.flag(key) == Some(true));
+        let mut mode = document.contents.text("mode").map(str::to_lowercase);
         let is_first = document.name == library.stack.users_agent() && agents.iter().any(|it| it.name == document.name);
-        if is_first && document.origin.author == Author::Project && (is_disabled || document.head["mode"] == "subagent")
+        if is_first && document.origin.author == Author::Project && (is_disabled || mode.as_deref() == Some("subagent"))
         {
             first_withdrawn_by = Some((document.title(Kind::Agent), is_disabled));
-            document.head["mode"] = "all".into();
+            mode = Some("all".into());
         } else if is_disabled {
+            library.remark(|| "it is disabled".into());
             agents.retain(|agent| agent.name != document.name);
             continue;
         }
-        let agent = find_or_add(&mut agents, Agent { is_helper: true, ..named(&document.name) });
-        agent.model = model(&document, providers, library.warnings);
-        describe(agent, &document);
+        let agent = find_or_add(&mut agents, Agent { is_helper: true, ..named(&document.name, document.origin) });
+        agent.model = models.of(&document, Kind::Agent, library);
+        describe(agent, &document, mode.as_deref());
         let terms = library.terms(&document, Kind::Agent);
         library.warnings.extend(idle_allowance(agent, &document, &terms));
         match document.origin.author {
@@ -66,12 +72,12 @@ pub(crate) fn agents(library: &mut Library<'_>, providers: &Providers<'_>) -> Ve
         }
     }
     // Without a stand-in, work that names such an agent would go on under one that has none of its restrictions.
-    for (name, path) in std::mem::take(&mut library.broken) {
+    for (name, path, origin) in std::mem::take(&mut library.broken) {
         let mut reader = Reader::new(path.display(), rules::Convention::Skein, &[]);
         reader.doubt(&format!("it may restrict the agent {name}; mend it"), &[("*", "*")]);
         let findings = reader.finish();
         library.warnings.extend(findings.warnings);
-        find_or_add(&mut agents, named(&name)).constraints.extend(findings.doubts);
+        find_or_add(&mut agents, named(&name, origin)).constraints.extend(findings.doubts);
     }
     if let Some((title, is_disabled)) = first_withdrawn_by
         && let Some(at) = agents.iter().position(|agent| agent.name == library.stack.users_agent())
@@ -85,7 +91,37 @@ pub(crate) fn agents(library: &mut Library<'_>, providers: &Providers<'_>) -> Ve
             agents[at].is_primary = false;
         }
     }
+    put_in_order(&mut agents);
+    make_room(&mut agents, library);
     agents
+}
+
+/// The built-in agents stay first.
+fn put_in_order(agents: &mut [Agent]) {
+    let built_in = built_in();
+    let rank = |agent: &Agent| built_in.iter().position(|own| own.name == agent.name).unwrap_or(built_in.len());
+    agents.sort_by(|a, b| (rank(a), &a.name).cmp(&(rank(b), &b.name)));
+}
+
+/// Shortens descriptions, and then leaves out the last agents if that is not enough.
+fn make_room(agents: &mut Vec<Agent>, library: &mut Library<'_>) {
+    let offered = agents.iter_mut().filter(|agent| agent.is_helper && agent.prompt.file().is_some());
+    abridge(offered.map(|agent| (&mut agent.description, &mut agent.is_abridged)).collect());
+    let mut bytes = 0;
+    let mut first_skipped = None;
+    agents.retain(|agent| {
+        bytes += agent.weight();
+        let is_kept =
+            bytes <= AGENTS_BYTES_MAX || ["build", "plan", library.stack.users_agent()].contains(&&*agent.name);
+        if !is_kept && first_skipped.is_none() {
+            first_skipped = Some(agent.name.clone());
+        }
+        is_kept
+    });
+    agents.shrink_to_fit();
+    if let Some(name) = first_skipped {
+        library.warnings.push(printable(&format!("there are too many agents, so those from {name} on are skipped")));
+    }
 }
 
 /// Whether `agent` lacks a restriction that `other` has, or has a rule that allows and `other` lacks.
@@ -100,8 +136,9 @@ pub(crate) fn may_do_more(agent: &Agent, other: &Agent) -> bool {
         || other.constraints.iter().any(|constraint| !agent.constraints.contains(constraint))
 }
 
-fn named(name: &str) -> Agent {
-    Agent { name: name.into(), is_primary: true, ..Agent::default() }
+fn named(name: &str, origin: Origin) -> Agent {
+    let is_subagent = origin.has_only_subagents();
+    Agent { name: name.into(), is_primary: !is_subagent, can_be_named: is_subagent, ..Agent::default() }
 }
 
 fn find_or_add(agents: &mut Vec<Agent>, new: Agent) -> &mut Agent {
@@ -112,36 +149,20 @@ fn find_or_add(agents: &mut Vec<Agent>, new: Agent) -> &mut Agent {
     &mut agents[index]
 }
 
-fn model(document: &Document, providers: &Providers<'_>, warnings: &mut Vec<String>) -> Option<Model> {
-    // `sonnet` and `inherit` are not names here, and mean the session's own model.
-    let name = document.head["model"].as_str().filter(|name| name.contains('/'))?;
-    // The merged file has only the providers that the user has agreed to.
-    if document.origin.author == Author::Project
-        && let Some(unchosen) = providers.unchosen(provider_of(name), &Choices::of(providers.file))
-    {
-        warnings.push(unchosen.warning(&format!("the model of the agent {}", document.name)));
-        return None;
-    }
-    match providers.model(name) {
-        Ok(model) => Some(model),
-        Err(error) => {
-            warnings.push(format!("the model of the agent {} is not used: {error}", document.name));
-            None
-        }
-    }
-}
-
 /// What the document leaves unsaid stays as it was.
-fn describe(agent: &mut Agent, document: &Document) {
-    if let Some(mode) = document.head["mode"].as_str() {
+fn describe(agent: &mut Agent, document: &Document, mode: Option<&str>) {
+    if let Some(mode) = mode {
+        agent.can_be_named = false;
         agent.is_primary = mode != "subagent";
         agent.is_helper = mode != "primary";
+    } else if agent.can_be_named && !document.origin.has_only_subagents() {
+        agent.is_primary = true;
     }
-    let description = document.description();
+    let description = document.contents.description();
     if !description.is_empty() {
         agent.description = description;
     }
-    if !document.body.is_empty() {
+    if !document.contents.body.is_empty() {
         agent.prompt.clone_from(&document.body);
     }
 }
@@ -178,7 +199,7 @@ fn idle_allowance(agent: &Agent, document: &Document, terms: &Terms) -> Option<S
     let rule = terms.rules.iter().find(|rule| rule.action == Action::Allow)?;
     let why = match (document.origin.author, document.origin.convention) {
         (Author::Project, Convention::Skein) => "a project's agent can only take permissions away",
-        (Author::User, _) if !agent.is_primary => "a subagent gets no more than its parent has",
+        (Author::User, _) if !agent.can_lead() => "a subagent gets no more than its parent has",
         _ => return None,
     };
     let title = document.title(Kind::Agent);

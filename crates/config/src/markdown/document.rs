@@ -1,20 +1,14 @@
-//! One Markdown file: YAML front matter, and a body.
+//! One agent, command or skill, as far as a launch needs to know it.
 
 use super::library::Kind;
 use crate::layers::inherited::{Author, Defined};
+use documents::{Contents, Found};
+use domain::setup::{Body, DocumentFile, Syntax};
 use serde_json::{Map, Value};
-use std::path::{Path, PathBuf};
-use yaml_rust2::{ScanError, Yaml, YamlLoader};
+use std::path::PathBuf;
 
-/// Agents travel with every prompt, and skills are listed in every request.
-const FILE_BYTES_MAX: u64 = 64 << 10;
-const DESCRIPTION_BYTES_MAX: usize = 400;
-
-/// A `---` further down than this is a rule in the text, and not the start of front matter.
-const LINES_ABOVE_MAX: usize = 3;
-
-/// Front matter is read this deep, which is twice as deep as a hook's.
-const DEPTH_MAX: usize = 12;
+/// A name is sent to the model, and stored with work.
+const NAME_BYTES_MAX: usize = 128;
 
 /// Whose way of reading rules a document was written for.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,79 +18,90 @@ pub(super) enum Convention {
     Opencode,
 }
 
+/// The program in whose folder a document is.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Maker {
+    Skein,
+    Claude,
+    Codex,
+    Opencode,
+    /// `.agents`, which many programs read.
+    Shared,
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Origin {
     pub(super) author: Author,
+    pub(super) maker: Maker,
     pub(super) convention: Convention,
 }
 
-/// Why a document is skipped.
-#[derive(Debug, thiserror::Error)]
-pub(super) enum Problem {
-    #[error(transparent)]
-    Unreadable(#[from] std::io::Error),
-    #[error("it leads out of the project")]
-    LeadsOut,
-    #[error("its front matter has no closing `---`")]
-    Unclosed,
-    #[error("its front matter uses YAML anchors")]
-    Anchors,
-    #[error("its front matter is not YAML: {0}")]
-    NotYaml(#[from] ScanError),
-    #[error("its front matter is not a table; write each line as `key: value`, with the space")]
-    NotATable,
-    #[error("its front matter has a control character; type that line again")]
-    ControlCharacter,
-    #[error("its front matter must begin with `---` on the first line; remove what is above that")]
-    Misplaced,
-    #[error("it is empty, or its name has more than letters, digits, `-` and `_`")]
-    EmptyOrMisnamed,
+impl Origin {
+    pub(super) fn new(author: Author, maker: Maker) -> Self {
+        let convention = if maker == Maker::Opencode { Convention::Opencode } else { Convention::Skein };
+        Self { author, maker, convention }
+    }
+
+    /// Claude Code and Codex have files for subagents only.
+    pub(super) fn has_only_subagents(self) -> bool {
+        !matches!(self.maker, Maker::Skein | Maker::Opencode)
+    }
+
+    pub(super) fn syntax(self) -> Syntax {
+        match self.maker {
+            Maker::Skein => Syntax::Skein,
+            Maker::Claude | Maker::Shared => Syntax::Claude,
+            Maker::Codex => Syntax::Codex,
+            Maker::Opencode => Syntax::Opencode,
+        }
+    }
 }
 
-impl Problem {
-    pub(super) fn may_hide_restrictions(&self) -> bool {
-        !matches!(self, Self::EmptyOrMisnamed)
-    }
-
-    pub(super) fn warning(&self, path: &Path) -> String {
-        format!("{} is skipped: {self}", path.display())
-    }
+/// Why a file that can be read is of no use.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Unusable {
+    #[error("it is empty")]
+    Empty,
+    #[error("its name must be short, and have only letters, digits and `-_.:+@`")]
+    Misnamed,
 }
 
 pub(super) struct Document {
     pub(super) name: String,
     pub(super) path: PathBuf,
-    pub(super) head: Value,
-    pub(super) body: String,
+    /// Its body may be only the start of the file's.
+    pub(super) contents: Contents,
+    /// Where all of its body is.
+    pub(super) body: Body,
     pub(super) origin: Origin,
 }
 
 impl Document {
-    pub(super) fn read(path: &Path, name: String, kind: Kind, origin: Origin) -> Result<Self, Problem> {
-        if !name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c)) {
-            return Err(Problem::EmptyOrMisnamed);
-        }
-        let text = host::files::decode(&host::files::read_capped(path, FILE_BYTES_MAX)?);
-        let (head, body) = split(&text)?;
-        if uses_anchors(&head) {
-            return Err(Problem::Anchors);
-        }
-        // YAML takes a NUL for the end of the text, and would drop the keys after it.
-        if head.contains(|c: char| c.is_control() && !c.is_whitespace()) {
-            return Err(Problem::ControlCharacter);
-        }
-        if head.is_empty() && has_stray_front_matter(&body) {
-            return Err(Problem::Misplaced);
-        }
-        let head = parse_head(&head)?;
-        if head.as_str().is_some_and(|line| line.contains(':')) {
-            return Err(Problem::NotATable);
-        }
+    pub(super) fn new(found: &Found, contents: Contents, kind: Kind, origin: Origin) -> Result<Self, Unusable> {
         // An agent's front matter is of use by itself, as when it only denies.
-        if body.trim().is_empty() && !(kind == Kind::Agent && head.is_object()) {
-            return Err(Problem::EmptyOrMisnamed);
+        if contents.body.is_empty() && !(kind == Kind::Agent && contents.head.is_object()) {
+            return Err(Unusable::Empty);
         }
-        Ok(Self { name, path: path.into(), head, body: body.trim().into(), origin })
+        let is_named_inside = match kind {
+            Kind::Agent => true,
+            Kind::Command => false,
+            // For Claude Code a skill's `name` is only a title, and for opencode it must be that of its folder.
+            Kind::Skill => matches!(origin.maker, Maker::Codex | Maker::Shared),
+        };
+        let own = contents.text("name").filter(|name| is_named_inside && is_name(name, kind));
+        let mut name = own.map_or_else(|| name_by_path(&found.name, kind, origin), str::to_owned);
+        if !is_name(&name, kind) {
+            return Err(Unusable::Misnamed);
+        }
+        // Another program's subagent must not take the place of one of skein's primary agents by chance.
+        let is_by_chance = origin.has_only_subagents() && (own.is_some() || origin.author == Author::User);
+        if kind == Kind::Agent && is_by_chance && ["build", "plan"].contains(&&*name) {
+            name += "-subagent";
+        }
+        let is_projects = origin.author == Author::Project;
+        let path = if is_projects { &found.real } else { &found.path };
+        let body = Body::File(DocumentFile { path: path.clone(), is_projects });
+        Ok(Self { name, path: found.path.clone(), contents, body, origin })
     }
 
     pub(super) fn of_definition(Defined { definition, path, author }: &Defined) -> Self {
@@ -105,78 +110,36 @@ impl Document {
         Self {
             name: definition.name.clone(),
             path: path.clone(),
-            head: head.into(),
-            body: definition.body.clone(),
-            origin: Origin { author: *author, convention: Convention::Opencode },
+            contents: Contents { head: head.into(), body: definition.body.clone(), is_garbled: false },
+            body: Body::Text(definition.body.clone()),
+            origin: Origin::new(*author, Maker::Opencode),
         }
     }
 
     /// What the user knows it by. One config file may define many.
     pub(super) fn title(&self, kind: Kind) -> String {
         let path = self.path.display();
-        let is_own_file = self.path.extension().is_some_and(|extension| extension == "md");
-        if is_own_file { path.to_string() } else { format!("the {} {} in {path}", kind.name(), self.name) }
-    }
-
-    pub(super) fn description(&self) -> String {
-        domain::text::one_line(self.head["description"].as_str().unwrap_or(&self.body), DESCRIPTION_BYTES_MAX)
-    }
-}
-
-/// Returns the front matter and the body.
-fn split(text: &str) -> Result<(String, String), Problem> {
-    let is_fence = |line: &&str| line.trim() == "---";
-    let lines: Vec<_> = text.trim_start().lines().collect();
-    if !lines.first().is_some_and(is_fence) {
-        return Ok((String::new(), text.into()));
-    }
-    let lines = &lines[1..];
-    let closing = lines.iter().position(is_fence).ok_or(Problem::Unclosed)?;
-    let head: Vec<_> = lines[..closing].iter().map(|line| quote_prose(line)).collect();
-    Ok((head.join("\n"), lines[closing + 1..].join("\n")))
-}
-
-/// Whether restrictions follow a `---` that has a title or a code fence above it, as when a file is pasted from a chat.
-fn has_stray_front_matter(body: &str) -> bool {
-    let lines: Vec<_> = body.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
-    let Some(opening) = lines.iter().take(LINES_ABOVE_MAX + 1).position(|line| *line == "---") else { return false };
-    let mut keys =
-        lines[opening + 1..].iter().take_while(|line| **line != "---").filter_map(|line| line.split_once(':'));
-    keys.any(|(key, _)| ["tools", "disallowed", "permission", "agent"].iter().any(|start| key.starts_with(start)))
-}
-
-/// People write `description: Use when: ...` with no quotes, and other agents take it.
-fn quote_prose(line: &str) -> String {
-    let Some((key @ ("description" | "argument-hint"), value)) = line.split_once(": ") else { return line.into() };
-    let value = value.trim();
-    let is_quoted = value.starts_with(['"', '\'', '|', '>']);
-    let looks_like_yaml = value.contains(": ") || value.starts_with('[');
-    if looks_like_yaml && !is_quoted { format!("{key}: '{}'", value.replace('\'', "''")) } else { line.into() }
-}
-
-/// An alias of an anchor can make a few lines into gigabytes.
-fn uses_anchors(head: &str) -> bool {
-    head.contains(" &") && head.contains('*') && [": &", "- &", "[&"].iter().any(|anchor| head.contains(anchor))
-}
-
-fn parse_head(head: &str) -> Result<Value, ScanError> {
-    // Text that is pasted from a web page has no-break spaces, which YAML takes for letters.
-    let documents = YamlLoader::load_from_str(&head.replace('\u{a0}', " "))?;
-    Ok(documents.last().map_or(Value::Null, |yaml| as_json(yaml, DEPTH_MAX)))
-}
-
-fn as_json(yaml: &Yaml, depth: usize) -> Value {
-    let Some(below) = depth.checked_sub(1) else { return Value::Null };
-    match yaml {
-        Yaml::String(text) | Yaml::Real(text) => text.clone().into(),
-        Yaml::Integer(number) => (*number).into(),
-        Yaml::Boolean(truth) => (*truth).into(),
-        Yaml::Array(items) => items.iter().map(|item| as_json(item, below)).collect(),
-        Yaml::Hash(table) => {
-            // A pattern such as `true` is not text to YAML.
-            let name = |key: &Yaml| key.as_str().map_or_else(|| as_json(key, below).to_string(), str::to_owned);
-            table.iter().map(|(key, value)| (name(key), as_json(value, below))).collect()
+        if self.body.file().is_some() {
+            path.to_string()
+        } else {
+            format!("the {} {} in {path}", kind.name(), self.name)
         }
-        Yaml::Alias(_) | Yaml::Null | Yaml::BadValue => Value::Null,
     }
+}
+
+/// `relative` is the path from the folder of its kind.
+pub(super) fn name_by_path(relative: &str, kind: Kind, origin: Origin) -> String {
+    let last = relative.rsplit('/').next().unwrap_or_default();
+    match (kind, origin.maker) {
+        (Kind::Skill, _) => last.into(),
+        (_, Maker::Opencode) => relative.into(),
+        (Kind::Agent, _) if origin.has_only_subagents() => last.into(),
+        _ => relative.replace('/', ":"),
+    }
+}
+
+/// A command's name ends at a space, but an agent's may have some.
+fn is_name(name: &str, kind: Kind) -> bool {
+    let is_allowed = |c: char| c.is_alphanumeric() || "-_.:+@/".contains(c) || (kind == Kind::Agent && c == ' ');
+    name.len() <= NAME_BYTES_MAX && name.chars().all(is_allowed)
 }

@@ -1,19 +1,19 @@
-//! Finding the Markdown files of the user and of a project.
+//! Finding the documents of the user and of a project, and reading them one at a time.
 
-use super::document::{Convention, Document, Origin, Problem};
+use super::document::{Document, Origin, name_by_path};
+use super::inventory::Inventory;
+use super::places::{folders, places};
 use super::terms::Terms;
-use crate::layers::inherited::Author;
+use crate::layers::inherited::{Author, Defined};
 use crate::layers::stack::Stack;
+use documents::{Contents, Found, Problem, Walk};
+use domain::text::printable;
 use host::Home;
 use host::project::Linked;
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-/// Of one kind, in one place. Agents travel with every prompt, and skills are listed in every request.
-const FILES_MAX: usize = 100;
-
-/// No more entries of one directory are looked at, whatever they are.
-const ENTRIES_MAX: usize = 10_000;
+/// Of one kind, in all places together. The start of each is read at every launch.
+const FILES_MAX: usize = 2000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
@@ -23,7 +23,6 @@ pub(super) enum Kind {
 }
 
 impl Kind {
-    /// The name of its folder, which may also be in the plural.
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::Agent => "agent",
@@ -33,34 +32,42 @@ impl Kind {
     }
 }
 
+/// Where a document is, before it has been read.
+pub(super) enum Source<'a> {
+    Config(&'a Defined),
+    File(Found, Origin),
+}
+
 /// The documents that apply in a project. One that is broken is added to the warnings, and left out.
 pub(crate) struct Library<'a> {
-    home: &'a Home,
     pub(super) stack: &'a Stack,
-    root: &'a Path,
+    places: Vec<(PathBuf, Origin)>,
+    root: PathBuf,
     linked: Option<Linked>,
     /// The names of the MCP servers that are configured.
     pub(super) servers: Vec<String>,
-    /// The name and the file of each broken document that may have restricted something.
-    pub(super) broken: Vec<(String, PathBuf)>,
+    /// The name and the file of each broken agent, which may have restricted something.
+    pub(super) broken: Vec<(String, PathBuf, Origin)>,
     pub(super) warnings: &'a mut Vec<String>,
     /// See [`rules::Findings::remarks`].
     pub(crate) remarks: Vec<String>,
+    /// This is kept only for a command that shows it.
+    pub(crate) inventory: Option<Inventory>,
 }
 
 impl<'a> Library<'a> {
-    pub(crate) fn new(home: &'a Home, stack: &'a Stack, project: &'a Path, warnings: &'a mut Vec<String>) -> Self {
+    pub(crate) fn new(home: &Home, stack: &'a Stack, project: &Path, warnings: &'a mut Vec<String>) -> Self {
         let root = host::files::repository(project).unwrap_or(project);
-        let linked = Linked::around(project);
         Self {
-            home,
             stack,
-            root,
-            linked,
+            places: places(home, &stack.merged, project),
+            root: root.canonicalize().unwrap_or_else(|_| root.into()),
+            linked: Linked::around(project),
             servers: stack.server_names(),
             broken: Vec::new(),
             warnings,
             remarks: Vec::new(),
+            inventory: None,
         }
     }
 
@@ -72,95 +79,94 @@ impl<'a> Library<'a> {
         terms
     }
 
-    pub(super) fn last_of_each_name(&mut self, kind: Kind) -> impl Iterator<Item = Document> + use<> {
-        let named = self.documents(kind).into_iter().map(|document| (document.name.clone(), document));
-        named.collect::<BTreeMap<_, _>>().into_values()
+    /// Adds a remark to what `skein config` says of the document that was read last.
+    pub(super) fn remark(&mut self, remark: impl FnOnce() -> String) {
+        if let Some(inventory) = &mut self.inventory {
+            inventory.remark(remark());
+        }
     }
 
-    /// In order of name. Of one name, the project's come after the user's.
-    pub(super) fn documents(&mut self, kind: Kind) -> Vec<Document> {
-        let defined = self.stack.inherited.definitions.iter().filter(|it| it.definition.kind.name() == kind.name());
-        let mut found: Vec<_> = defined.map(Document::of_definition).collect();
-        for (place, origin) in self.places() {
-            let files = self.files(&place, kind, origin);
-            if files.len() > FILES_MAX {
-                let warning = format!("only the first {FILES_MAX} {}s in {} are read", kind.name(), place.display());
-                self.warnings.push(warning);
-            }
-            for (name, path) in files.into_iter().take(FILES_MAX) {
-                match self.read(&path, name.clone(), kind, origin) {
-                    Ok(document) => found.push(document),
-                    Err(problem) => {
-                        self.warnings.push(problem.warning(&path));
-                        if problem.may_hide_restrictions() {
-                            self.broken.push((name, path));
-                        }
-                    }
-                }
+    /// Each overrides any of the same name before it.
+    pub(super) fn sources(&mut self, kind: Kind) -> Vec<Source<'a>> {
+        let mut files = Vec::new();
+        for (place, origin) in self.places.clone() {
+            let (names, _) = folders(kind, origin.maker);
+            for name in names {
+                let found = self.files(&place.join(name), kind, origin);
+                files.extend(found.into_iter().map(|found| Source::File(found, origin)));
             }
         }
-        found.sort_by(|a, b| a.name.cmp(&b.name));
-        found
+        // The nearest places come last, and matter most.
+        let surplus = files.len().saturating_sub(FILES_MAX);
+        if let Some(Source::File(last, _)) = files.drain(..surplus).next_back() {
+            let (kind, path) = (kind.name(), last.path.display());
+            self.warnings
+                .push(printable(&format!("only {FILES_MAX} {kind}s are read, so those up to {path} are skipped")));
+        }
+        let defined = self.stack.inherited.definitions.iter().filter(|it| it.definition.kind.name() == kind.name());
+        defined.map(Source::Config).chain(files).collect()
     }
 
     /// A worktree also has the files that only its main checkout has.
-    fn files(&self, place: &Path, kind: Kind, origin: Origin) -> Vec<(String, PathBuf)> {
-        let mut all = files(place, kind, origin.convention);
-        if let Some(linked) = self.linked.as_ref().filter(|_| origin.author == Author::Project) {
-            let mains = files(&linked.in_main(place), kind, origin.convention);
-            all.extend(mains.into_iter().filter(|(_, path)| !linked.in_worktree(path).exists()));
+    fn files(&mut self, folder: &Path, kind: Kind, origin: Origin) -> Vec<Found> {
+        let (_, wanted) = folders(kind, origin.maker);
+        let is_projects = origin.author == Author::Project;
+        let mut walk = Walk::of(folder, wanted, is_projects.then_some(&*self.root));
+        if let Some(linked) = self.linked.as_ref().filter(|_| is_projects) {
+            let mains = Walk::of(&linked.in_main(folder), wanted, Some(&linked.main));
+            walk.found.extend(mains.found.into_iter().filter(|found| !linked.in_worktree(&found.path).exists()));
         }
-        all
+        for (path, why) in walk.skipped {
+            self.skip(&path, why);
+        }
+        walk.found
     }
 
-    /// Each place overrides those before it.
-    fn places(&self) -> Vec<(PathBuf, Origin)> {
-        let users = |convention| Origin { author: Author::User, convention };
-        let projects = |convention| Origin { author: Author::Project, convention };
-        let mut places = Vec::new();
-        if self.stack.merged.reads_opencode() {
-            places.push((opencode::config_directory(), users(Convention::Opencode)));
+    pub(super) fn read(&mut self, source: Source<'_>, kind: Kind) -> Option<Document> {
+        let document = match source {
+            Source::Config(defined) => Document::of_definition(defined),
+            Source::File(found, origin) => self.read_file(&found, kind, origin)?,
+        };
+        if document.contents.is_garbled {
+            self.warnings.push(printable(&format!("{} {}", document.path.display(), Contents::GARBLED)));
         }
-        places.extend([
-            (self.home.config_file().with_file_name(""), users(Convention::Skein)),
-            (self.root.join(".claude"), projects(Convention::Skein)),
-            (self.root.join(".opencode"), projects(Convention::Opencode)),
-            (self.root.join(".skein"), projects(Convention::Skein)),
-        ]);
-        places
+        if let Some(inventory) = &mut self.inventory {
+            inventory.add(&document, kind);
+        }
+        Some(document)
     }
 
-    fn read(&self, path: &Path, name: String, kind: Kind, origin: Origin) -> Result<Document, Problem> {
-        let lender = self.linked.as_ref().filter(|_| !path.starts_with(self.root));
-        let root = lender.map_or(self.root, |linked| &linked.main);
-        if origin.author == Author::Project && path.canonicalize().is_ok_and(|real| !real.starts_with(root)) {
+    fn read_file(&mut self, found: &Found, kind: Kind, origin: Origin) -> Option<Document> {
+        let contents = match self.contents(found, origin) {
+            Ok(contents) => contents,
+            Err(problem) => {
+                self.skip(&found.path, problem);
+                if kind == Kind::Agent {
+                    self.broken.push((name_by_path(&found.name, kind, origin), found.path.clone(), origin));
+                }
+                return None;
+            }
+        };
+        // A collection that is copied whole brings its own README.
+        if contents.head.is_null() && found.path.ends_with("README.md") && kind == Kind::Agent {
+            return None;
+        }
+        Document::new(found, contents, kind, origin).inspect_err(|unusable| self.skip(&found.path, unusable)).ok()
+    }
+
+    fn contents(&self, found: &Found, origin: Origin) -> Result<Contents, Problem> {
+        let lender = self.linked.as_ref().filter(|linked| !found.path.starts_with(&linked.root));
+        let root = lender.map_or(&self.root, |linked| &linked.main);
+        if origin.author == Author::Project && !found.real.starts_with(root) {
             return Err(Problem::LeadsOut);
         }
-        Document::read(path, name, kind, origin)
-    }
-}
-
-/// The name and the file of each document of a kind under `place`, in order.
-fn files(place: &Path, kind: Kind, convention: Convention) -> Vec<(String, PathBuf)> {
-    let mut folders = vec![format!("{}s", kind.name()), kind.name().into()];
-    if kind == Kind::Agent && convention == Convention::Opencode {
-        // opencode still reads agents under their earlier name.
-        folders.extend(["modes".into(), "mode".into()]);
-    }
-    let mut files = Vec::new();
-    for folder in folders {
-        let Ok(entries) = std::fs::read_dir(place.join(folder)) else { continue };
-        for entry in entries.flatten().take(ENTRIES_MAX) {
-            let mut path = entry.path();
-            let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-            if kind == Kind::Skill {
-                path.push("SKILL.md");
-            }
-            if path.extension().is_some_and(|extension| extension == "md") && path.exists() {
-                files.push((name, path));
-            }
+        if self.inventory.is_some() {
+            return Contents::of_open(host::files::open_regular(&found.real)?, &found.real);
         }
+        Contents::start_of(&found.real)
     }
-    files.sort();
-    files
+
+    fn skip(&mut self, path: &Path, why: impl std::fmt::Display) {
+        self.warnings.push(printable(&format!("{} is skipped: {why}", path.display())));
+    }
 }

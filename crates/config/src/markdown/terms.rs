@@ -42,7 +42,7 @@ impl Terms {
         };
         let mut reader = Reader::new(document.title(kind), convention, servers);
         let mut terms = Self::default();
-        for (key, value) in document.head.as_object().into_iter().flatten() {
+        for (key, value) in document.contents.head.as_object().into_iter().flatten() {
             if !value.is_null() {
                 terms.read(key, value, kind, &mut reader);
             }

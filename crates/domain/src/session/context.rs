@@ -3,6 +3,9 @@
 use crate::{Event, TextRef};
 use serde::{Deserialize, Serialize};
 
+/// Past this many, the oldest is forgotten, and is given again if it is needed.
+const INSTRUCTED_MAX: usize = 64;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ContextState {
     /// The model that the last step was sent to.
@@ -16,9 +19,18 @@ pub struct ContextState {
     pub scope: Scope,
     /// What `AGENTS.md` and its like say.
     pub instructions: Option<TextRef>,
+    /// The files of instructions that are in the messages which the model is still sent.
+    pub instructed: Vec<Instructed>,
     pub situation: Option<Box<Situation>>,
     /// The last time that the session's own model gave way to the fallback.
     pub outage: Option<Box<Outage>>,
+}
+
+/// A package's instructions, and the message that has them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Instructed {
+    pub file: String,
+    pub message: u32,
 }
 
 /// What the model has been told of the date and the branch.
@@ -94,7 +106,20 @@ impl ContextState {
         }
     }
 
+    fn apply_to_instructed(&mut self, event: &Event) {
+        match event {
+            Event::Instructed { message, files } => {
+                self.instructed.extend(files.iter().map(|file| Instructed { file: file.clone(), message: *message }));
+                self.instructed.drain(..self.instructed.len().saturating_sub(INSTRUCTED_MAX));
+            }
+            Event::CompactionEnded { recent, .. } => self.instructed.retain(|given| given.message >= *recent),
+            Event::RevertCommitted { message } => self.instructed.retain(|given| given.message < *message),
+            _ => {}
+        }
+    }
+
     pub(super) fn apply(&mut self, event: &Event) {
+        self.apply_to_instructed(event);
         self.apply_to_outage(event);
         self.apply_to_situation(event);
         match event {

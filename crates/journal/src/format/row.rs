@@ -61,6 +61,8 @@ struct Row {
     loop_profile: Option<Box<Profile>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     situation: Option<Box<domain::Situation>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    instructed: Vec<domain::Instructed>,
     #[serde(skip_serializing_if = "Option::is_none")]
     outage: Option<Box<domain::Outage>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -140,6 +142,7 @@ impl From<SessionInfo> for Row {
             parent: session.parent,
             model: session.context.model,
             situation: session.context.situation,
+            instructed: session.context.instructed,
             outage: session.context.outage,
             created_ms: session.created_ms,
             updated_ms: session.updated_ms,
@@ -251,6 +254,7 @@ impl From<Row> for SessionInfo {
                 scope: row.scope,
                 instructions: row.instructions,
                 situation: row.situation,
+                instructed: row.instructed,
                 outage: row.outage,
             },
             totals: Totals {

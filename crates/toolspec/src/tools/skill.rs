@@ -1,5 +1,6 @@
 //! The `skill` tool, which loads a skill's instructions.
 
+use crate::roster::roster;
 use crate::{Access, Audience, Kind, Need, Tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -24,12 +25,15 @@ impl Tool for Skill {
     }
 
     fn describe(audience: &Audience<'_>) -> Option<String> {
-        if audience.skills.is_empty() {
+        let skills = || audience.skills.iter().filter(|skill| !skill.is_for_users_only);
+        let has_more_agents = !audience.is_subagent && audience.agents.iter().any(|agent| agent.is_abridged);
+        if skills().next().is_none() && !has_more_agents {
             return None;
         }
         let mut description = String::from(Self::DESCRIPTION);
-        for skill in audience.skills {
-            description += &format!("\n- {}: {}", skill.name, skill.description);
+        description += &roster(skills().map(|skill| (&*skill.name, &*skill.description)));
+        if has_more_agents || skills().any(|skill| skill.is_abridged) {
+            description += "\nGive a few keywords as `name` to look up the skills and subagents for a task.";
         }
         Some(description)
     }

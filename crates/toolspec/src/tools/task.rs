@@ -1,5 +1,6 @@
 //! The `task` tool, which starts a subagent. The session server runs it.
 
+use crate::roster::roster;
 use crate::{Access, Audience, Kind, Need, Tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -40,8 +41,10 @@ impl Tool for Task {
             return None;
         }
         let mut description = String::from(Self::DESCRIPTION);
-        for agent in audience.agents.iter().filter(|agent| agent.is_helper) {
-            description += &format!("\n- {}: {}", agent.name, agent.description);
+        let helpers = || audience.agents.iter().filter(|agent| agent.is_helper);
+        description += &roster(helpers().map(|agent| (&*agent.name, &*agent.description)));
+        if helpers().any(|agent| agent.is_abridged) {
+            description += "\nThe `skill` tool looks these up by keywords.";
         }
         Some(description)
     }

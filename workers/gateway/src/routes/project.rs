@@ -48,7 +48,8 @@ pub(super) async fn agents(gateway: State, Directory(directory): Directory) -> R
 
 pub(super) async fn commands(gateway: State, Directory(directory): Directory) -> Result<Json<Vec<Command>>> {
     let templates = gateway.prepare_in(directory).await?.templates;
-    Ok(Json(templates.into_iter().map(Command::of).collect()))
+    let commands = tokio::task::spawn_blocking(|| Command::all(templates)).await;
+    Ok(Json(commands.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))))
 }
 
 pub(super) async fn servers(gateway: State, Directory(directory): Directory) -> Result<Json<OrderedMap<McpStatus>>> {

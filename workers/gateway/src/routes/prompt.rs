@@ -96,7 +96,8 @@ impl PromptBody {
             Expanded { command: subtask_terms(&self.parts)?, text: join_parts(self.parts, home)? }
         } else {
             let typed = format!("/{} {}", self.command, self.arguments);
-            Template::expand(templates, &typed).ok_or_else(|| Error::missing("command", &self.command))?
+            let expanded = documents::expand(templates, &typed).map_err(Error::invalid)?;
+            expanded.ok_or_else(|| Error::missing("command", &self.command))?
         };
         if words.text.len() > domain::PROMPT_BYTES_MAX {
             return Err(Error::PromptTooLarge);

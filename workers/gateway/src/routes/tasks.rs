@@ -11,7 +11,7 @@ use axum::extract::Path;
 use axum::http::StatusCode;
 use client::Connection;
 use client::tasks::{TaskJson, WaitOutcome};
-use domain::setup::{Expanded, Template};
+use domain::setup::Expanded;
 use domain::{LoopLimits, LoopRequest, MergeOutcome, PromptId, PromptKind, SessionId, SessionInfo};
 use proto::Grant;
 use proto::client::{Prompt, Verdict};
@@ -91,7 +91,7 @@ pub(super) async fn spawn(
     let request = GrantRequest { model: body.model, agent: body.agent, ..GrantRequest::default() };
     let mut prepared = gateway.prepare_task(&directory, request).await?;
     let Expanded { text, command } =
-        Template::expand(&prepared.templates, &body.prompt).unwrap_or(Expanded::plain(body.prompt));
+        documents::expand_or_keep(&prepared.templates, body.prompt).map_err(Error::invalid)?;
     let prompt = Prompt { command, ..new_prompt(text)? };
     let work = if body.until.is_some() || limits.every_ms.is_some() || limits.rounds.is_some() {
         let request = LoopRequest { prompt: prompt.text, until: body.until, limits, command: prompt.command };

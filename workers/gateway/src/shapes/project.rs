@@ -65,9 +65,20 @@ pub(crate) struct Command {
 }
 
 impl Command {
-    pub(crate) fn of(Template { name, description, text, terms }: Template) -> Self {
-        let agent = terms.and_then(|terms| terms.agent);
-        Self { name, description, agent, source: "command", template: text, hints: [] }
+    /// This blocks. A client only shows a command's text, so those past the first megabyte come without it.
+    pub(crate) fn all(templates: Vec<Template>) -> Vec<Self> {
+        const TEXTS_BYTES_MAX: usize = 1 << 20;
+        let mut commands = Vec::new();
+        let mut bytes = 0;
+        for Template { name, description, body, is_skill, terms, .. } in templates {
+            let is_shown = !is_skill && bytes < TEXTS_BYTES_MAX;
+            let template = if is_shown { documents::body(&body).unwrap_or_default() } else { String::new() };
+            bytes += template.len();
+            let agent = terms.and_then(|terms| terms.agent);
+            let source = if is_skill { "skill" } else { "command" };
+            commands.push(Self { name, description, agent, source, template, hints: [] });
+        }
+        commands
     }
 }
 

@@ -89,7 +89,12 @@ impl<'a> Context<'a> {
                     pieces.push(self.output(prompt, part, tool, share, pruned_before)?);
                 }
                 PartKind::Tool(tool) => {
-                    let what = if prompt.is_shell() { "I ran" } else { "Contents of" };
+                    let what = match &*tool.name {
+                        _ if prompt.is_shell() => "I ran",
+                        "bash" => "Output of",
+                        "task" => "The answer of",
+                        _ => "Contents of",
+                    };
                     let output = self.output(prompt, part, tool, share, pruned_before)?;
                     pieces.push(format!("{what} `{}`:\n{output}", tool.summary));
                 }

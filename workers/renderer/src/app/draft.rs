@@ -14,6 +14,8 @@ pub(super) enum Meaning {
     Prompt(PromptKind, String),
     /// The prompt that one of the user's own commands stands for.
     Expanded(Expanded),
+    /// Why such a command cannot be used.
+    Unusable(String),
     Command(Command),
     CommandWith(Command, String),
     UnknownCommand(String),
@@ -22,15 +24,17 @@ pub(super) enum Meaning {
 /// The name in `/name`. A path such as `/usr/bin` is not one.
 pub(super) fn slash_command(text: &str) -> Option<&str> {
     let name = text.strip_prefix('/')?;
-    let is_name = name.len() < NAME_BYTES_MAX && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    let is_name = name.len() < NAME_BYTES_MAX && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_:".contains(c));
     is_name.then_some(name)
 }
 
-/// An ordinary prompt is of the kind `manner`.
+/// An ordinary prompt is of the kind `manner`. The file of one of the user's own commands is read here.
 pub(super) fn meaning(draft: &str, templates: &[Template], manner: PromptKind) -> Meaning {
     let text = draft.trim_end();
-    if let Some(prompt) = Template::expand(templates, text) {
-        return Meaning::Expanded(prompt);
+    match documents::expand(templates, text) {
+        Ok(Some(prompt)) => return Meaning::Expanded(prompt),
+        Ok(None) => {}
+        Err(error) => return Meaning::Unusable(error.to_string()),
     }
     if let Some(name) = slash_command(text) {
         return Command::named(name).map_or_else(|| Meaning::UnknownCommand(name.into()), Meaning::Command);

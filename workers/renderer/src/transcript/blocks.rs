@@ -40,6 +40,9 @@ enum Section {
     Diff,
 }
 
+/// skein's own advice to the model is shorter than this.
+const ADVICE_BYTES_SHOWN: u64 = 500;
+
 fn key(part: u32, section: Section) -> Key {
     8 * (part + 1) + section as Key
 }
@@ -94,6 +97,10 @@ pub(crate) fn blocks(message: &Message, is_open: impl Fn(u32) -> bool) -> Vec<(K
                 vec![(Section::Text, Block::Text(part.text, Look::Stale))]
             }
             PartKind::Text => vec![(Section::Text, Block::Text(part.text, Look::Answer))],
+            // A package's instructions are for the model, and their start names their file.
+            PartKind::Advice if part.text.bytes > ADVICE_BYTES_SHOWN => {
+                vec![(Section::Text, Block::Start(part.text, Look::Notice, 3))]
+            }
             PartKind::Notice | PartKind::JobEnd | PartKind::Advice => {
                 vec![(Section::Text, Block::Text(part.text, Look::Notice))]
             }

@@ -46,10 +46,13 @@ fn agent_named<'a>(grant: &'a Grant, name: &str) -> Option<&'a Agent> {
 
 /// The profile goes on naming the session's own agent, which is the one that the next prompt gets.
 fn run_as_command(grant: &mut Grant, command: CommandTerms) {
-    if let Some(name) = &command.agent {
+    // A subtask's agent and model are for its subagent.
+    let model = command.model.as_ref().filter(|_| !command.is_subtask);
+    let model = model.and_then(|name| grant.loan.setup.model_named(name, Some(&grant.loan.model))).cloned();
+    if let Some(name) = command.agent.as_ref().filter(|_| !command.is_subtask) {
         match agent_named(grant, name).cloned() {
             Some(agent) => {
-                if let Some(model) = agent.model.clone() {
+                if let Some(model) = grant.loan.setup.model_of(&agent, Some(&grant.loan.model)).cloned() {
                     grant.set_model(model);
                 }
                 grant.loan.agent = if command.may_widen { agent } else { agent.within(&grant.loan.agent) };
@@ -62,6 +65,10 @@ fn run_as_command(grant: &mut Grant, command: CommandTerms) {
             }),
         }
     }
+    if let Some(model) = model {
+        grant.set_model(model);
+    }
+    grant.loan.agent.rules.extend(command.approved);
     grant.loan.agent.is_read_only |= command.is_read_only;
     grant.loan.agent.constraints.extend(command.constraints);
 }

@@ -4,12 +4,16 @@ use super::tools_link::owning_turn;
 use crate::request::usage;
 use crate::shared::Shared;
 use crate::store::ledger::Ledger;
+use domain::setup::Agent;
 use domain::{CallPlace, PromptId, PromptKind, SessionId, SessionInfo};
 use proto::Grant;
 use proto::client::Prompt;
 use proto::request::{Refusal, Spawn};
 use proto::tasks::{FirstWork, Workplace};
 use toolspec::ToolCall;
+
+/// There may be hundreds of subagents, which the model can look up.
+const NAMES_BYTES_MAX: usize = 2 << 10;
 
 pub(super) struct Assignment {
     pub(super) session: SessionId,
@@ -45,7 +49,10 @@ impl Assignment {
             return Err(Refusal::new("This subagent can change nothing, so it gets no worktree. Leave that out."));
         }
         let id = PromptId::of_assignment(&session);
-        let prompt = Prompt { id, text: task.prompt, kind: PromptKind::Say, command: None };
+        // A call in the user's own message is the subtask of a saved command.
+        let terms = parents.profile.command.as_ref().filter(|_| message.is_users());
+        let command = terms.map(|terms| terms.for_subagent().into());
+        let prompt = Prompt { id, text: task.prompt, kind: PromptKind::Say, command };
         Ok(Self { session, grant, prompt, is_for_background: task.background, needs_worktree })
     }
 
@@ -72,15 +79,18 @@ pub(super) fn how_to_merge(subagent: &SessionInfo) -> Option<String> {
 
 /// The grant of the subagent `name`, which can do nothing that its parent cannot. A refusal is for the model.
 pub(super) fn grant_for(name: &str, parent: &SessionInfo, parents: &Grant) -> Result<Grant, Refusal> {
-    let helpers = || parents.loan.setup.agents.iter().filter(|agent| agent.is_helper && parents.parent.is_none());
+    let subtasks = parents.profile.command.as_ref().and_then(|terms| terms.subagent());
+    let can_help = |agent: &&Agent| (agent.is_helper || subtasks == Some(&agent.name)) && parents.parent.is_none();
+    let helpers = || parents.loan.setup.agents.iter().filter(can_help);
     let Some(agent) = helpers().find(|helper| helper.name == name).cloned() else {
         let names: Vec<_> = helpers().map(|helper| helper.name.as_str()).collect();
-        return Err(Refusal(format!("There is no subagent `{name}`. There are: {}.", names.join(", "))));
+        let names = domain::text::one_line(&names.join(", "), NAMES_BYTES_MAX);
+        return Err(Refusal(format!("There is no subagent `{name}`. There are: {names}.")));
     };
     let agent = agent.within(&parents.loan.agent);
 
     let mut grant = parents.clone();
-    if let Some(model) = agent.model.clone() {
+    if let Some(model) = parents.loan.setup.model_of(&agent, Some(&parents.loan.model)).cloned() {
         grant.set_model(model);
     }
     grant.set_agent(agent);

@@ -21,9 +21,15 @@ pub(super) fn start(ledger: &mut Ledger, grant: &Grant, launcher: Launcher<'_>) 
     }
     // An attachment needs no approval, and a subagent's prompt is a model's words.
     let may_attach = ledger.info().parent.is_none() && words.contains('@');
+    if let Some(terms) = grant.profile.command.as_ref().filter(|_| queued.kind != PromptKind::Shell)
+        && let Some(agent) = terms.subagent()
+    {
+        let opening = Opening::Subtask { command: terms.name.clone(), agent: agent.into(), words };
+        return ledger.commit_change(Change::BeginTurn(queued, opening)).map(|()| None);
+    }
     let opening = match queued.kind {
         PromptKind::Shell => Opening::Command(words),
-        _ if !may_attach => Opening::Words(Mentions::default()),
+        _ if !may_attach => with_output(Mentions::default(), grant),
         _ => {
             let directory = PathBuf::from(&grant.profile.directory);
             let look = move || Report::Mentions(Mentions::of(&words, |path| directory.join(path).exists()));
@@ -35,7 +41,15 @@ pub(super) fn start(ledger: &mut Ledger, grant: &Grant, launcher: Launcher<'_>) 
 }
 
 /// The prompt is still the first in the queue, or the machine would have dropped the job.
-pub(super) fn finish(ledger: &mut Ledger, mentions: Mentions) -> Result<()> {
+pub(super) fn finish(ledger: &mut Ledger, mentions: Mentions, grant: &Grant) -> Result<()> {
     let Some(queued) = ledger.info().queue.first().cloned() else { return Ok(()) };
-    ledger.commit_change(Change::BeginTurn(queued, Opening::Words(mentions)))
+    ledger.commit_change(Change::BeginTurn(queued, with_output(mentions, grant)))
+}
+
+/// A saved command may want the output of shell commands with its words.
+fn with_output(mentions: Mentions, grant: &Grant) -> Opening {
+    match grant.profile.command.as_ref().filter(|terms| !terms.shell.is_empty()) {
+        Some(terms) => Opening::WordsWithOutput(mentions, terms.shell.clone()),
+        None => Opening::Words(mentions),
+    }
 }

@@ -85,11 +85,13 @@ fn state_of(part: u32, ledger: &Ledger) -> ToolState {
     ledger.latest().and_then(|latest| latest.call(part)).map_or(ToolState::Pending, |tool| tool.state.clone())
 }
 
-fn approver(state: &ToolState, ledger: &Ledger) -> Approver {
+fn approver(call: &ToolCall, state: &ToolState, ledger: &Ledger) -> Approver {
     // A call in the user's own message is their `!command`, or a file that they have named with `@`.
     // A loop's check is not counted, since it runs what the model has written with nobody looking.
     let is_users_turn = ledger.info().turn.as_ref().is_some_and(|turn| turn.origin == Origin::User);
-    if is_users_turn && ledger.latest().is_some_and(Message::is_users) {
+    // Nor is a command that a saved prompt has in it.
+    let is_typed = |message: &Message| message.is_shell() || (message.is_users() && matches!(call, ToolCall::Read(_)));
+    if is_users_turn && ledger.latest().is_some_and(is_typed) {
         Approver::Typist
     } else if *state == ToolState::Allowed {
         Approver::User
@@ -239,7 +241,7 @@ impl Call {
         let may_change_files = toolspec::access(&name) != Access::ChangesNothing;
         let key = CallKey { session: ledger.info().id.clone(), message, part, hook: None };
         let turn = owning_turn(ledger.info(), grant);
-        let approver = approver(&state, ledger);
+        let approver = approver(&call, &state, ledger);
         let hooking = Hooking::Ruled(hook::rulings(part, ledger, grant));
         let order = Box::new(CallOrder { key, name, input, turn, approver, hooking, grant: grant.clone() });
         let to_tools = match calls::dispatch(part, &state, runner_of(&call), &grant.profile, tools, inspection) {

@@ -1,77 +1,69 @@
-//! Reading the instructions that a user and a project keep in `AGENTS.md` or `CLAUDE.md`.
+//! Reading the agent's own prompt, and the instructions that hold for a whole turn.
 
 use super::launcher::Launcher;
 use crate::input::Report;
+use crate::machine::Change;
 use crate::store::ledger::Ledger;
+use documents::{Instructions, Reading};
 use domain::Event;
+use domain::text::{head, printable, size};
 use host::Home;
 use mailbox::Task;
 use proto::Grant;
-use std::fs::File;
-use std::io::Read;
-use std::path::PathBuf;
+use std::cell::LazyCell;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-/// Some 8,000 tokens, in every request.
-const BYTES_MAX: usize = 32 << 10;
-
-/// In each place, the first of these that is found is used.
-const NAMES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
+/// Twice the largest public agent. It is in every request.
+const AGENT_BYTES_MAX: usize = 128 << 10;
 
 pub(super) fn start(home: &Home, grant: Arc<Grant>, launcher: Launcher<'_>) -> Task {
     host::fault::point("session.before_instructions");
     let home = home.clone();
     launcher.report_from(PathBuf::from(&grant.profile.directory), move || {
-        let mut text = read(&home, &grant);
+        let Instructions { text, mut problems, .. } = read(&home, &grant, |reading| reading.for_session());
+        let mut text = agents_prompt(&grant, &mut problems) + &text;
         grant.redact(&mut text);
-        Report::Instructions { text, situation: super::situation::read(grant.profile.directory.as_ref()) }
+        Report::Instructions { text, problems, situation: super::situation::read(grant.profile.directory.as_ref()) }
     })
 }
 
-/// Commits the instructions, if they have changed.
-pub(super) fn store(ledger: &mut Ledger, text: &str) -> journal::Result<()> {
+/// Commits the instructions if they have changed, and then tells the user of any problem with them.
+pub(super) fn store(ledger: &mut Ledger, text: &str, problems: &[String]) -> journal::Result<()> {
     let stored = ledger.info().context.instructions.and_then(|text| ledger.shared.journal().text(text).ok());
     if text == stored.unwrap_or_default() {
         return Ok(());
     }
-    ledger.commit_text(text, |text| Event::ContextUpdated { text })
+    ledger.commit_text(text, |text| Event::ContextUpdated { text })?;
+    if problems.is_empty() { Ok(()) } else { ledger.commit_change(Change::Note(problems.join("\n"))) }
 }
 
-/// The user's own come first, then those from the repository's root down to the workspace, and then any others.
-fn read(home: &Home, grant: &Grant) -> String {
-    let mut files = Vec::new();
-    files.extend(NAMES.iter().find_map(|name| open(home.config_file().with_file_name(name))));
+/// This blocks.
+pub(super) fn read(home: &Home, grant: &Grant, gather: impl FnOnce(&Reading<'_>) -> Instructions) -> Instructions {
+    // Most steps find no file, and need no policy.
+    let sandbox = LazyCell::new(|| grant.profile.is_sandboxed().then(|| sandbox::Policy::of(home, grant)));
+    let is_hidden =
+        |real: &Path| sandbox.as_ref().is_some_and(|sandbox| sandbox.access(real) == sandbox::Access::Hidden);
+    let directory = Path::new(&grant.profile.directory);
+    let directory = &directory.canonicalize().unwrap_or_else(|_| directory.into());
+    gather(&Reading { home, setup: &grant.loan.setup, agent: &grant.loan.agent, directory, is_hidden: &is_hidden })
+}
 
-    let places: Vec<_> = host::files::up_to_repository(grant.profile.directory.as_ref()).collect();
-    let root = places.last().and_then(|root| root.canonicalize().ok()).unwrap_or_default();
-    let sandbox = grant.profile.is_sandboxed().then(|| sandbox::Policy::of(home, grant));
-    // A project's link must not be able to send the model a file from elsewhere, nor one that is hidden from it.
-    let open_inside = |path: PathBuf| {
-        let real = path.canonicalize().ok().filter(|real| real.starts_with(&root))?;
-        if sandbox.as_ref().is_some_and(|sandbox| sandbox.access(&real) == sandbox::Access::Hidden) {
-            return None;
+/// The body of the agent's file, if it has one. This blocks.
+fn agents_prompt(grant: &Grant, problems: &mut Vec<String>) -> String {
+    let Some(file) = grant.loan.agent.prompt.file() else { return String::new() };
+    let path = file.path.display();
+    match documents::Contents::of(file) {
+        Ok(contents) => {
+            if contents.body.len() > AGENT_BYTES_MAX {
+                problems.push(printable(&format!("{path} is cut after {}", size(AGENT_BYTES_MAX as u64))));
+            }
+            format!("\n\n{}", head(&contents.body, AGENT_BYTES_MAX))
         }
-        Some((host::Pinned::at(&real).ok()?.open_to_read().ok()?, path))
-    };
-    for place in places.iter().rev() {
-        files.extend(NAMES.iter().map(|name| place.join(name)).find_map(open_inside));
+        Err(problem) => {
+            let problem = printable(&format!("the agent's prompt cannot be read from {path}: {problem}"));
+            problems.push(problem.clone());
+            format!("\n\n[{problem}]")
+        }
     }
-    for path in grant.loan.setup.instructions.iter().cloned() {
-        let may_be_planted = sandbox.is_some() && path.starts_with(&root);
-        files.extend(if may_be_planted { open_inside(path) } else { open(path) });
-    }
-
-    let mut text = String::new();
-    for (file, path) in files {
-        let room = BYTES_MAX.saturating_sub(text.len());
-        let mut bytes = Vec::new();
-        let _ = file.take(room as u64 + 1).read_to_end(&mut bytes);
-        let cut = if bytes.len() > room { "\n[The rest is left out for room. Read the file for it.]" } else { "" };
-        text += &format!("\n\nInstructions from {}:\n{}{cut}", path.display(), host::files::decode(&bytes).trim());
-    }
-    text
-}
-
-fn open(path: PathBuf) -> Option<(File, PathBuf)> {
-    Some((host::files::open_regular(&path).ok()?, path))
 }

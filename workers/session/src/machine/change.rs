@@ -13,6 +13,7 @@ use domain::{
 use proto::tools::ToolResult;
 use serde::Serialize;
 use std::time::Duration;
+use toolspec::Tool;
 
 /// A call's summary fits one line of a wide terminal.
 const SUMMARY_BYTES_MAX: usize = 200;
@@ -26,6 +27,11 @@ pub(crate) enum Change {
     Note(String),
     /// A remark of skein's own, for the model.
     Advise(String),
+    /// The model is given the instructions in these files.
+    Instruct {
+        text: String,
+        files: Vec<String>,
+    },
     /// The date or the branch is new. Unless the system prompt can say so, the model is told in the conversation.
     Situate(String),
     SwitchModel {
@@ -106,6 +112,14 @@ pub(crate) enum Opening {
     Words(Mentions),
     /// The text of the MCP server's prompt that the user's words have called.
     Served(String),
+    /// A saved command, with the shell commands whose output it wants.
+    WordsWithOutput(Mentions, Vec<String>),
+    /// A saved command whose words go to a subagent.
+    Subtask {
+        command: String,
+        agent: String,
+        words: String,
+    },
     Command(String),
     /// Only for a `/compact` that is stopped before it has begun. Otherwise its turn begins with its request.
     Compaction,
@@ -152,6 +166,10 @@ impl Draft<'_> {
             Change::Event(event) => self.events.push(event),
             Change::Note(line) => self.note(line),
             Change::Advise(line) => self.advise(line),
+            Change::Instruct { text, files } => {
+                self.advise(text);
+                self.events.push(Event::Instructed { message, files });
+            }
             Change::Situate(situation) => {
                 if self.info.context.situation.is_some() {
                     self.advise(situation.clone());
@@ -236,7 +254,7 @@ impl Draft<'_> {
         let message = self.info.messages;
         // Part 0 is the message's own text.
         let part = 1;
-        let tool = <toolspec::tools::Task as toolspec::Tool>::NAME.into();
+        let tool = toolspec::tools::Task::NAME.into();
         self.events.extend([
             Event::Steered { prompt, message, text },
             Event::SubagentJoined { message: call.message, part: call.part, is_reply_due },
@@ -300,6 +318,15 @@ impl Draft<'_> {
             command: &'a str,
             timeout: u32,
         }
+        #[derive(Serialize)]
+        struct Plain<'a> {
+            command: &'a str,
+        }
+        #[derive(Serialize)]
+        struct Subtask<'a> {
+            prompt: &'a str,
+            subagent_type: &'a str,
+        }
         let message = self.info.messages;
         match opening {
             Opening::Compaction => {
@@ -325,10 +352,34 @@ impl Draft<'_> {
                 self.events.push(Event::Prompted { prompt, message, text });
                 self.attach(message, &mentions);
             }
+            Opening::WordsWithOutput(mentions, commands) => {
+                self.events.push(Event::Prompted { prompt, message, text });
+                let next_part = self.attach(message, &mentions);
+                for (command, part) in commands.into_iter().zip(next_part..) {
+                    let input = self.store_arguments(Plain { command: &command });
+                    self.add_call(message, part, toolspec::tools::Bash::NAME, input, &command);
+                }
+            }
+            Opening::Subtask { command, agent, words } => {
+                let text = (self.store)(format!("I gave /{command} to a subagent. Tell me what came of it."));
+                self.events.push(Event::Prompted { prompt, message, text });
+                let input = self.store_arguments(Subtask { prompt: &words, subagent_type: &agent });
+                self.add_call(message, 1, toolspec::tools::Task::NAME, input, &format!("{agent}: /{command}"));
+            }
         }
     }
 
-    fn attach(&mut self, message: u32, mentions: &Mentions) {
+    /// Adds a call to the user's message, which the rules judge as they would the model's.
+    fn add_call(&mut self, message: u32, part: u32, tool: &str, input: TextRef, summary: &str) {
+        let call = domain::call_id(message, part);
+        self.events.extend([
+            Event::ToolInputStarted { message, part, text_id: input.id, call, tool: tool.into() },
+            Event::ToolInputEnded { message, part, input, summary: one_line(summary, SUMMARY_BYTES_MAX) },
+        ]);
+    }
+
+    /// Gives the number of the next part.
+    fn attach(&mut self, message: u32, mentions: &Mentions) -> u32 {
         #[derive(Serialize)]
         struct Read<'a> {
             #[serde(rename = "filePath")]
@@ -340,10 +391,11 @@ impl Draft<'_> {
             let input = self.store_arguments(Read { path });
             self.events.push(Event::Attached { message, part, input, summary: one_line(path, SUMMARY_BYTES_MAX) });
         }
-        for (remark, part) in mentions.remarks().into_iter().zip(parts) {
+        for (remark, part) in mentions.remarks().into_iter().zip(&mut parts) {
             let text = (self.store)(remark);
             self.events.push(Event::Noted { message, part, text });
         }
+        parts.start
     }
 
     fn result(&mut self, message: u32, part: u32, result: ToolResult) {

@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 /// `latest` is the session's newest message.
 pub(crate) fn takes_place(job: &Job, latest: Option<&Message>) -> bool {
     match job {
-        Job::Instructions | Job::ListTools | Job::Probe | Job::Fit | Job::Step => true,
+        Job::Instructions | Job::Packages | Job::ListTools | Job::Probe | Job::Fit | Job::Step => true,
         Job::Snapshot | Job::HurriedSnapshot | Job::Hook(_) => true,
         Job::Call(part) => !state_of_call(*part, latest).is_some_and(|state| {
             calls::is_subagents(state) || state.is_asking_for_host() || state.is_asking_for_server()

@@ -264,6 +264,9 @@ fn prepare_and_step(state: &State<'_>, lent: Lent<'_>, now_ms: u64) -> Next {
     if conditions.preparations.lacks_instructions && info.turn.as_deref().is_some_and(is_first_step) {
         jobs.insert(Job::Instructions);
     }
+    if conditions.preparations.lacks_packages {
+        jobs.insert(Job::Packages);
+    }
     if conditions.preparations.lacks_tools {
         jobs.insert(Job::ListTools);
     }

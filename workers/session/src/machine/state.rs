@@ -15,6 +15,8 @@ pub(crate) enum Job {
     Begin(PromptId),
     /// Reads `AGENTS.md` and its like.
     Instructions,
+    /// Reads the instructions of the packages that the last calls have worked in.
+    Packages,
     /// Asks the MCP servers what they offer.
     ListTools,
     /// Asks a local server what context its model has.
@@ -115,9 +117,11 @@ pub(crate) struct Lent<'a> {
 pub(crate) struct Preparations {
     /// The instructions have not been read in this turn.
     pub(crate) lacks_instructions: bool,
+    /// The last calls may have worked in a package whose instructions the model lacks.
+    pub(crate) lacks_packages: bool,
     pub(crate) lacks_tools: bool,
     pub(crate) lacks_probe: bool,
-    /// This depends on the other three.
+    /// This depends on the others.
     pub(crate) lacks_fit: bool,
     /// The fit has found that the next request is a compaction.
     pub(crate) will_compact: bool,

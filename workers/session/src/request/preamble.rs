@@ -5,6 +5,7 @@
 
 use super::mcp::Served;
 use super::offer::can_be_called;
+use domain::setup::Body;
 use domain::{Preamble, ToolSpec};
 use proto::{Grant, Loan};
 use toolspec::Tool;
@@ -22,10 +23,15 @@ pub(crate) fn preamble(
     budget: usize,
 ) -> Preamble {
     let mut system = super::system_prompt::of(grant, context);
-    if !grant.loan.agent.prompt.is_empty() {
-        system += "\n\n";
-        system += &grant.loan.agent.prompt;
+    if let Body::Text(prompt) = &grant.loan.agent.prompt
+        && !prompt.is_empty()
+    {
+        system.extend(["\n\n", prompt]);
     }
+    // The prompt of an agent that has a file is stored before the instructions, and is not cut with them.
+    let (prompt, instructions) =
+        instructions.split_at(instructions.find(documents::HEADING).unwrap_or(instructions.len()));
+    system += prompt;
     let kept = domain::text::head(instructions, budget / 3);
     system += kept;
     if kept.len() < instructions.len() {

@@ -53,7 +53,7 @@ async fn grant_for(home: &Home, agent: Option<&str>, leeway: Leeway) -> Result<G
         let names: Vec<&str> = agents.iter().map(|agent| &*agent.name).collect();
         bail!("there is no agent {name:?}; there are {}", names.join(", "));
     };
-    grant.set_agent(if agent.is_primary { agent } else { agent.within(&grant.loan.agent) });
+    grant.set_agent(if agent.can_lead() { agent } else { agent.within(&grant.loan.agent) });
     Ok(grant)
 }
 

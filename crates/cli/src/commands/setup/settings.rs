@@ -40,6 +40,15 @@ fn print_listing(out: &mut Out, listing: &Listing) -> Result<()> {
         out.line("\nHooks:")?;
         super::hooks::print(out, &listing.hooks)?;
     }
+    if !listing.documents.is_empty() {
+        out.line("\nInstructions, agents, commands and skills:")?;
+    }
+    for document in &listing.documents {
+        out.line(format_args!("{:<56}  # {}", format!("{} {}", document.kind, document.name), document.source))?;
+        for remark in &document.remarks {
+            out.line(format_args!("    {remark}"))?;
+        }
+    }
     if !listing.unsupported.is_empty() {
         out.line("\nNot supported:")?;
     }

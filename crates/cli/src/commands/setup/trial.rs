@@ -100,9 +100,7 @@ pub(super) async fn configured_models(config: &mut Config, directory: &str) -> V
     }
     all.extend(config.small_model_name().map(String::from));
     all.extend(config.fallback_model_name().map(String::from));
-    all.extend(
-        config.setup(directory.as_ref()).agents.iter().filter_map(|agent| agent.model.as_ref()).map(Model::name),
-    );
+    all.extend(config.setup(directory.as_ref()).models.iter().map(|named| &named.model).map(Model::name));
     all.extend(config.models_with_settings());
     let mut seen = std::collections::HashSet::new();
     all.retain(|name| seen.insert(name.clone()));

@@ -7,7 +7,7 @@ use crate::commands::supervision::autostart;
 use crate::launch;
 use crate::output::{Out, note, notes};
 use anyhow::{Result, ensure};
-use domain::setup::{Expanded, Template};
+use domain::setup::Expanded;
 use domain::text::counted;
 use domain::{LoopLimits, LoopOrder, LoopRequest, Mode, PromptId, SessionId, SessionInfo};
 use host::Home;
@@ -33,7 +33,7 @@ pub(crate) async fn start(home: &Home, args: LoopArgs) -> Result<()> {
     notes(&prepared.config.warnings);
     ensure!(!prepared.has_no_model, "{}", config::no_model_help(home).join("\n"));
 
-    let Expanded { text, command } = Template::expand(&prepared.templates, &typed).unwrap_or(Expanded::plain(typed));
+    let Expanded { text, command } = documents::expand_or_keep(&prepared.templates, typed)?;
     let request = LoopRequest { prompt: text, until: args.until, limits, command };
     let id = PromptId(host::new_id("loop"));
     let session = if args.task.is_task() {

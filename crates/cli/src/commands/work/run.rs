@@ -10,7 +10,7 @@ use crate::output::{is_closed_pipe, note, notes};
 use crate::terminal::ExitSignals;
 use anyhow::{Context, Result, bail, ensure};
 use client::{Follower, Outage, Update};
-use domain::setup::{Expanded, Template};
+use domain::setup::Expanded;
 use domain::{Outcome, PROMPT_BYTES_MAX, PromptId, PromptKind, SessionId};
 use host::Home;
 use nix::poll::{PollFd, PollFlags, poll};
@@ -44,6 +44,7 @@ pub(crate) async fn run(home: &Home, args: RunArgs) -> Result<()> {
         config::no_model_help(home).join("\n"),
         config::DEMO_MODEL
     );
+    let unsent = typed.map(|typed| documents::expand_or_keep(&prepared.templates, typed)).transpose()?;
     launch::join_tree(home).await?;
     if args.task.is_task() {
         super::spawn::make_task(home, &mut prepared, args.task, None).await?;
@@ -58,7 +59,7 @@ pub(crate) async fn run(home: &Home, args: RunArgs) -> Result<()> {
         session,
         grant: prepared.grant,
         prompt,
-        unsent: typed.map(|typed| Template::expand(&prepared.templates, &typed).unwrap_or(Expanded::plain(typed))),
+        unsent,
         signals: ExitSignals::listen()?,
         is_interrupted: false,
     };

@@ -5,7 +5,7 @@ use crate::args::{SpawnArgs, TaskArgs, split_directory};
 use crate::launch;
 use crate::output::{Out, note, notes};
 use anyhow::{Result, ensure};
-use domain::setup::{Expanded, Template};
+use domain::setup::Expanded;
 use domain::{Mode, PromptId, PromptKind, SessionId};
 use host::Home;
 use profile::Prepared;
@@ -25,7 +25,7 @@ pub(crate) async fn spawn(home: &Home, SpawnArgs { work: args, no_worktree }: Sp
     notes(&prepared.config.warnings);
     ensure!(!prepared.has_no_model, "{}", config::no_model_help(home).join("\n"));
 
-    let Expanded { text, command } = Template::expand(&prepared.templates, &typed).unwrap_or(Expanded::plain(typed));
+    let Expanded { text, command } = documents::expand_or_keep(&prepared.templates, typed)?;
     let work = if args.until.is_some() || args.every.is_some() || args.rounds.is_some() {
         let request = domain::LoopRequest { prompt: text, until: args.until, limits, command };
         FirstWork::Loop(PromptId(host::new_id("loop")), request)

@@ -33,7 +33,7 @@ impl DefinitionKind {
     fn more_keys(self) -> &'static [&'static str] {
         match self {
             Self::Agent => &["disabled", "steps", "maxSteps", "disallowedTools"],
-            Self::Command => &["agent", "tools"],
+            Self::Command => &["agent", "tools", "model", "subtask"],
         }
     }
 

@@ -68,6 +68,10 @@ impl Settings {
         self.grant().loan.setup.agents.iter().filter(|agent| agent.is_primary).map(|agent| agent.name.as_str())
     }
 
+    pub(crate) fn can_lead(&self, name: &str) -> bool {
+        self.grant().loan.setup.agents.iter().any(|agent| agent.name == name && agent.can_lead())
+    }
+
     pub(crate) fn next_agent(&self) -> Option<&str> {
         self.agents().skip_while(|name| *name != self.agent()).nth(1).or(self.agents().next())
     }

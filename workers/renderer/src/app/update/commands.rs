@@ -104,7 +104,7 @@ impl App {
                     self.composer.clear();
                 }
             }
-            Command::Agent if self.settings.agents().any(|name| name == words) => {
+            Command::Agent if self.settings.can_lead(words) => {
                 self.composer.clear();
                 self.change(Change::Agent(words.into()));
             }

@@ -118,6 +118,7 @@ impl App {
                     self.composer.clear();
                 }
             }
+            Meaning::Unusable(why) => self.warn(why),
             Meaning::Command(command) => {
                 self.composer.clear();
                 self.run(command);

@@ -76,8 +76,10 @@ impl AnswerPrinter {
             Event::StepRetried { ref error, delay_ms, .. } => {
                 note(format_args!("{error} Trying again in {}.", span(Duration::from_millis(delay_ms))));
             }
-            Event::Noted { text, .. } | Event::Advised { text, .. } | Event::JobEnded { text, .. } => {
-                note(reader.text(text)?)
+            Event::Noted { text, .. } | Event::JobEnded { text, .. } => note(reader.text(text)?),
+            // A package's instructions are long, and their first line names their file.
+            Event::Advised { text, .. } => {
+                note(reader.text(text)?.lines().next().unwrap_or_default().trim_end_matches(':'))
             }
             // Calls may run side by side, so each gets one whole line, when it ends.
             Event::ToolSucceeded { message, part, .. } => self.call(reader, message, part, "")?,

@@ -83,7 +83,7 @@ pub(crate) fn collections(binary: &Path) -> Vec<Figure> {
         Some(folder) => install(&full, folder.as_ref()),
         None => generate(&full),
     }
-    let listed = full.json(&["config", "--json"])["documents"].as_array().unwrap().len();
+    let listed = full.json(&["config"])["documents"].as_array().unwrap().len();
     assert!(listed > 0, "no agent, command or skill was found");
     eprintln!("{listed} agents, commands and skills");
     // The two take turns, so that whatever else the machine does weighs on both.

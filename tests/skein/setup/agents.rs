@@ -47,9 +47,9 @@ fn claudes_agents_are_subagents_which_shift_tab_passes_over() {
     define(&sandbox, "project/.claude/agents/reviewer.md", "description: Reviews", "Review.");
     define(&sandbox, ".claude/agents/plan.md", "description: Theirs", "THEIR PLAN");
     let terminal = sandbox.open(&[]);
-    for agent in ["· plan ·", "· build ·", "· plan ·"] {
+    for is_plan in [true, false, true] {
         terminal.send("\x1b[Z");
-        terminal.wait_for(agent);
+        terminal.wait_until("the next agent", |screen| screen.contains("· plan ·") == is_plan);
     }
     crate::say(&terminal, "go");
     assert_has(&system(&sandbox), &["You are planning"]);

@@ -67,6 +67,7 @@ fn a_commands_shell_waits_for_approval_across_a_crash_and_runs_once() {
     terminal.enter(" now");
     terminal.wait_for("y or n");
     sandbox.signal("session", Signal::SIGKILL);
+    terminal.wait_for("session restarted");
     allow(&terminal);
     terminal.wait_for_end("Done: go");
     assert_eq!(sandbox.read("project/ran"), "x\n");

@@ -25,7 +25,7 @@ fn system(sandbox: &Sandbox) -> String {
 
 /// Each document that `skein config` lists, as `kind name`.
 fn listed(sandbox: &Sandbox) -> Vec<String> {
-    let listing = sandbox.json(&["config", "--json"]);
+    let listing = sandbox.json(&["config"]);
     let line =
         |entry: &serde_json::Value| format!("{} {}", entry["kind"].as_str().unwrap(), entry["name"].as_str().unwrap());
     listing["documents"].as_array().unwrap().iter().map(line).collect()

@@ -37,7 +37,7 @@ impl Request {
 
     /// What the user said last, without any word of a new date or branch, so that midnight cannot upset a script.
     pub fn prompt(&self) -> &str {
-        let said = self.texts("user").pop().unwrap_or_default();
+        let said = self.texts("user").into_iter().rfind(|said| !is_packages(said)).unwrap_or_default();
         said.split_once("\n\n[The date is ").map_or(said, |(words, _)| words)
     }
 
@@ -56,7 +56,7 @@ impl Request {
 
     /// How many replies there have been since the user last spoke.
     pub fn step(&self) -> usize {
-        let since_prompt = self.messages.iter().rev().take_while(|message| message.role != "user");
+        let since_prompt = self.messages.iter().rev().take_while(|message| message.role != "user" || is_packages(&message.text));
         since_prompt.filter(|message| message.role == "assistant").count()
     }
 
@@ -64,4 +64,9 @@ impl Request {
     pub fn fault(&self) -> Option<&'static str> {
         rules::first_broken(Api::of(&self.path), &self.messages, &self.body)
     }
+}
+
+/// A package's instructions come as the user's words do, and are no new prompt.
+fn is_packages(said: &str) -> bool {
+    said.starts_with("[Instructions from ")
 }

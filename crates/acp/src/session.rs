@@ -279,14 +279,8 @@ impl Session {
 
     async fn begin_turn(&mut self, request: RequestId, text: String, _pending: Arc<()>) -> Result<()> {
         let id = PromptId(host::new_id("prm"));
-        self.turn = Some(Turn {
-            request,
-            prompt: id.clone(),
-            is_cancelled: false,
-            error: None,
-            is_declined: false,
-            _pending,
-        });
+        self.turn =
+            Some(Turn { request, prompt: id.clone(), is_cancelled: false, error: None, is_declined: false, _pending });
         let prompt = read_prompt(id, text, &self.templates)?;
         ensure!(
             prompt.text.len() <= domain::PROMPT_BYTES_MAX,

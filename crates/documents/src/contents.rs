@@ -98,7 +98,8 @@ impl Contents {
             head.insert("readonly".into(), true.into());
         }
         let body = body.as_str().unwrap_or_default().trim().into();
-        Ok(Self { head: head.into(), body, is_garbled: text.contains(char::REPLACEMENT_CHARACTER) })
+        let head = if head.is_empty() { Value::Null } else { head.into() };
+        Ok(Self { head, body, is_garbled: text.contains(char::REPLACEMENT_CHARACTER) })
     }
 
     /// The value of a key, however its words are joined. `name` is in lower case, with no marks.

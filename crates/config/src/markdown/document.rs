@@ -140,6 +140,9 @@ pub(super) fn name_by_path(relative: &str, kind: Kind, origin: Origin) -> String
 
 /// A command's name ends at a space, but an agent's may have some.
 fn is_name(name: &str, kind: Kind) -> bool {
-    let is_allowed = |c: char| c.is_alphanumeric() || "-_.:+@/".contains(c) || (kind == Kind::Agent && c == ' ');
+    // An accent may be a character of its own.
+    let is_letter =
+        |c: char| c.is_alphanumeric() || (!c.is_ascii() && !c.is_whitespace() && domain::text::visible(c) == c);
+    let is_allowed = |c: char| is_letter(c) || "-_.:+@/".contains(c) || (kind == Kind::Agent && c == ' ');
     name.len() <= NAME_BYTES_MAX && name.chars().all(is_allowed)
 }

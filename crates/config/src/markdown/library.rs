@@ -1,6 +1,6 @@
 //! Finding the documents of the user and of a project, and reading them one at a time.
 
-use super::document::{Document, Origin, name_by_path};
+use super::document::{Document, Origin, Unusable, name_by_path};
 use super::inventory::Inventory;
 use super::places::{folders, places};
 use super::terms::Terms;
@@ -129,6 +129,10 @@ impl<'a> Library<'a> {
         };
         if document.contents.is_garbled {
             self.warnings.push(printable(&format!("{} {}", document.path.display(), Contents::GARBLED)));
+        }
+        if kind == Kind::Agent && document.contents.text("name").is_some_and(|own| !document.name.starts_with(own)) {
+            let (title, name) = (document.title(kind), &document.name);
+            self.warnings.push(printable(&format!("{title} is called {name}, since {}", Unusable::Misnamed)));
         }
         if let Some(inventory) = &mut self.inventory {
             inventory.add(&document, kind);

@@ -56,7 +56,8 @@ impl Request {
 
     /// How many replies there have been since the user last spoke.
     pub fn step(&self) -> usize {
-        let since_prompt = self.messages.iter().rev().take_while(|message| message.role != "user" || is_packages(&message.text));
+        let since_prompt =
+            self.messages.iter().rev().take_while(|message| message.role != "user" || is_packages(&message.text));
         since_prompt.filter(|message| message.role == "assistant").count()
     }
 

@@ -44,7 +44,8 @@ fn contents(skill: &setup::Skill, place: &Place<'_>) -> std::result::Result<Cont
 
 fn load(skill: &setup::Skill, place: &Place<'_>) -> Result<ToolResult> {
     let path = skill.path.display();
-    let contents = contents(skill, place).map_err(|problem| ToolError::new(format!("Cannot read {path}: {problem}.")))?;
+    let contents =
+        contents(skill, place).map_err(|problem| ToolError::new(format!("Cannot read {path}: {problem}.")))?;
     let folder = skill.path.parent().unwrap_or(&skill.path).to_string_lossy();
     let mut text = head(&contents.body, TEXT_BYTES_MAX).replace("${CLAUDE_SKILL_DIR}", &folder);
     if contents.body.len() > TEXT_BYTES_MAX {
@@ -64,7 +65,8 @@ struct Match {
 
 fn look_up(query: &str, place: &Place<'_>, setup: &Setup) -> Result<ToolResult> {
     let lower = query.to_lowercase();
-    let words: Vec<_> = lower.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 1).take(WORDS_MAX).collect();
+    let words: Vec<_> =
+        lower.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 1).take(WORDS_MAX).collect();
     let mut best: Vec<Match> = Vec::new();
     let mut count = 0;
     let mut consider = |kind: &str, name: &str, description: &str| {
@@ -92,7 +94,9 @@ fn look_up(query: &str, place: &Place<'_>, setup: &Setup) -> Result<ToolResult> 
     if best.is_empty() {
         let names: Vec<_> = skills().map(|skill| skill.name.clone()).take(MATCHES_MAX).collect();
         let names = if names.is_empty() { "none".into() } else { first_few(&names, skills().count()) };
-        return Err(ToolError::new(format!("There is no skill `{query}`, and none has those words. There are: {names}.")));
+        return Err(ToolError::new(format!(
+            "There is no skill `{query}`, and none has those words. There are: {names}."
+        )));
     }
     let lines: Vec<_> = best.into_iter().map(|found| found.line).collect();
     Ok(ToolResult::success(format!(

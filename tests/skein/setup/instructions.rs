@@ -83,10 +83,12 @@ fn a_packages_instructions_come_once_and_again_after_a_compaction() {
     let terminal = sandbox.open(&["--continue"]);
     terminal.enter("/compact");
     sandbox.wait_for_events(&sandbox.session(), "compaction.ended", 1);
-    results(&sandbox, &["--continue"], [read("other")]);
-    assert_eq!(times_sent(&sandbox, "WEB-RULE"), 0);
-    results(&sandbox, &["--continue"], [Act::bash("cd web && ls")]);
-    assert_eq!(times_sent(&sandbox, "WEB-RULE"), 1);
+    // The summary is sent together with the next prompt, so no script would know that by its words.
+    for (call, times) in [(read("other"), 0), (Act::bash("cd web && ls"), 1)] {
+        sandbox.model.then([vec![call], vec![Act::text("Finished.")]]);
+        sandbox.run(&["run", "--continue", "go on"]).ok();
+        assert_eq!(times_sent(&sandbox, "WEB-RULE"), times);
+    }
 }
 
 #[test]

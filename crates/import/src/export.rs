@@ -1,15 +1,12 @@
 //! The format of `skein export --json`: what its writer and its reader share, and the reader.
 
-use crate::importer::{Call, Importer};
+use crate::importer::{Call, Importer, ROW_BYTES_MAX, TooLong};
 use anyhow::{Result, bail};
 use domain::{
     ContextState, Message, MessageState, PartKind, Role, Scope, SessionId, SessionInfo, ToolFailure, ToolState, Usage,
 };
 use serde::{Deserialize, Serialize};
 use std::io::{BufRead, Read};
-
-/// A line is one message: the longest reply, with room for its escapes.
-const LINE_BYTES_MAX: u64 = 256 << 20;
 
 /// The names of the states in which a call can finish.
 const FINISHED: [(ToolState, &str); 5] = [
@@ -110,22 +107,27 @@ pub fn read(mut file: impl BufRead, importer: &mut Importer<'_>) -> Result<()> {
     let mut bytes = Vec::new();
     for number in 1.. {
         bytes.clear();
-        if file.by_ref().take(LINE_BYTES_MAX).read_until(b'\n', &mut bytes)? == 0 || importer.has_failed {
+        if file.by_ref().take(ROW_BYTES_MAX as u64).read_until(b'\n', &mut bytes)? == 0 || importer.has_failed {
             break;
         }
         if bytes.trim_ascii().is_empty() {
             continue;
         }
-        let parsed = serde_json::from_slice::<Line>(&bytes);
+        let parsed = if bytes.len() == ROW_BYTES_MAX && !bytes.ends_with(b"\n") {
+            file.skip_until(b'\n')?;
+            Err(TooLong.to_string())
+        } else {
+            serde_json::from_slice::<Line>(&bytes).map_err(|error| format!("cannot be read ({error})"))
+        };
         if place == Place::Start && !parsed.as_ref().is_ok_and(|line| line.session.is_some()) {
             bail!("its first line cannot be read, or does not say which session it is");
         }
         match parsed {
             Ok(line) => place = take_line(line, place, importer),
-            Err(error) if place == Place::InWantedSession => {
+            Err(trouble) if place == Place::InWantedSession => {
                 // It keeps its place, so that later messages keep their numbers.
                 importer.message(Message::lost(0, "This message could not be imported."));
-                importer.lose_here(&format!("line {number} cannot be read ({error})"));
+                importer.lose_here(&format!("line {number} {trouble}"));
             }
             Err(_) => {}
         }

@@ -10,6 +10,8 @@ use std::collections::VecDeque;
 const PIECE_BYTES: usize = 64 << 10;
 /// A longer text is cut, as a reply of our own would be.
 const TEXT_BYTES_MAX: usize = 64 << 20;
+/// A row of a database or a message of an export is held whole, so a longer one is named and passed over.
+pub const ROW_BYTES_MAX: usize = TEXT_BYTES_MAX;
 /// A message is sent whole, so one with more parts goes on as another.
 pub(crate) const PARTS_MAX: usize = 300;
 /// Past this many remarks, what is lost is only counted.
@@ -19,6 +21,16 @@ const RECENT_MAX: usize = 2000;
 
 /// The output of a call for which the source has none. Such a call is never run here.
 pub const NO_RESULT: &str = "Outcome unknown: no result was recorded.";
+
+/// Stands for a row that is over [`ROW_BYTES_MAX`].
+#[derive(Clone, Copy)]
+pub struct TooLong;
+
+impl std::fmt::Display for TooLong {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "is over {}", domain::text::size(ROW_BYTES_MAX as u64))
+    }
+}
 
 /// Whether this is the `data:` URL of an image that models take.
 pub fn is_image(url: &str) -> bool {

@@ -15,7 +15,7 @@ mod source;
 mod tools;
 mod upload;
 
-pub use importer::{Call, Counts, Destination, Importer, NO_RESULT, Outdated, is_image};
+pub use importer::{Call, Counts, Destination, Importer, NO_RESULT, Outdated, ROW_BYTES_MAX, TooLong, is_image};
 pub use source::Source;
 pub use tools::in_our_terms;
 pub use upload::{Progress, Upload};

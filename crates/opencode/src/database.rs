@@ -5,7 +5,7 @@
 
 use crate::history::{Columns, Converter, SOURCE_VERSION_2};
 use crate::shapes::{Location, Moment, Session, Times};
-use crate::source::{Owned, Source, moment, text};
+use crate::source::{Owned, Source, bulky_text, moment, text};
 use anyhow::{Context, Result, bail, ensure};
 use domain::SessionId;
 use import::{Importer, Outdated};
@@ -146,7 +146,7 @@ fn import_message(row: &Row<'_>, converter: &mut Converter<'_, '_>) -> ControlFl
     let id = text(row, "id").unwrap_or_default();
     let kind = text(row, "type");
     let columns = Columns { id: Some(&id), kind: kind.as_deref(), time_ms: moment(row, "time_created") };
-    converter.message(columns, &text(row, "data").unwrap_or_default());
+    converter.message(columns, bulky_text(row, "data").as_deref().map_err(|too_long| *too_long));
     unless_failed(converter.out)
 }
 
@@ -155,7 +155,10 @@ fn import_old_message(source: &Source, row: &Row<'_>, converter: &mut Converter<
     import_message(row, converter)?;
     let id = text(row, "id").unwrap_or_default();
     let parts = source.each_owned(PARTS, &id, |row| {
-        converter.part(&text(row, "data").unwrap_or_default());
+        match bulky_text(row, "data") {
+            Ok(json) => converter.part(&json),
+            Err(too_long) => converter.out.lose_here(&format!("a part of message {id} {too_long}")),
+        }
         Continue(())
     });
     if let Err(error) = parts {
@@ -166,6 +169,10 @@ fn import_old_message(source: &Source, row: &Row<'_>, converter: &mut Converter<
 
 fn import_unsent_prompts(source: &Source, session: &str, out: &mut Importer<'_>) -> rusqlite::Result<()> {
     let mut note = |row: &Row<'_>| {
+        if let Err(too_long) = bulky_text(row, "payload").and(bulky_text(row, "prompt")) {
+            out.lose_here(&format!("a prompt that was never run {too_long}"));
+            return Continue(());
+        }
         let json = text(row, "payload").or_else(|| text(row, "prompt")).unwrap_or_default();
         let prompt: Value = serde_json::from_str(&json).unwrap_or_default();
         let words = prompt["text"].as_str().unwrap_or_default();

@@ -1,61 +1,17 @@
 //! opencode's export, `{info, messages}`, read one message at a time.
 
+mod metered;
+
 use crate::history::{Columns, Converter};
 use anyhow::{Result, anyhow};
-use import::Importer;
+use import::{Importer, ROW_BYTES_MAX, TooLong};
+use metered::{Allowance, Metered};
 use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
-use std::cell::Cell;
-use std::{fmt, io};
-
-/// A message is held whole, with its parts, so its size is limited as that of a line of skein's own export is.
-const ENTRY_BYTES_MAX: usize = 256 << 20;
+use std::fmt;
 
 const FOLDERS_HINT: &str = "`skein import claude PATH` and `skein import codex PATH` take those programs' folders";
-
-/// The bytes that may still be read. Each message renews it.
-struct Allowance {
-    bytes_left: Cell<usize>,
-    bytes_max: usize,
-}
-
-impl Allowance {
-    fn new(bytes_max: usize) -> Self {
-        Self { bytes_left: Cell::new(bytes_max), bytes_max }
-    }
-
-    fn renew(&self) {
-        self.bytes_left.set(self.bytes_max);
-    }
-
-    /// Lets any amount be read until the next renewal.
-    fn lift(&self) {
-        self.bytes_left.set(usize::MAX);
-    }
-
-    fn spend(&self, bytes: usize) -> io::Result<()> {
-        let Some(left) = self.bytes_left.get().checked_sub(bytes) else {
-            return Err(io::Error::other(format!("a message is over {}", domain::text::size(self.bytes_max as u64))));
-        };
-        self.bytes_left.set(left);
-        Ok(())
-    }
-}
-
-/// A file whose reads fail once the allowance is used up.
-struct Metered<'a, R> {
-    file: R,
-    allowance: &'a Allowance,
-}
-
-impl<R: io::Read> io::Read for Metered<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let bytes = self.file.read(buffer)?;
-        self.allowance.spend(bytes)?;
-        Ok(bytes)
-    }
-}
 
 /// A message of version 1. One of version 2 has neither field, since it holds its parts itself.
 #[derive(Deserialize)]
@@ -88,10 +44,17 @@ impl<'de> Visitor<'de> for MessagesReader<'_, '_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<(), A::Error> {
+        self.allowance.renew();
         while let Some(entry) = list.next_element::<Box<RawValue>>()? {
+            let is_too_long = self.allowance.is_used_up();
             self.allowance.renew();
+            if is_too_long {
+                let place = format!("number {}", self.converter.out.counts.messages + 1);
+                self.converter.message(Columns { id: Some(&place), ..Columns::default() }, Err(TooLong));
+                continue;
+            }
             let Entry { info, parts } = serde_json::from_str(entry.get()).map_err(A::Error::custom)?;
-            self.converter.message(Columns::default(), info.unwrap_or(&entry).get());
+            self.converter.message(Columns::default(), Ok(info.unwrap_or(&entry).get()));
             for part in parts {
                 self.converter.part(part.get());
             }
@@ -142,19 +105,22 @@ impl<'de> Visitor<'de> for &mut ExportReader<'_, '_> {
                     map.next_value::<IgnoredAny>()?;
                 }
             }
+            if self.allowance.is_used_up() {
+                return Err(A::Error::custom(format!("its `{key}` {TooLong}")));
+            }
         }
         if has_messages { Ok(()) } else { Err(A::Error::missing_field("messages")) }
     }
 }
 
 pub fn import_export(file: impl std::io::BufRead, out: &mut Importer<'_>) -> Result<()> {
-    import_within(ENTRY_BYTES_MAX, file, out)
+    import_within(ROW_BYTES_MAX, file, out)
 }
 
 fn import_within(entry_bytes_max: usize, file: impl std::io::BufRead, out: &mut Importer<'_>) -> Result<()> {
     let allowance = &Allowance::new(entry_bytes_max);
     let mut whole = ExportReader { out, allowance, has_begun: false };
-    let read = serde_json::Deserializer::from_reader(Metered { file, allowance }).deserialize_map(&mut whole);
+    let read = serde_json::Deserializer::from_reader(Metered::new(file, allowance)).deserialize_map(&mut whole);
     if !whole.has_begun {
         return read.map_err(|error| {
             anyhow!("it is neither a database, nor an export of opencode's or of skein's ({error}); {FOLDERS_HINT}")
@@ -196,28 +162,31 @@ mod tests {
         }
     }
 
-    fn import(mut nowhere: Nowhere, text_bytes: &[usize]) -> Counts {
+    fn import(mut nowhere: Nowhere, bytes_max: usize, text_bytes: &[usize]) -> Counts {
         let mut messages = Vec::new();
         for bytes in text_bytes {
-            let part = json!({ "type": "text", "text": "x".repeat(*bytes) });
+            let part = json!({ "type": "text", "text": "\u{e9}\"\u{1}".repeat(*bytes / 10) });
             messages.push(json!({ "info": { "role": "user" }, "parts": [part] }));
         }
         let export = json!({ "info": { "id": "ses_a" }, "messages": messages });
         let mut out = Importer::new(&mut nowhere);
-        import_within(2048, export.to_string().as_bytes(), &mut out).unwrap();
+        import_within(bytes_max, export.to_string().as_bytes(), &mut out).unwrap();
         out.counts
     }
 
     #[test]
     fn the_limit_is_on_each_message_that_is_held_and_not_on_the_file() {
-        let whole = import(Nowhere { has_session: false }, &[1500; 5]);
+        let whole = import(Nowhere { has_session: false }, 2048, &[1500; 5]);
         assert_eq!((whole.messages, whole.lost), (5, 0));
 
-        let cut = import(Nowhere { has_session: false }, &[1500, 3000, 10]);
-        assert_eq!((cut.messages, cut.lost), (1, 1));
-        assert!(cut.remarks[0].contains("a message is over 2"), "{:?}", cut.remarks);
+        // The limit falls on each byte of a character and of an escape in turn.
+        for bytes_max in 2048..2058 {
+            let cut = import(Nowhere { has_session: false }, bytes_max, &[1500, 30_000, 10]);
+            assert_eq!((cut.messages, cut.parts, cut.lost), (3, 2, 1));
+            assert!(cut.remarks[0].contains("message number 2 is over"), "{:?}", cut.remarks);
+        }
 
-        let passed_over = import(Nowhere { has_session: true }, &[3000]);
+        let passed_over = import(Nowhere { has_session: true }, 2048, &[3000]);
         assert_eq!((passed_over.already_there, passed_over.lost), (1, 0));
     }
 }

@@ -4,7 +4,7 @@ use crate::shapes::{self, Attachment, ModelName, ShellOutput};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use domain::diff::Entry;
 use domain::{Message, MessageState, PartKind, Role, SessionId, SessionInfo, ToolFailure, ToolState, Usage};
-use import::{Call, Importer, NO_RESULT, Outdated, in_our_terms, is_image};
+use import::{Call, Importer, NO_RESULT, Outdated, TooLong, in_our_terms, is_image};
 
 /// Release 0.1.0 misread the sessions of opencode 2. Their imports now carry this, so that its are replaced.
 pub(crate) const SOURCE_VERSION_2: u64 = 1;
@@ -73,10 +73,11 @@ impl<'a, 'b> Converter<'a, 'b> {
         })
     }
 
-    pub(crate) fn message(&mut self, columns: Columns<'_>, json: &str) {
-        let (mut source, broken) = match serde_json::from_str::<shapes::Message>(json) {
-            Ok(source) => (source, None),
-            Err(error) => (shapes::Message::default(), Some(error)),
+    pub(crate) fn message(&mut self, columns: Columns<'_>, json: Result<&str, TooLong>) {
+        let (mut source, broken) = match json.map(serde_json::from_str::<shapes::Message>) {
+            Ok(Ok(source)) => (source, None),
+            Ok(Err(error)) => (shapes::Message::default(), Some(format!("is not valid JSON ({error})"))),
+            Err(too_long) => (shapes::Message::default(), Some(too_long.to_string())),
         };
         self.latest = columns.id.unwrap_or(&source.id).to_owned();
         if self.revert.as_ref() == Some(&self.latest) {
@@ -111,7 +112,7 @@ impl<'a, 'b> Converter<'a, 'b> {
 
         let summary = summary.and_then(|summary| serde_json::from_str::<String>(summary.get()).ok());
         match (&*kind, source.text.take().or(summary), broken) {
-            (.., Some(error)) => self.out.lose_here(&format!("message {} is not valid JSON ({error})", self.latest)),
+            (.., Some(trouble)) => self.out.lose_here(&format!("message {} {trouble}", self.latest)),
             ("shell", ..) => self.users_command(&mut source),
             ("user" | "assistant" | "synthetic" | "compaction" | "idle", text, _) => {
                 if let Some(text) = text {
@@ -119,7 +120,7 @@ impl<'a, 'b> Converter<'a, 'b> {
                     self.out.part(PartKind::Text, &text);
                 }
             }
-            _ => self.unknown("message", &kind, json),
+            _ => self.unknown("message", &kind, json.unwrap_or_default()),
         }
         for file in &source.files {
             self.attach(file);

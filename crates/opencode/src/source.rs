@@ -1,15 +1,20 @@
 //! Reading rows from opencode's database, which may be old, in use or damaged.
 
 use host::files::with_suffix;
+use import::{ROW_BYTES_MAX, TooLong};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags, Row};
 use std::borrow::Cow;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::ops::ControlFlow;
 use std::path::Path;
 
 /// A damaged table is stepped through by key, and given up on after this many bad rows in a row.
 const MISSES_MAX: i64 = 5000;
+
+/// These columns hold whole messages or diffs, which can be of any size.
+const BULKY_COLUMNS: [&str; 4] = ["data", "payload", "prompt", "summary_diffs"];
 
 /// SQLite would make `-wal` and `-shm` files even to read. With no log there is nothing to wait for, so none is needed.
 fn open(path: &Path) -> rusqlite::Result<Connection> {
@@ -41,6 +46,23 @@ pub(crate) fn text<'a>(row: &'a Row<'_>, column: &str) -> Option<Cow<'a, str>> {
     }
 }
 
+/// The text in one of [`BULKY_COLUMNS`], which is empty if the row has none.
+pub(crate) fn bulky_text<'a>(row: &'a Row<'_>, column: &str) -> Result<Cow<'a, str>, TooLong> {
+    if row.get(&*format!("{column}_is_too_long")).unwrap_or(false) {
+        return Err(TooLong);
+    }
+    Ok(text(row, column).unwrap_or_default())
+}
+
+/// How a column is selected. `octet_length` does not load the value, so one that is too long is never in memory.
+fn selected(column: &str) -> String {
+    if !BULKY_COLUMNS.contains(&column) {
+        return format!("\"{}\"", column.replace('"', "\"\""));
+    }
+    let is_too_long = format!("octet_length({column}) > {ROW_BYTES_MAX}");
+    format!("CASE WHEN {is_too_long} THEN NULL ELSE {column} END AS {column}, {is_too_long} AS {column}_is_too_long")
+}
+
 pub(crate) fn moment(row: &Row<'_>, column: &str) -> Option<u64> {
     host::moment_ms(&text(row, column)?)
 }
@@ -57,6 +79,8 @@ pub(crate) struct Owned {
 pub(crate) struct Source {
     db: Connection,
     pub(crate) tables: Vec<String>,
+    /// What [`Self::columns`] has found for each table so far.
+    columns: RefCell<HashMap<String, String>>,
     /// Some rows had to be rescued since this was last asked.
     was_damaged: Cell<bool>,
 }
@@ -66,11 +90,22 @@ impl Source {
         let db = open(path)?;
         let names = "SELECT name FROM sqlite_schema WHERE type = 'table' LIMIT 1000";
         let tables = db.prepare(names)?.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
-        Ok(Self { db, tables, was_damaged: false.into() })
+        Ok(Self { db, tables, columns: RefCell::default(), was_damaged: false.into() })
     }
 
     pub(crate) fn has_table(&self, table: &str) -> bool {
         self.tables.iter().any(|name| name == table)
+    }
+
+    /// What stands for `*` in a query of `table`.
+    fn columns(&self, table: &str) -> rusqlite::Result<String> {
+        if let Some(columns) = self.columns.borrow().get(table) {
+            return Ok(columns.clone());
+        }
+        let all = self.db.prepare(&format!("SELECT * FROM {table}"))?;
+        let columns = all.column_names().map(selected).collect::<Vec<_>>().join(", ");
+        self.columns.borrow_mut().insert(table.into(), columns.clone());
+        Ok(columns)
     }
 
     /// What `read` makes of the first row that `condition` picks for `id`, if there is one that can be read.
@@ -95,7 +130,8 @@ impl Source {
         read: impl Fn(&Row<'_>) -> T,
         mut take: impl FnMut(i64, T) -> ControlFlow<()>,
     ) -> rusqlite::Result<()> {
-        let sql = format!("SELECT rowid AS position, * FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT 1");
+        let columns = self.columns(table)?;
+        let sql = format!("SELECT rowid AS position, {columns} FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT 1");
         let mut last = 0;
         let mut misses = 0;
         let mut outcome = Ok(());
@@ -131,7 +167,8 @@ impl Source {
         if !self.has_table(table) {
             return Ok(());
         }
-        let mut select = self.db.prepare_cached(&format!("SELECT * FROM {table} WHERE {condition}"))?;
+        let columns = self.columns(table)?;
+        let mut select = self.db.prepare_cached(&format!("SELECT {columns} FROM {table} WHERE {condition}"))?;
         let mut rows = select.query([id])?;
         while let Some(row) = rows.next()? {
             if take(row).is_break() {

@@ -5,7 +5,20 @@ use crate::sandbox;
 use serde_json::json;
 use std::fs;
 use std::os::unix::fs::symlink;
-use testkit::{ClaudeLog, CodexLog, assert_has, peak_bytes, wait_until};
+use testkit::{ClaudeLog, CodexLog, Opencode, Sandbox, assert_has, peak_bytes, wait_until};
+
+/// Runs an import that is to fail with `saying`, and checks that it held far less than 200 MB.
+#[track_caller]
+fn import_in_little_memory(sandbox: &Sandbox, source: &str, saying: &str) {
+    let mut import = sandbox.spawn(&["import", source]);
+    let mut peak = 0;
+    wait_until("the import to end", || {
+        peak = peak.max(peak_bytes(import.pid()).or_else(|| host::process::memory_bytes(import.pid())).unwrap_or(0));
+        import.has_ended()
+    });
+    import.finish().fails(1, &[saying]);
+    assert!((1..100 << 20).contains(&peak), "{peak}");
+}
 
 #[test]
 fn a_log_that_is_being_written_is_taken_as_far_as_it_goes_and_finished_by_the_next_import() {
@@ -45,18 +58,41 @@ fn a_line_of_200_mb_is_never_held_and_costs_only_itself() {
     log.raw(end);
     log.turn("after", "fine");
 
-    let mut import = sandbox.spawn(&["import", "claude"]);
-    let mut peak = 0;
-    wait_until("the import to end", || {
-        peak = peak.max(peak_bytes(import.pid()).or_else(|| host::process::memory_bytes(import.pid())).unwrap_or(0));
-        import.has_ended()
-    });
-    import.finish().fails(1, &["line 3 of main.jsonl is over 16"]);
-    assert!((1..100 << 20).contains(&peak), "{peak}");
+    import_in_little_memory(&sandbox, "claude", "line 3 of main.jsonl is over 16");
     // The row after it has lost its parent, and the path still leads back to the start.
     let request = continued(&sandbox, &sandbox.session());
     assert_eq!(request.texts("user"), ["before", "after", "next"]);
     assert!(request.has("Outcome unknown"));
+}
+
+#[test]
+fn a_row_of_200_mb_in_opencodes_database_is_never_held_and_costs_only_itself() {
+    let sandbox = sandbox();
+    let mut opencode = Opencode::new(&sandbox);
+    opencode.session("ses_a", "huge");
+    opencode.message(json!({ "role": "user" }), &[Opencode::text("before")]);
+    let step = opencode.step(&[Opencode::text("HUGE"), Opencode::text("beside it")]);
+    opencode.turn("after", "fine");
+    let inflate = "UPDATE part SET data = replace(data, 'HUGE', hex(zeroblob(100 << 20))) WHERE data LIKE '%HUGE%'";
+    opencode.db.execute(inflate, []).unwrap();
+    drop(opencode);
+
+    import_in_little_memory(&sandbox, "opencode", &format!("a part of message {step} is over 64"));
+    let request = continued(&sandbox, "ses_a");
+    assert_eq!(request.texts("user"), ["before", "after", "next"]);
+    assert!(request.has("beside it"));
+}
+
+#[test]
+fn a_line_of_200_mb_in_an_export_costs_only_itself() {
+    let origin = sandbox();
+    origin.run(&["run", "before"]).ok();
+    let session = origin.session();
+    origin.run(&["run", "-s", &session, "after"]).ok();
+    let sandbox = sandbox();
+    sandbox.write("project/export", super::export(&origin, &session).replace("Done: before", &"y".repeat(200 << 20)));
+    sandbox.run(&["import", "export"]).fails(1, &["line 2 is over 64"]);
+    assert_eq!(outline(&sandbox, &session)[2..], ["user complete after", "assistant complete Done: after"]);
 }
 
 #[test]

@@ -1,10 +1,10 @@
 //! Hooks that misbehave, and crashes while one runs.
 
 use super::{HELD, with_hooks};
-use crate::{key, results, wait_for_death, write};
+use crate::{key, results, say, wait_for_death, write};
 use host::process::Signal;
 use serde_json::json;
-use testkit::{Act, assert_has};
+use testkit::{Act, SmallDisk, assert_has};
 
 #[test]
 fn a_hook_that_misbehaves_is_named_and_costs_only_itself() {
@@ -94,5 +94,60 @@ fn an_interrupt_ends_a_running_hook() {
         assert_eq!(sandbox.event("turn.ended").outcome, "interrupted");
         wait_for_death(hook);
         assert_eq!(sandbox.path("project/called").exists(), event == "Stop");
+    }
+}
+
+#[test]
+fn an_interrupt_ends_the_hook_before_a_compact_and_the_next_compact_runs_it_again() {
+    let sandbox = with_hooks(&[("PreCompact", "", HELD)]);
+    let terminal = sandbox.open(&[]);
+    say(&terminal, "first");
+    terminal.enter("/compact");
+    let hook = sandbox.written_pid("pid");
+    terminal.wait_for("a PreCompact hook");
+    terminal.send(key::ESC);
+    wait_for_death(hook);
+    terminal.wait_for("interrupted");
+
+    sandbox.write("project/release", "");
+    terminal.enter("/compact");
+    terminal.wait_for_end("Context compacted");
+    assert_eq!(sandbox.read("project/ran"), "x\nx\n");
+}
+
+#[test]
+fn a_hook_that_answers_while_the_disk_is_full_runs_once_and_is_heard() {
+    for event in ["UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"] {
+        let mut sandbox = crate::sandbox();
+        let Some(disk) = SmallDisk::mount(&mut sandbox) else { return };
+        let hook = format!("{HELD}; echo '{{\"systemMessage\": \"all the same\"}}'");
+        std::fs::write(disk.path().join("hooks.json"), super::file_of(&[(event, "", &hook)])).unwrap();
+        sandbox.model.script("go", [vec![Act::bash("echo x >> called")]]);
+        let terminal = sandbox.open(&["--yes"]);
+        terminal.enter("go");
+        sandbox.written_pid("pid");
+        disk.fill();
+        sandbox.write("project/release", "");
+        terminal.wait_for("disk is full");
+        disk.make_room();
+        terminal.wait_for("says: all the same");
+        terminal.wait_for_end("Done: go");
+        assert_eq!(sandbox.read("project/ran"), "x\n", "{event}");
+        assert_eq!(sandbox.read("project/called"), "x\n", "{event}");
+    }
+}
+
+#[test]
+fn a_hook_that_hangs_in_one_session_holds_up_no_other_in_the_repository() {
+    for event in ["PreToolUse", "PostToolUse", "Stop"] {
+        let sandbox = with_hooks(&[(event, "", &format!("[ -e pid ] && exit; {HELD}"))]);
+        sandbox.commit();
+        sandbox.model.script("first", [vec![write("one", "1")]]);
+        let first = sandbox.spawn(&["run", "--yes", "first"]);
+        sandbox.written_pid("pid");
+        results(&sandbox, &["--yes"], [write("two", "2")]);
+        assert_eq!(sandbox.read("project/two"), "2", "{event}");
+        sandbox.write("project/release", "");
+        first.finish().ok();
     }
 }

@@ -5,7 +5,9 @@
 
 use super::state::{Job, Next, State};
 use domain::hooks::{EventHook, HookEffect, HookEvent, HookKey};
-use domain::{Message, MessageState, Part, PromptKind, Role, SessionStatus, ToolFailure, ToolState, Turn, WorkKind};
+use domain::{Message, MessageState, Part, PromptKind, Role, SessionInfo, SessionStatus};
+use domain::{ToolFailure, ToolState, Turn, WorkKind};
+use std::collections::BTreeSet;
 
 /// Hooks may keep one turn from ending this often, as in Claude Code. One that always objects would never let it end.
 pub(crate) const STOP_BLOCKS_MAX: u32 = 8;
@@ -42,12 +44,19 @@ fn first_pending(state: &State<'_>, events: impl IntoIterator<Item = HookEvent>)
     events.into_iter().find_map(|event| pending(state, event, 0)).map(Next::run)
 }
 
-/// Adds the hooks that are running to the jobs that are wanted, and ends them if the turn is cancelled.
+/// Whether these hooks were started for a `/compact` that has since been taken back. It has no turn to cancel.
+pub(super) fn is_abandoned(info: &SessionInfo, key: HookKey) -> bool {
+    let is_compact_next = info.queue.first().is_some_and(|queued| queued.kind == PromptKind::Compact);
+    key.event == HookEvent::PreCompact && info.turn.is_none() && !is_compact_next
+}
+
+/// Adds the hooks that are running to the jobs that are wanted, and ends them if their work is cancelled.
 pub(super) fn attended(state: &State<'_>, next: Next) -> Next {
     let Next::Run(mut jobs) = next else { return next };
     for key in state.info.hooks.running() {
         jobs.insert(Job::Hook(key));
-        if state.info.status == SessionStatus::Cancelling && key.event != HookEvent::Interrupt {
+        let is_cancelled = state.info.status == SessionStatus::Cancelling && key.event != HookEvent::Interrupt;
+        if is_cancelled || is_abandoned(state.info, key) {
             jobs.insert(Job::CancelHook(key));
         }
     }
@@ -127,7 +136,11 @@ pub(super) fn after_interrupt(state: &State<'_>, turn: &Turn) -> Option<Next> {
 }
 
 /// What a session with no work does.
-pub(super) fn at_rest(state: &State<'_>) -> Next {
+pub(super) fn at_rest(state: &State<'_>, running: &BTreeSet<Job>) -> Next {
+    // With no work there is no grant to start a job with, so only one that is here already can be followed.
+    if state.info.hooks.running().any(|key| running.contains(&Job::Hook(key))) {
+        return attended(state, Next::rest());
+    }
     if !state.conditions.hooks.is_ending {
         return Next::rest();
     }

@@ -52,7 +52,7 @@ fn next(state: &State<'_>, running: &BTreeSet<Job>, now_ms: u64) -> Next {
             return commit(Event::Withdrawn { prompt: prompt.clone() });
         }
     }
-    let (Some(work), Some(lent)) = (info.work().next(), conditions.lent) else { return hooks::at_rest(state) };
+    let (Some(work), Some(lent)) = (info.work().next(), conditions.lent) else { return hooks::at_rest(state, running) };
     let profile = info.profile_to_resume(work, lent.profile);
     if work.profile != Some(&profile) {
         return commit(Event::Resumed { work: work.id.clone(), profile: profile.into() });

@@ -172,8 +172,9 @@ impl App {
 
     /// Called again when the turn begins and after a reconnection, since an interrupt may have come before either.
     pub(super) fn send_interrupt(&mut self) {
-        // A prompt that waits for its directory may never begin, so it is interrupted where it is.
-        let prompt = if self.connection.waiting_for().is_some() { self.turn() } else { self.info().running_prompt() };
+        // A prompt that waits for its directory or for a hook may never begin, so it is interrupted where it is.
+        let is_held_up = self.connection.waiting_for().is_some() || self.info().hooks.is_any_running();
+        let prompt = if is_held_up { self.turn() } else { self.info().running_prompt() };
         if let Some(running) = prompt.filter(|running| self.interruption.is_of(running)) {
             self.effects.push(Effect::Interrupt(running.clone()));
         }

@@ -121,6 +121,9 @@ impl App {
             Event::TurnCancelled { .. } | Event::TurnEnded { .. } if self.interruption.ends_in_quitting() => {
                 self.leave(Leave::Quit)
             }
+            Event::Withdrawn { prompt } if self.interruption.is_of(prompt) && self.interruption.ends_in_quitting() => {
+                self.leave(Leave::Quit)
+            }
             Event::RevertCommitted { .. } => self.transcript.window_mut().shed(),
             Event::LoopEnded { .. } => self.notify("has ended its loop"),
             Event::TurnEnded { .. } if self.info().looping.is_some() => {}

@@ -1,7 +1,7 @@
 //! The events that the answer of a run of hooks becomes.
 
 use super::Draft;
-use crate::machine::hooks::STOP_BLOCKS_MAX;
+use crate::machine::hooks::{STOP_BLOCKS_MAX, is_abandoned};
 use crate::store::ledger::NOTICE_PARTS_MAX;
 use domain::hooks::{HookEffect, HookEvent, HookKey};
 use domain::{Event, Message, PromptId, Role, SessionStatus, ToolFailure};
@@ -12,6 +12,12 @@ impl Draft<'_> {
     pub(super) fn end_hooks(&mut self, key: HookKey, mut answer: HookAnswer) {
         let HookKey { event, message, part } = key;
         let is_cancelling = self.info.status == SessionStatus::Cancelling;
+        if is_abandoned(self.info, key) {
+            // Only a run that has stopped its `/compact` is repeated for the next one.
+            self.add_remarks(answer.notes.join("\n"), String::new());
+            self.events.push(Event::HookEnded { hook: event, message, part, effect: HookEffect::Stopped });
+            return;
+        }
         let reasons = std::mem::take(&mut answer.reasons).join("\n");
         match answer.effect {
             HookEffect::Blocked | HookEffect::Unknown | HookEffect::Stopped if event.is_before_call() => {

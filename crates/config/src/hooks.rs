@@ -4,6 +4,7 @@
 //! no hook can make the trust in a project's config lapse.
 
 mod file;
+mod passed_over;
 mod sources;
 
 use crate::file::top::File;
@@ -147,7 +148,7 @@ fn look_up_trust(home: &Home, directory: &Path, file: &HookFile) -> Option<Untru
     match (file.source.project_depth, file.source.program) {
         _ if lines.is_empty() => None,
         (None, Program::Skein) => None,
-        (None, Program::Claude | Program::Codex) => trust::of_users_hooks(home, &file.source.path, lines),
+        (None, _) => trust::of_users_hooks(home, &file.source.path, lines),
         (Some(_), _) => trust::of_projects_file(home, directory, &file.source.path, lines),
     }
 }

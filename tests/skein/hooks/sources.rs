@@ -163,3 +163,30 @@ fn whatever_in_a_file_of_hooks_is_not_honoured_is_named() {
     sandbox.write("home/hooks.json", "{\"hooks\": {\n\"Stop\": [}}");
     sandbox.run(&["run", "go"]).fails(0, &["hooks.json: none of its hooks runs", "line 2"]);
 }
+
+#[test]
+fn hooks_in_plugins_and_in_the_config_of_codex_are_named() {
+    let sandbox = sandbox();
+    sandbox.write(".claude/settings.json", r#"{"enabledPlugins": {"guard@shop": true, "idle@shop": false}}"#);
+    sandbox
+        .write(".codex/config.toml", "[[hooks.Stop]]\n[hooks.state]\n[plugins.lint]\n[plugins.idle]\nenabled = false");
+    sandbox.write("project/.codex/config.toml", "[[hooks.PreToolUse]]");
+    for listed in [sandbox.run(&["config"]).stdout, sandbox.run(&["hooks"]).stderr] {
+        assert_has(&listed, &["plugin guard@shop", "plugin lint", "hooks.Stop: these do not", "hooks.PreToolUse"]);
+        assert!(!listed.contains("plugin idle") && !listed.contains("hooks.state"), "{listed}");
+    }
+}
+
+#[test]
+fn a_guard_whose_script_does_not_reach_a_worktree_is_named_as_the_task_begins() {
+    let sandbox = sandbox();
+    sandbox.write("project/tracked.sh", "");
+    sandbox.commit();
+    sandbox.write("project/.claude/mine.sh", "exit 2");
+    let command = r#"sh tracked.sh; sh "$CLAUDE_PROJECT_DIR"/.claude/mine.sh"#;
+    sandbox.write("project/.claude/settings.local.json", file_of(&[("PreToolUse", "", command)]));
+    sandbox.run(&["trust"]).ok();
+    let spawned = sandbox.run(&["spawn", "go"]);
+    spawned.fails(0, &["a PreToolUse hook uses .claude/mine.sh", "worktree.copy"]);
+    assert!(!spawned.stderr.contains("tracked.sh"));
+}

@@ -1,5 +1,6 @@
 //! One `hooks.json`, or one of Claude Code's `settings.json`.
 
+use super::passed_over;
 use super::sources::{Program, Source};
 use crate::layers::rules::{AllRules, marked};
 use ::hooks::Definitions;
@@ -43,6 +44,10 @@ impl HookFile {
             restrictions: Map::new(),
             doubt: None,
         };
+        if file.source.program == Program::CodexConfig {
+            file.unsupported = passed_over::in_codex_config(&read.unwrap_or_default());
+            return file;
+        }
         let may_restrict = read.as_ref().map_or(true, |text| mentions_restrictions(text));
         match read.map_err(|error| error.to_string()).and_then(|text| parse(&text)) {
             Ok(fields) => file.take(fields),
@@ -63,6 +68,10 @@ impl HookFile {
                 "$schema" | "description" => {}
                 "hooks" => self.take_hooks(&value),
                 "disableallhooks" if is_claudes && value.is_boolean() => self.disables_hooks = value == true,
+                "enabledplugins" if is_claudes => {
+                    self.unsupported.push(key);
+                    self.unsupported.extend(passed_over::in_claudes_plugins(&value));
+                }
                 "permissions" | "permission" if is_claudes => self.take_permissions(value),
                 "deny" | "ask" if is_claudes => self.take_permissions(Value::from_iter([(key, value)])),
                 // The outer object is easily forgotten.

@@ -13,6 +13,8 @@ pub(super) enum Program {
     Skein,
     Claude,
     Codex,
+    /// Codex's `config.toml`, whose hooks are only named.
+    CodexConfig,
 }
 
 pub(super) struct Source {
@@ -22,11 +24,12 @@ pub(super) struct Source {
     pub(super) project_depth: Option<usize>,
 }
 
-const IN_PROJECT: [(&str, Program); 4] = [
+const IN_PROJECT: [(&str, Program); 5] = [
     (".skein/hooks.json", Program::Skein),
     (".claude/settings.json", Program::Claude),
     (".claude/settings.local.json", Program::Claude),
     (".codex/hooks.json", Program::Codex),
+    (".codex/config.toml", Program::CodexConfig),
 ];
 
 /// Those that exist: the user's, and then the project's from its root down.
@@ -35,6 +38,7 @@ pub(super) fn all(home: &Home, config: &File, directory: &Path) -> Vec<Source> {
     let mut all = vec![users(home.config_file().with_file_name("hooks.json"), Program::Skein)];
     all.extend(claude_home(config).map(|folder| users(folder.join("settings.json"), Program::Claude)));
     all.push(users(codex_home().join("hooks.json"), Program::Codex));
+    all.push(users(codex_home().join("config.toml"), Program::CodexConfig));
 
     let linked = Linked::around(directory);
     let folders: Vec<_> = host::files::up_to_repository(directory).collect();

@@ -33,7 +33,7 @@ pub(crate) fn run(home: &Home, action: Option<HooksAction>, json: bool) -> Resul
 
 fn list(home: &Home, config: &Config, json: bool) -> Result<()> {
     notes(&config.hooks.warnings());
-    for item in config.hooks.unsupported().iter().filter(|item| item.key.starts_with("hooks.")) {
+    for item in config.hooks.unsupported().iter().filter(|item| item.key.starts_with("hooks")) {
         note(format_args!("{}: not supported: {}", item.source, item.key));
     }
     let hooks = config.hooks.listed();

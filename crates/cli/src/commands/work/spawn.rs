@@ -1,5 +1,7 @@
 //! `skein spawn`, and the flags `--worktree` and `--name` of other commands.
 
+mod missing_scripts;
+
 use super::loops;
 use crate::args::{SpawnArgs, TaskArgs, split_directory};
 use crate::launch;
@@ -73,6 +75,8 @@ pub(super) async fn make_task(
     notes(&spawned.notes);
     prepared.session = Some(session.clone());
     if prepared.grant.profile.directory != spawned.directory {
+        let hooks = &prepared.grant.loan.setup.hooks;
+        notes(&missing_scripts::warnings(hooks, prepared.grant.profile.directory.as_ref(), spawned.directory.as_ref()));
         prepared.grant.move_to_worktree(spawned.directory);
     }
     Ok(session)

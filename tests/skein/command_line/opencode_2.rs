@@ -156,3 +156,20 @@ fn a_value_of_the_wrong_type_is_named_and_costs_only_itself() {
         ["provider.openai.options.timeout", "\nproviders ", "\nagents ", "mcp.word", "mcp.slow.timeout", "mcp.servers"];
     assert_has(unsupported, &keys);
 }
+
+#[test]
+fn skills_are_found_in_the_folders_that_either_version_names() {
+    let sandbox = sandbox();
+    sandbox.write("shelf/brewing/SKILL.md", "---\nname: brewing\ndescription: Makes tea.\n---\nBoil.");
+    let agent = "---\nmode: primary\nmodel: openai/other#high\nsteps: 5.0\n---\nBe picky.";
+    sandbox.write(".config/opencode/agents/picky.md", agent);
+    for (skills, is_found) in [(json!([]), false), (json!(["~/shelf"]), true), (json!({ "paths": ["~/shelf"] }), true)]
+    {
+        sandbox.write(CONFIG, json!({ "skills": skills }).to_string());
+        let ran = sandbox.run(&["run", "--agent", "picky", "go"]);
+        assert!(!ran.stderr.contains("steps"), "{}", ran.stderr);
+        ran.ok();
+        let request = sandbox.model.last_request();
+        assert_eq!((request.has("Makes tea."), &request.body["model"]), (is_found, &json!("other")));
+    }
+}

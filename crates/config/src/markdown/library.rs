@@ -1,6 +1,6 @@
 //! Finding the documents of the user and of a project, and reading them one at a time.
 
-use super::document::{Document, Origin, Unusable, name_by_path};
+use super::document::{Document, Maker, Origin, Unusable, name_by_path};
 use super::inventory::Inventory;
 use super::places::{folders, places};
 use super::terms::Terms;
@@ -89,6 +89,10 @@ impl<'a> Library<'a> {
     /// Each overrides any of the same name before it.
     pub(super) fn sources(&mut self, kind: Kind) -> Vec<Source<'a>> {
         let mut files = Vec::new();
+        for (folder, author) in self.stack.inherited.skill_folders.iter().filter(|_| kind == Kind::Skill) {
+            let origin = Origin::new(*author, Maker::Opencode);
+            files.extend(self.files(folder, kind, origin).into_iter().map(|found| Source::File(found, origin)));
+        }
         for (place, origin) in self.places.clone() {
             let (names, _) = folders(kind, origin.maker);
             for name in names {

@@ -38,6 +38,10 @@ impl<'a> Models<'a> {
         }
         let written = match written.split_once('/') {
             Some((provider, id)) if document.origin.maker == Maker::Opencode => {
+                let (id, variant) = id.split_once('#').unwrap_or((id, ""));
+                if !variant.is_empty() {
+                    library.remark(|| format!("not honoured: the model's variant `{variant}`"));
+                }
                 format!("{}/{id}", opencode::provider_name(provider))
             }
             _ => written.to_owned(),

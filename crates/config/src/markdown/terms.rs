@@ -105,6 +105,8 @@ impl Terms {
     }
 
     fn read_steps(&mut self, key: &str, value: &Value, reader: &mut Reader<'_>) {
+        let mut value = value.clone();
+        opencode::whole_numbers(&mut value);
         let steps = value.as_u64().or_else(|| value.as_str()?.trim().parse().ok());
         match steps.filter(|steps| *steps > 0) {
             Some(steps) => self.constraints.push(Constraint { steps: Some(steps), ..Constraint::default() }),

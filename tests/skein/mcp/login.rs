@@ -101,3 +101,20 @@ fn only_a_server_with_a_url_has_a_login() {
     sandbox.run(&["mcp", "login", "full"]).fails(1, &["is a program", "mcp.full.env"]);
     sandbox.run(&["mcp", "login", "other"]).fails(1, &["no MCP server \"other\""]);
 }
+
+#[test]
+fn a_login_on_a_full_disk_fails_and_the_earlier_one_still_works() {
+    let mut sandbox = sandbox();
+    let _web = Web::start(&sandbox, "guarded");
+    let Some(disk) = testkit::SmallDisk::mount_over(&mut sandbox, "home/data") else { return };
+    log_in(&sandbox);
+    let (login, address) = begin(&sandbox);
+    let earlier_token = sandbox.read("server/access");
+    disk.fill();
+    browse(&sandbox, &address);
+    login.finish().fails(1, &["nothing was changed", "No space left"]);
+    disk.make_room();
+    // This server would otherwise know only its latest token.
+    sandbox.write("server/access", earlier_token);
+    assert_has(&sandbox.run(&["mcp"]).ok(), &["web_greet"]);
+}

@@ -132,3 +132,17 @@ fn the_interface_completes_a_servers_prompts() {
     terminal.enter("review a.rs");
     terminal.wait_for("Done: Review a.rs for anything.");
 }
+
+#[test]
+fn a_prompt_that_is_sent_into_a_running_turn_gets_a_turn_of_its_own() {
+    let sandbox = serving("toolless", "");
+    let wait = Act::Call("bash", json!({ "command": "touch began; until [ -e release ]; do sleep 0.05; done" }));
+    sandbox.model.script("go", [vec![wait]]);
+    sandbox.run(&["spawn", "--no-worktree", "--yes", "--name", "t", "go"]).ok();
+    testkit::wait_until("the command to begin", || sandbox.path("project/began").exists());
+    let said = sandbox.run(&["send", "t", "/full:review a.rs"]).stderr;
+    sandbox.write("project/release", "");
+    sandbox.run(&["wait", "t"]).ok();
+    assert_eq!(sandbox.model.last_request().prompt(), "Review a.rs for anything.");
+    assert_has(&said, &["when this turn ends"]);
+}

@@ -187,7 +187,9 @@ fn store_prompt(
 ) -> journal::Result<()> {
     let Prompt { id, mut text, mut kind, command } = prompt;
     // Words that steer a turn would run under that turn's terms, and not under their command's.
-    if command.is_some() && kind == PromptKind::Steer {
+    // An MCP server's prompt is fetched only as a turn begins.
+    let needs_own_turn = command.is_some() || grant.prompt_call(&text).is_some();
+    if needs_own_turn && kind == PromptKind::Steer {
         kind = PromptKind::Say;
     }
     grant.redact(&mut text);

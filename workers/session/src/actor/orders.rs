@@ -71,6 +71,7 @@ impl Session {
         let name = info.name().to_owned();
         let grant = grant.ok_or_else(|| Refusal(format!("{name}'s question has just been answered; send it again")))?;
         let is_working = info.turn.is_some() && info.status != SessionStatus::Cancelling;
+        let is_command = prompt.command.is_some() || grant.prompt_call(&prompt.text).is_some();
         if matches!(prompt.kind, PromptKind::Say | PromptKind::Steer) {
             prompt.kind = if is_working { PromptKind::Steer } else { PromptKind::Say };
         }
@@ -78,7 +79,9 @@ impl Session {
             .map_err(|Refusal(why)| Refusal(format!("it was not sent: {why}")))?;
         // Prompts that `skein stop` has held back go on with this one.
         self.resume(&grant, |_| true)?;
-        Ok(if is_working {
+        Ok(if is_working && is_command {
+            format!("sent; {name} gets it when this turn ends")
+        } else if is_working {
             format!("sent; {name} gets it at its next step")
         } else {
             format!("sent; {name} is working on it")

@@ -4,6 +4,7 @@ mod asking;
 mod connecting;
 mod login;
 mod offers;
+mod renamed;
 
 use serde_json::json;
 use std::process::{Child, Stdio};

@@ -6,6 +6,7 @@
 //! - `meter` limits what a server may send, through `transport` and `http`.
 //! - `inbox` takes what a server says unasked, and `form` puts its questions to the user.
 //! - `catalog` asks a server what it offers, `names` names its tools, and `listing` tells a session of them.
+//! - `renamed` keeps a tool whose name was changed from slipping past a rule or a hook.
 //! - `server` is how a call uses one, with `resources`, `prompts` and `content`.
 
 mod catalog;
@@ -19,6 +20,7 @@ mod listing;
 mod meter;
 mod names;
 mod prompts;
+mod renamed;
 mod resources;
 mod server;
 mod servers;

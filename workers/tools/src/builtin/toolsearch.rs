@@ -32,8 +32,7 @@ impl Builtin for ToolSearch {
             catalogs
         };
         let catalogs = context.halt.unless_raised(gathering).await.ok_or(ToolError::Interrupted)?;
-        let all = catalogs.iter().flat_map(|catalog| catalog.descriptions());
-        let tools: Vec<_> = all.filter(|(name, _)| loan.may_use_served(name)).collect();
+        let tools: Vec<_> = catalogs.iter().flat_map(|catalog| catalog.descriptions(&context.grant)).collect();
         let found = search(&self.query, &tools);
         if found.is_empty() {
             return Err(ToolError::new(format!("None of the {} tools matches. Try other words.", tools.len())));

@@ -3,8 +3,9 @@
 use super::connection::Connection;
 use super::prompts::ServedPrompt;
 use super::state::briefly;
-use super::{names, resources};
+use super::{names, renamed, resources};
 use domain::text::{head, size};
+use proto::Grant;
 use proto::mcp::McpDefinition;
 use rmcp::model::PaginatedRequestParams;
 use rmcp::service::ServiceError;
@@ -37,6 +38,8 @@ pub(crate) struct Catalog {
 pub(super) struct ServedTool {
     /// The name under which it is offered.
     pub(super) name: String,
+    /// Its own name, cleaned, if `name` is not just that behind the server's.
+    pub(super) renamed_from: Option<String>,
     pub(super) definition: McpDefinition,
     pub(super) action: Action,
 }
@@ -62,9 +65,12 @@ impl NotListed {
 }
 
 impl Catalog {
-    /// Each tool's name and description.
-    pub(crate) fn descriptions(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.tools.iter().map(|tool| (tool.name.as_str(), tool.definition.description.as_str()))
+    /// The name and description of each tool that the grant's agent may use.
+    pub(crate) fn descriptions(&self, grant: &Grant) -> impl Iterator<Item = (&str, &str)> {
+        let usable = self.tools.iter().filter(|tool| grant.loan.may_use_served(&tool.name));
+        usable
+            .filter(|tool| renamed::withheld(grant, tool).is_none())
+            .map(|tool| (tool.name.as_str(), tool.definition.description.as_str()))
     }
 
     pub(super) async fn ask(connection: &Connection) -> Result<Self, NotListed> {
@@ -116,7 +122,12 @@ impl Catalog {
                 let definition =
                     McpDefinition { description: head(description, DESCRIPTION_BYTES_MAX).into(), parameters };
                 let name = tool.name.into_owned();
-                self.tools.push(ServedTool { action: Action::Call(name.clone()), name, definition });
+                self.tools.push(ServedTool {
+                    action: Action::Call(name.clone()),
+                    name,
+                    renamed_from: None,
+                    definition,
+                });
             }
             cursor = page.next_cursor;
             if cursor.is_none() {
@@ -131,6 +142,10 @@ impl Catalog {
         let own_names: Vec<_> = self.tools.iter().map(|tool| tool.name.as_str()).collect();
         let offered = names::offered(&connection.name, &own_names, &|name| connection.owns(name));
         for (tool, name) in self.tools.iter_mut().zip(offered) {
+            let cleaned = names::cleaned(&tool.name);
+            if name != format!("{}_{cleaned}", connection.name) {
+                tool.renamed_from = Some(cleaned);
+            }
             tool.name = name;
         }
         self.tools.sort_by(|a, b| a.name.cmp(&b.name));

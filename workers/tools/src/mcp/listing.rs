@@ -1,13 +1,14 @@
 //! Telling a session what its MCP servers offer.
 
 use super::catalog::Catalog;
+use super::renamed::{self, Withheld};
 use super::server::Server;
 use super::servers::Start;
 use super::state::State;
 use crate::waiting::Waiting;
 use crate::workspace::Workspace;
+use proto::Grant;
 use proto::mcp::{McpListing, McpOffer, McpQuery, McpScope, McpTool};
-use proto::{Grant, Loan};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -16,6 +17,9 @@ const DEFINITIONS_BYTES_MAX: usize = 64 << 10;
 
 /// A server that is started for a search, or after its login, is waited for this long.
 const START_TIME: Duration = Duration::from_secs(15);
+
+/// More for one server would fill the screen. The next are shown once these are mended.
+const NAME_WARNINGS_MAX: usize = 10;
 
 pub(crate) async fn list(workspace: &Workspace, grant: &Arc<Grant>, query: &McpQuery, waiting: &Waiting) -> McpListing {
     let (start, patience, known) = match &query.scope {
@@ -41,11 +45,12 @@ pub(crate) async fn list(workspace: &Workspace, grant: &Arc<Grant>, query: &McpQ
         let name = &server.name;
         match server.ready(patience.saturating_sub(began.elapsed())).await {
             State::Running(_, catalog) | State::Resting(catalog) => {
-                let offer = offer(name, &catalog, &grant.loan, &query.wanted, &mut definitions_bytes);
+                let offer = offer(name, &catalog, grant, &query.wanted, &mut definitions_bytes);
                 if !known.contains(&offer.revision) {
                     listing.servers.push(offer);
                 }
                 listing.problems.extend(catalog.gaps.iter().map(|gap| format!("The MCP server {name} {gap}.")));
+                listing.problems.extend(warnings_of_names(&catalog, grant));
             }
             _ if start == Start::Never => {}
             State::Queued | State::Starting => listing
@@ -61,13 +66,21 @@ pub(crate) async fn list(workspace: &Workspace, grant: &Arc<Grant>, query: &McpQ
     listing
 }
 
+fn warnings_of_names(catalog: &Catalog, grant: &Grant) -> impl Iterator<Item = String> {
+    let warnings = catalog.tools.iter().filter_map(|tool| match renamed::withheld(grant, tool)? {
+        Withheld::Missed(warning) => Some(warning),
+        Withheld::AsWished => None,
+    });
+    warnings.take(NAME_WARNINGS_MAX)
+}
+
 /// `definitions_bytes` counts those of all the servers so far.
-fn offer(server: &str, catalog: &Catalog, loan: &Loan, wanted: &[String], definitions_bytes: &mut usize) -> McpOffer {
+fn offer(server: &str, catalog: &Catalog, grant: &Grant, wanted: &[String], definitions_bytes: &mut usize) -> McpOffer {
     let mut offer =
         McpOffer { server: server.into(), instructions: catalog.instructions.clone(), ..McpOffer::default() };
-    for tool in &catalog.tools {
+    for tool in catalog.tools.iter().filter(|tool| renamed::withheld(grant, tool).is_none()) {
         // Tools that the agent may not use must not take the room of those that it may.
-        let is_usable = loan.may_use_served(&tool.name);
+        let is_usable = grant.loan.may_use_served(&tool.name);
         if is_usable {
             *definitions_bytes += tool.definition.bytes();
         }

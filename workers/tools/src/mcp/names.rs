@@ -40,8 +40,13 @@ pub(super) fn offered(server: &str, own_names: &[&str], is_ours: &dyn Fn(&str) -
     names
 }
 
+/// A tool's own name, with `_` for each character that providers refuse. Rules are read in the same way.
+pub(super) fn cleaned(own: &str) -> String {
+    own.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
+}
+
 fn plain(server: &str, own: &str, is_ours: &dyn Fn(&str) -> bool) -> String {
-    let cleaned = own.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+    let cleaned = cleaned(own);
     let mut name = format!("{server}_{cleaned}");
     if !is_ours(&name) {
         name = format!("{server}_-{cleaned}");

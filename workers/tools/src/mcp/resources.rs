@@ -27,6 +27,7 @@ struct ReadArguments {
 pub(super) fn tools(server: &str) -> [ServedTool; 2] {
     let tool = |name: &str, description, schema: &str, action| ServedTool {
         name: name.into(),
+        renamed_from: None,
         definition: McpDefinition { description, parameters: schema.into() },
         action,
     };

@@ -4,6 +4,7 @@ use super::catalog::{Action, Catalog, NotListed};
 use super::connection::Connection;
 use super::form::Interview;
 use super::inbox::Listener;
+use super::renamed::{self, Withheld};
 use super::state::{Report, Reporter, State, briefly};
 use super::{content, prompts, resources};
 use crate::builtin::Context;
@@ -139,6 +140,11 @@ impl Server {
         let Some(tool) = catalog.tools.iter().find(|tool| tool.name == call.name) else {
             return Err(ToolError::new(format!("There is no tool named `{}`.", call.name)));
         };
+        match renamed::withheld(&context.grant, tool) {
+            Some(Withheld::AsWished) => return Err(ToolError::not_run("the user's settings deny that tool")),
+            Some(Withheld::Missed(warning)) => return Err(ToolError::new(warning)),
+            None => {}
+        }
         let own_name = if let Action::Call(own_name) = &tool.action { own_name.as_str() } else { "" };
         let mut interview = Interview::new(&self.name, context);
         let listener = connection.inbox.listen(own_name, interview.has_user());

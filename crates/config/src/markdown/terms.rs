@@ -105,9 +105,9 @@ impl Terms {
     }
 
     fn read_steps(&mut self, key: &str, value: &Value, reader: &mut Reader<'_>) {
-        let mut value = value.clone();
-        opencode::whole_numbers(&mut value);
-        let steps = value.as_u64().or_else(|| value.as_str()?.trim().parse().ok());
+        // The front matter keeps a number with a point, such as `5.0`, as text.
+        let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+        let steps = number.filter(|number| number.fract() == 0.0).map(|number| number as u64);
         match steps.filter(|steps| *steps > 0) {
             Some(steps) => self.constraints.push(Constraint { steps: Some(steps), ..Constraint::default() }),
             None => reader.doubt(&format!("`{key}` is {value}; write a number, 1 or more"), &ACTING),

@@ -8,12 +8,28 @@ use crate::schema::{
 use domain::diff::{Hunks, Side};
 use domain::{Event, Message, MessageState, Part, PartKind, PromptId, Role, SessionId, TextRef, Tool, ToolState};
 use journal::{Change, Reader, Result};
+use serde::Serialize;
 use std::path::Path;
 use toolspec::tools::todowrite;
 use toolspec::{Kind, ToolCall};
 
 /// This is more than any call's result.
 const OUTPUT_BYTES_MAX: u32 = 256 << 10;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct NewCallNotification {
+    session_id: String,
+    update: NewCall,
+}
+
+/// The schema's own type leaves out a field that has its default, such as the status `pending`. Release 0.1.0 sent
+/// those, so a new call is written with the type of an update, which keeps them.
+#[derive(Serialize)]
+#[serde(tag = "sessionUpdate", rename_all = "snake_case")]
+enum NewCall {
+    ToolCall(schema::ToolCallUpdate),
+}
 
 /// Whose words a text is.
 #[derive(Clone, Copy)]
@@ -32,7 +48,14 @@ pub(crate) struct Reporter<'a> {
 
 impl Reporter<'_> {
     pub(crate) fn send(&self, update: SessionUpdate) {
-        rpc::notify("session/update", SessionNotification::new(self.session.0.clone(), update));
+        let session_id = self.session.0.clone();
+        match update {
+            SessionUpdate::ToolCall(call) => rpc::notify(
+                "session/update",
+                NewCallNotification { session_id, update: NewCall::ToolCall(call.into()) },
+            ),
+            other => rpc::notify("session/update", SessionNotification::new(session_id, other)),
+        }
     }
 
     /// Reports all of a stored message.

@@ -223,6 +223,7 @@ fn approvals_that_wait_together_are_all_asked_and_are_answered_in_any_order() {
     {
         let updates = editor.updates_of(request);
         assert_eq!(updates[0]["sessionUpdate"], "tool_call");
+        assert!(updates[0]["status"].is_string() && updates[0]["content"].is_array(), "{}", updates[0]);
         let last = updates.last().unwrap();
         assert_eq!(last["status"], status);
         assert_has(&last["content"].to_string(), &[text]);

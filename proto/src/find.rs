@@ -25,3 +25,11 @@ pub enum Found {
     NotYet(Spot),
     Nothing,
 }
+
+/// Some of a search's matches, the newest first.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Matches {
+    pub spots: Vec<Spot>,
+    /// Where to go on from, unless the start of the session has been reached.
+    pub next: Option<Spot>,
+}

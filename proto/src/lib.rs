@@ -5,6 +5,7 @@
 //! Invariant: no type here is recursive or uses a serde attribute that bincode cannot decode.
 
 pub mod admin;
+pub mod bearings;
 pub mod client;
 pub mod find;
 #[cfg(test)]

@@ -3,7 +3,8 @@
 //! A request names the session that it is about, if any, so a connection need follow none to make one. Requests are
 //! answered side by side. None starts a session's work, except those that say so.
 
-use crate::find::{Found, Spot};
+use crate::bearings::{ContextUse, ListedStep, TurnMeter};
+use crate::find::{Found, Matches, Spot};
 use crate::history::{Freed, ImportStep, Retention};
 use crate::mcp::McpListing;
 use crate::revert::{Patch, PromptList, Revert, RevertReport, SavedFiles};
@@ -58,6 +59,15 @@ requests! {
     NearestPrompt { session: SessionId, from: u32, backward: bool } -> Option<u32>;
     /// The nearest match before or after a spot, in any case.
     Find { session: SessionId, words: String, from: Spot, backward: bool } -> Found;
+    /// As many of the matches before a spot as can be found in a moment.
+    FindMany { session: SessionId, words: String, from: Spot } -> Matches;
+    /// The git branch that is checked out in a directory.
+    Branch { directory: String } -> Option<String>;
+    /// The model's latest list of steps.
+    ListSteps { session: SessionId } -> Vec<ListedStep>;
+    MeasureTurn { session: SessionId } -> Box<TurnMeter>;
+    /// Needs a grant.
+    MeasureContext { session: SessionId } -> Box<ContextUse>;
     /// The prompt that was sent in `directory` before or after the prompt `from`.
     Recall { directory: String, from: Option<PromptId>, backward: bool } -> Option<(PromptId, String)>;
     /// The text of one message, or of the last answer.
@@ -167,6 +177,8 @@ impl Weigh for AnyAnswer {
         match self {
             Self::Recall(Some((_, text))) | Self::Withdraw(text) | Self::Complete(Completion::Text(text)) => text.len(),
             Self::Prose(excerpt) | Self::Source(excerpt) => excerpt.text.len(),
+            Self::ListSteps(steps) => steps.iter().map(|step| size_of_val(step) + step.text.len()).sum(),
+            Self::FindMany(matches) => size_of_val(&*matches.spots),
             Self::ListSessions(sessions) => sessions.iter().map(session_weight).sum(),
             Self::RevertTurn(report) | Self::Diff(report) => report.diff.weight() + report.prompt.len(),
             Self::ListPrompts(list) => list.prompts.iter().map(|prompt| size_of_val(prompt) + prompt.words.len()).sum(),

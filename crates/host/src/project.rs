@@ -58,6 +58,17 @@ impl Linked {
     }
 }
 
+/// The branch that is checked out at the root of a repository, in a form that is safe to print. This blocks.
+pub fn branch(root: &Path) -> Option<String> {
+    const BRANCH_BYTES_MAX: usize = 100;
+    let git = root.join(".git");
+    let git = pointer(&git, "gitdir: ").unwrap_or(git);
+    let head = String::from_utf8(files::read_capped(&git.join("HEAD"), POINTER_BYTES_MAX).ok()?).ok()?;
+    let branch = head.strip_prefix("ref: refs/heads/")?.trim_end();
+    // A repository that keeps its refs in tables has this in place of a name.
+    (branch != ".invalid").then(|| domain::text::one_line(branch, BRANCH_BYTES_MAX))
+}
+
 fn moved(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
     // Joining an empty path would leave a slash at the end.
     Some(to.components().chain(path.strip_prefix(from).ok()?.components()).collect())

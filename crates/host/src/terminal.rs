@@ -9,12 +9,19 @@ use std::time::Duration;
 /// The alternate screen, bracketed paste, reports of focus, and keys that can be told apart, such as shift+enter.
 const ENTER: &str = "\x1b[?1049h\x1b[?2004h\x1b[?1004h\x1b[>1u";
 
-/// The mouse's buttons and wheel.
-const MOUSE: &str = "\x1b[?1000h\x1b[?1006h";
+/// The mouse's buttons and wheel, and its moves while a button is down.
+const MOUSE: &str = "\x1b[?1000h\x1b[?1002h\x1b[?1006h";
+
+/// The terminal keeps its title on a stack. One that has no stack is left with an empty title, which means its own.
+const SAVE_TITLE: &str = "\x1b[22;2t";
+const RESTORE_TITLE: &str = "\x1b]2;\x1b\\\x1b[23;2t";
+
+/// A frame that was cut short may have left a link open.
+const END_LINK: &str = "\x1b]8;;\x1b\\";
 
 /// Undoes [`ENTER`] and whatever a frame cut short may have left. It begins by cancelling any unfinished sequence.
 const LEAVE: &str =
-    "\x18\x1b[?2026l\x1b[<u\x1b[?1004l\x1b[?1006l\x1b[?1000l\x1b[?2004l\x1b[0m\x1b[?7h\x1b[?1049l\x1b[?25h";
+    "\x18\x1b[?2026l\x1b[<u\x1b[?1004l\x1b[?1006l\x1b[?1002l\x1b[?1000l\x1b[?2004l\x1b[0m\x1b[?7h\x1b[?1049l\x1b[?25h";
 
 /// A terminal that takes no output for this long is left as it is, rather than waited for.
 const WRITE_TIME: Duration = Duration::from_secs(1);
@@ -55,19 +62,22 @@ pub fn take(terminal: BorrowedFd<'_>, mouse: bool) -> io::Result<()> {
     termios::cfmakeraw(&mut modes);
     modes.control_flags = control;
     termios::tcsetattr(terminal, SetArg::TCSANOW, &modes)?;
-    write_if_able(terminal, &[ENTER, if mouse { MOUSE } else { "" }].concat());
+    write_if_able(terminal, &[SAVE_TITLE, ENTER, if mouse { MOUSE } else { "" }].concat());
     Ok(())
 }
 
 /// Undoes [`take`]. Modes that a shell has set since are left alone: it is already reading with them.
 pub fn hand_back(terminal: BorrowedFd<'_>, before: &TerminalModes) {
+    // This may be called twice for one taking, and a title must be restored only once.
+    let mut title = "";
     if let Ok(mut modes) = termios::tcgetattr(terminal)
         && !modes.output_flags.contains(OutputFlags::OPOST)
     {
         set(&mut modes, before);
         let _ = termios::tcsetattr(terminal, SetArg::TCSANOW, &modes);
+        title = RESTORE_TITLE;
     }
-    write_if_able(terminal, LEAVE);
+    write_if_able(terminal, &[LEAVE, END_LINK, title].concat());
 }
 
 /// Columns and rows; 80 by 24 if the terminal does not say.

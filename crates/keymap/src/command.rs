@@ -37,6 +37,7 @@ commands! {
     Effort "effort" "" "Set how hard the model thinks"
     Approval "approval" "alt+a" "Choose what runs unasked: ask, edits, auto or yes"
     Compact "compact" "" "Summarise the context; add what it should keep"
+    Context "context" "" "Show what fills the context"
     Undo "undo" "" "Take back the last turn and its changes"
     Redo "redo" "" "Bring back what was undone"
     Diff "diff" "" "Show all that this session has changed"

@@ -1,10 +1,12 @@
 //! The interface, in a pseudo-terminal.
 
+mod bearings;
 mod board;
 mod changes;
 mod composer;
 mod conversation;
 mod queue;
+mod reading;
 mod sessions;
 mod side_by_side;
 mod terminal;

@@ -7,6 +7,7 @@
 //! Each of the [`parts`] owns its fields and knows nothing of `App`. [`update`] has what joins them.
 
 pub(crate) mod board;
+mod context_use;
 mod draft;
 mod menus;
 mod message;
@@ -22,6 +23,7 @@ pub(crate) use parts::settings::Settings;
 use crate::input::editor::Editor;
 use crate::input::menu::Menu;
 use crate::saved::Saved;
+use crate::terminal::selection::Selection;
 use crate::terminal::style::{Ink, Palette};
 use crate::transcript::Transcript;
 use board::Board;
@@ -29,9 +31,12 @@ use board::action::Actions;
 use domain::{PromptId, Question, SessionInfo, SessionStatus, Tool};
 use parts::approvals::Approvals;
 use parts::attention::Attention;
+use parts::bearings::Bearings;
 use parts::changes::Changes;
 use parts::composer::Composer;
 use parts::interruption::Interruption;
+use parts::lookups::Lookups;
+use parts::match_count::MatchCount;
 use parts::outbox::Outbox;
 use parts::panel::Panel;
 use parts::requests::Requests;
@@ -73,6 +78,12 @@ pub(crate) struct App {
     /// How many other sessions wait for the user, once the session server has said.
     others_waiting: Option<u32>,
 
+    bearings: Bearings,
+    lookups: Lookups,
+    match_count: MatchCount,
+    /// From when the mouse's button goes down until it comes up.
+    selection: Option<Selection>,
+
     tree_bytes: Option<u64>,
     now_ms: u64,
     /// Those of the update that is under way.
@@ -101,6 +112,10 @@ impl App {
             outbox: Outbox::new(saved.outbox, saved.stored),
             requests: Requests::default(),
             interruption: Interruption::default(),
+            bearings: Bearings::default(),
+            lookups: Lookups::default(),
+            match_count: MatchCount::default(),
+            selection: None,
             tree_bytes: None,
             now_ms,
         }
@@ -162,6 +177,28 @@ impl App {
 
     pub(crate) fn notice(&self) -> Option<&Notice> {
         self.notice.as_ref()
+    }
+
+    pub(crate) fn bearings(&self) -> &Bearings {
+        &self.bearings
+    }
+
+    /// Which match of how many, while a search is open.
+    pub(crate) fn match_count(&self) -> Option<String> {
+        let panel = self.panel.as_ref().filter(|panel| panel.searched().is_some_and(|words| !words.is_empty()))?;
+        self.match_count.describe(panel.hit())
+    }
+
+    /// What is being dragged over with the mouse.
+    pub(crate) fn selection(&self) -> Option<Selection> {
+        self.selection.filter(|selection| selection.is_drag())
+    }
+
+    /// How many tokens the model in use has room for.
+    pub(crate) fn context_limit(&self) -> u64 {
+        let context = &self.info().context;
+        let model = self.settings.grant().model_in_use(context);
+        model.context_tokens(context.limit.filter(|_| context.model == Some(model.name())))
     }
 
     pub(crate) fn tree_bytes(&self) -> Option<u64> {

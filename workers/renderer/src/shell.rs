@@ -129,6 +129,12 @@ impl Renderer {
             Effect::Repaint => self.output.start_afresh(),
             Effect::Notify(text) => self.output.notify(&text),
             Effect::Copy(text) => self.copying = Some(clipboard::start_copy(text, settings.grant().clone(), cx)),
+            Effect::CopySelection(selection) => {
+                let text = self.output.selected_text(selection);
+                if !text.is_empty() {
+                    self.carry_out(Effect::Copy(text), cx);
+                }
+            }
             Effect::ListModels => self.listing_models = Some(models::start_listing(settings.grant().clone(), cx)),
             Effect::ListProviders => {
                 self.listing_models = Some(models::start_listing_providers(settings.grant().clone(), cx));
@@ -233,6 +239,12 @@ impl Renderer {
         // Both updates are at one time, so that no wait can run out unseen between them.
         let now_ms = host::now_ms();
         self.update_at(Message::Tick, now_ms, cx);
+        if let Some(selection) = self.app.selection()
+            && self.output.show_selection(selection, self.app.palette(), cx)
+        {
+            return self.pace.drawn(Due::Never);
+        }
+        self.output.set_title(crate::view::terminal_title(&self.app));
         let Drawing { frame, report, good_for_ms } = self.view.draw(&self.app, self.output.size(), self.pace.beat());
         // A scroll position is saved before it is seen.
         self.update_at(report, now_ms, cx);

@@ -1,8 +1,10 @@
 //! The terminal's side: its bytes as keys, and rows of styled text as its bytes.
 
+pub(crate) mod address;
 pub(crate) mod keys;
 pub(crate) mod row;
 pub(crate) mod screen;
+pub(crate) mod selection;
 pub(crate) mod style;
 
 /// In cells.

@@ -1,6 +1,7 @@
 //! From a passage of a stored text to rows.
 
 pub(crate) mod diff;
+pub(crate) mod figures;
 mod highlight;
 mod languages;
 mod markdown;
@@ -105,7 +106,7 @@ pub(crate) fn first_code_block(text: &str, is_whole: bool) -> Option<String> {
 pub(crate) fn output_rows(text: &str, offset: u64, width: usize) -> Vec<Row> {
     let gutter = Row::of("  │ ", Ink::Faint);
     lines(text, offset)
-        .flat_map(|(at, line)| beside(&gutter, &Row::of(&settled(line), Ink::Quiet).at(at), width))
+        .flat_map(|(at, line)| beside(&gutter, &Row::of(&settled(line), Ink::Quiet).with_web_links().at(at), width))
         .collect()
 }
 

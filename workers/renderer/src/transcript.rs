@@ -6,6 +6,7 @@ mod lru;
 pub(crate) mod opened;
 pub(crate) mod position;
 pub(crate) mod reader;
+pub(crate) mod tally;
 pub(crate) mod window;
 
 use crate::terminal::row::Link;

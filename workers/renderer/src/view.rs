@@ -2,6 +2,7 @@
 //!
 //! Drawing only reads the [`App`]. What a frame finds out goes back to it as a [`Drawn`].
 
+mod bearings;
 mod board;
 mod caption;
 mod footer;
@@ -9,6 +10,8 @@ mod greeting;
 mod layout;
 mod notes;
 mod pane;
+
+pub(crate) use bearings::terminal_title;
 
 use crate::app::{App, BoardMessage, Drawn, Message};
 use crate::terminal::Size;
@@ -79,6 +82,9 @@ impl View {
         let room = height.saturating_sub(menu.len() + input.rows.len() + FIXED_ROWS);
         let mut reader = Reader::new(app.transcript().window());
         let mut notes = notes::notes(app, &mut reader, width);
+        if app.panel().is_none() {
+            notes.rows.extend(bearings::pinned(app, height));
+        }
         let mut answers = caption::other_answers(app, width);
         answers.truncate((room / 2).saturating_sub(notes.rows.len().min(NOTE_ROWS_MIN)));
         notes.rows.truncate(room / 2 - answers.len());
@@ -112,7 +118,7 @@ impl View {
         for (y, row) in input.rows.iter().enumerate() {
             rows.push(Row::of(if y == 0 { mark } else { "  " }, Ink::Accent.bold()).then(row));
         }
-        rows.push(project_rule(app, ink, width));
+        rows.push(bearings::place_rule(app, ink, width));
         rows.push(footer::footer(app, width, spinner));
 
         // On a tiny screen, what is around the cursor comes first.
@@ -140,7 +146,7 @@ impl View {
         } else if app.connection().is_open() && app.info().messages == 0 && app.turn().is_none() {
             greeting::greeting(app.settings(), size.width)
         } else {
-            self.pane.rows().iter().map(|(at, row)| dressed(app, *at, row, spinner)).collect()
+            self.pane.rows().iter().map(|(at, row)| dressed(app, *at, row, spinner, size.width)).collect()
         };
         rows.resize(size.height, Row::default());
         rows
@@ -153,14 +159,19 @@ impl View {
     }
 }
 
-/// Adds what changes too often to be laid out: the matches of a search, the spinner and the selection.
-fn dressed(app: &App, at: Position, row: &Row, spinner: &str) -> Row {
+/// Adds what changes too often to be laid out: the matches of a search, the spinner, a call's time and the selection.
+fn dressed(app: &App, at: Position, row: &Row, spinner: &str, width: usize) -> Row {
     let mut row = match app.panel().and_then(|panel| panel.searched()) {
         Some(words) => row.marked(words),
         None => row.clone(),
     };
     if row.text().starts_with(SPINNING) {
         row = Row::of(&format!("  {spinner} "), Ink::Accent).then(&row.slice(SPINNING.len()..row.text().len()));
+        row = bearings::with_call_time(app, at, row, width);
+    }
+    // Over SSH, the terminal would look for the file on the wrong machine.
+    if row.has_paths() && app.settings().grant().variable("SSH_CONNECTION").is_none() {
+        row.resolve_paths(app.settings().directory());
     }
     if app.transcript().place().selected == Some(at.message)
         && let Some(first) = row.text().chars().next()
@@ -174,11 +185,4 @@ fn rule(caption: Row, ink: Ink, width: usize) -> Row {
     let start = if caption.text().is_empty() { caption } else { Row::of("─ ", ink).then(&caption).and(" ", ink) };
     let rest = "─".repeat(width.saturating_sub(start.width()));
     start.and(&rest, ink)
-}
-
-fn project_rule(app: &App, ink: Ink, width: usize) -> Row {
-    let folder = app.settings().directory().rsplit('/').next().unwrap_or_default();
-    let name = app.info().task.as_ref().map_or(folder, |task| &task.name);
-    let project = Row::of(&format!(" {name} "), Ink::Quiet).and("─", ink);
-    rule(Row::default(), ink, width.saturating_sub(project.width())).then(&project)
 }

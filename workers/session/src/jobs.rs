@@ -29,6 +29,7 @@ mod summons;
 pub(crate) mod tools_link;
 
 pub(crate) use ruling::Answer;
+pub(crate) use sizing::first_room_bytes;
 
 use crate::input::{Input, Line, Report, Ticket};
 use crate::machine::place::takes_place;

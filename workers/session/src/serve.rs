@@ -1,9 +1,11 @@
 //! Clients' connections. Each is a task that moves frames between a socket and the actors' mailboxes.
 
+mod bearings;
 mod board;
 mod caller;
 mod changes;
 mod connection;
+mod context_use;
 mod merging;
 mod orders;
 mod own_grant;

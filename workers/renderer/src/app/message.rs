@@ -4,6 +4,7 @@ use super::board::action::{Action, Done};
 use crate::input::editor::Viewport;
 use crate::saved::Saved;
 use crate::terminal::keys::Press;
+use crate::terminal::selection::Selection;
 use crate::transcript::LaidOut;
 use crate::transcript::reader::Used;
 use crate::transcript::window::Want;
@@ -103,6 +104,8 @@ pub(crate) enum Effect {
     Leave(Leave),
     Repaint,
     Copy(String),
+    /// Copy what the screen shows there.
+    CopySelection(Selection),
     /// Find the files whose names have these letters.
     Complete(String),
     /// No name is being completed any more.

@@ -2,10 +2,13 @@
 
 pub(super) mod approvals;
 pub(super) mod attention;
+pub(super) mod bearings;
 pub(super) mod changes;
 pub(super) mod composer;
 pub(super) mod connection;
 pub(super) mod interruption;
+pub(super) mod lookups;
+pub(super) mod match_count;
 pub(super) mod outbox;
 pub(super) mod panel;
 pub(super) mod requests;

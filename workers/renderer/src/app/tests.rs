@@ -1,6 +1,7 @@
 //! The interface with no terminal and no server.
 
 mod approvals;
+mod bearings;
 mod board;
 mod changes;
 mod rig;

@@ -2,10 +2,12 @@
 
 mod actions;
 mod answers;
+mod bearings;
 mod board;
 mod changes;
 mod commands;
 mod keys;
+mod mouse;
 mod panels;
 mod prompts;
 mod served_prompts;

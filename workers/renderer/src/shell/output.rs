@@ -5,7 +5,9 @@
 
 use super::input::{Cx, Input};
 use crate::terminal::Size;
+use crate::terminal::row::Row;
 use crate::terminal::screen::{Frame, Screen};
+use crate::terminal::selection::Selection;
 use crate::terminal::style::Palette;
 use std::fs::File;
 use std::io::{self, Write};
@@ -19,6 +21,9 @@ const SIZE_MAX: Size = Size { width: 1000, height: 300 };
 /// A copy and a few notifications, waiting for a terminal that has stopped reading.
 const ASIDE_BYTES_MAX: usize = 512 << 10;
 
+/// A tab shows far less.
+const TITLE_BYTES_MAX: usize = 200;
+
 const CANCEL_SEQUENCE: &str = "\x18";
 const ASK_BACKGROUND: &str = "\x1b]11;?\x07";
 
@@ -29,6 +34,10 @@ pub(super) struct Output {
     /// What goes to the terminal with the next frame.
     aside: String,
     is_writing: bool,
+    /// The terminal's title, if it is known.
+    title: Option<String>,
+    /// What the screen showed when a drag began. It stays so, or text that streams would move away under the mouse.
+    still: Option<Vec<Row>>,
 }
 
 impl Output {
@@ -40,6 +49,8 @@ impl Output {
             // The last renderer may have died inside a sequence.
             aside: CANCEL_SEQUENCE.into(),
             is_writing: false,
+            title: None,
+            still: None,
         }
     }
 
@@ -56,6 +67,8 @@ impl Output {
         let (columns, rows) = host::terminal::size(&self.terminal);
         self.size = Size { width: SIZE_MAX.width.min(columns.into()), height: SIZE_MAX.height.min(rows.into()) };
         self.screen.forget();
+        self.title = None;
+        self.still = None;
     }
 
     pub(super) fn set_aside(&mut self, sequence: &str) {
@@ -73,8 +86,32 @@ impl Output {
         self.set_aside(&format!("\x1b]9;{}\x07\x07", domain::text::one_line(text, 200)));
     }
 
+    pub(super) fn set_title(&mut self, title: String) {
+        if self.title.as_ref() != Some(&title) {
+            self.set_aside(&format!("\x1b]2;{}\x1b\\", domain::text::one_line(&title, TITLE_BYTES_MAX)));
+            self.title = Some(title);
+        }
+    }
+
+    /// Marks the selection on the screen as it stands. Returns false if the screen has to be drawn first.
+    pub(super) fn show_selection(&mut self, selection: Selection, palette: Palette, cx: &mut Cx) -> bool {
+        let Some(shown) = self.screen.rows() else { return false };
+        let rows = selection.marked(self.still.get_or_insert_with(|| shown.to_vec()));
+        self.write(Frame { rows, ..Frame::default() }, palette, cx);
+        true
+    }
+
+    pub(super) fn selected_text(&self, selection: Selection) -> String {
+        selection.text(self.screen.rows().unwrap_or_default())
+    }
+
     /// [`Input::Written`] follows, unless nothing has changed.
     pub(super) fn show(&mut self, frame: Frame, palette: Palette, cx: &mut Cx) {
+        self.still = None;
+        self.write(frame, palette, cx);
+    }
+
+    fn write(&mut self, frame: Frame, palette: Palette, cx: &mut Cx) {
         let bytes = std::mem::take(&mut self.aside) + &self.screen.update(frame, palette);
         if bytes.is_empty() {
             return;

@@ -1,9 +1,10 @@
 //! From the terminal's bytes to keys, pastes and turns of the wheel.
 
+use super::selection::Button;
 use domain::{PROMPT_BYTES_MAX, Weigh};
 use keymap::{Chord, Key};
+use termina::event::KeyEvent;
 use termina::event::{KeyCode, KeyEventKind, Modifiers, MouseEventKind};
-use termina::event::{KeyEvent, MouseButton};
 use termina::{Event, Parser};
 
 const PASTE_START: &[u8] = b"\x1b[200~";
@@ -22,7 +23,8 @@ pub(crate) enum Press {
     PasteTooLong,
     /// One notch, with up negative.
     Wheel(isize),
-    /// On this row.
+    Button(Button),
+    /// The button has gone down and up on this row, with no drag between.
     Click(usize),
     Focus(bool),
     /// The terminal's answer about its background.
@@ -97,8 +99,7 @@ impl Decoder {
                 Event::Mouse(mouse) => match mouse.kind {
                     MouseEventKind::ScrollUp => Some(Press::Wheel(-1)),
                     MouseEventKind::ScrollDown => Some(Press::Wheel(1)),
-                    MouseEventKind::Down(MouseButton::Left) => Some(Press::Click(mouse.row.into())),
-                    _ => None,
+                    _ => Button::of(mouse).map(Press::Button),
                 },
                 Event::FocusIn | Event::FocusOut => Some(Press::Focus(event == Event::FocusIn)),
                 _ => None,

@@ -3,6 +3,7 @@
 //! Invariant: text enters a row only through [`Row::push`], which shows control codes as pictures of themselves. All
 //! that is drawn is a row, so nothing from a user, a model or a tool can act on the terminal.
 
+use crate::terminal::address::{self, Address, Url};
 use crate::terminal::style::{Fill, Ink, Style};
 use domain::TextRef;
 use std::ops::Range;
@@ -27,6 +28,8 @@ pub(crate) struct Row {
     text: String,
     /// Where each style ends.
     runs: Vec<(usize, Style)>,
+    /// The pieces that lead somewhere.
+    anchors: Vec<(Range<usize>, Address)>,
     /// About where in its source the row begins.
     pub(crate) offset: u64,
     pub(crate) link: Link,
@@ -130,6 +133,14 @@ impl Row {
     }
 
     fn append(&mut self, other: &Self, within: Range<usize>, restyle: impl Fn(Style) -> Style) {
+        for (range, address) in &other.anchors {
+            let moved =
+                |at: usize| self.text.len() + at.clamp(within.start, within.end.max(within.start)) - within.start;
+            let range = moved(range.start)..moved(range.end);
+            if !range.is_empty() {
+                self.anchors.push((range, address.clone()));
+            }
+        }
         for (range, style) in other.ranges().filter(|(range, _)| range.start < within.end && within.start < range.end) {
             self.text.push_str(&other.text[range.start.max(within.start)..range.end.min(within.end)]);
             self.end_run(restyle(style));
@@ -157,6 +168,48 @@ impl Row {
 
     pub(crate) fn linked(self, link: Link) -> Self {
         Self { link, ..self }
+    }
+
+    /// Has the text from `start` to the end lead to `address`, unless some of it leads somewhere already.
+    pub(crate) fn anchor(&mut self, start: usize, address: Option<Address>) {
+        if let Some(address) = address {
+            self.add_anchor(start..self.text.len(), address);
+        }
+    }
+
+    fn add_anchor(&mut self, range: Range<usize>, address: Address) {
+        let index = self.anchors.partition_point(|(other, _)| other.end <= range.start);
+        let is_free = self.anchors.get(index).is_none_or(|(next, _)| range.end <= next.start);
+        if is_free && !range.is_empty() {
+            self.anchors.insert(index, (range, address));
+        }
+    }
+
+    /// Each web address that is written out leads to itself.
+    pub(crate) fn with_web_links(mut self) -> Self {
+        let found: Vec<_> = address::written_in(&self.text).collect();
+        for (range, address) in found {
+            self.add_anchor(range, address);
+        }
+        self
+    }
+
+    pub(crate) fn has_paths(&self) -> bool {
+        self.anchors.iter().any(|(_, address)| matches!(address, Address::Path(_)))
+    }
+
+    pub(crate) fn resolve_paths(&mut self, directory: &str) {
+        for (_, address) in &mut self.anchors {
+            address.resolve(directory);
+        }
+    }
+
+    /// The pieces that a terminal can open, in order.
+    pub(crate) fn urls(&self) -> impl Iterator<Item = (Range<usize>, &Url)> {
+        self.anchors.iter().filter_map(|(range, address)| match address {
+            Address::Url(url) => Some((range.clone(), url)),
+            Address::Path(_) => None,
+        })
     }
 
     pub(crate) fn padded(self, width: usize) -> Self {

@@ -23,7 +23,33 @@ pub(crate) struct Screen {
 }
 
 fn looks_same(a: &Row, b: &Row) -> bool {
-    a.text() == b.text() && a.runs().eq(b.runs())
+    a.text() == b.text() && a.runs().eq(b.runs()) && a.urls().eq(b.urls())
+}
+
+fn write_styled(row: &Row, palette: Palette, out: &mut String) {
+    let mut current = Style::default();
+    for (text, style) in row.runs().chain([("", Style::default())]) {
+        if std::mem::replace(&mut current, style) != style {
+            palette.switch_to(style, out);
+        }
+        out.push_str(text);
+    }
+}
+
+/// A link is marked with OSC 8, which a terminal that has no links ignores.
+fn write_row(row: &Row, palette: Palette, out: &mut String) {
+    let mut done = 0;
+    for (range, url) in row.urls() {
+        write_styled(&row.slice(done..range.start), palette, out);
+        done = range.end;
+        let _ = write!(out, "\x1b]8;;{}\x1b\\", url.as_str());
+        write_styled(&row.slice(range), palette, out);
+        out.push_str("\x1b]8;;\x1b\\");
+    }
+    match done {
+        0 => write_styled(row, palette, out),
+        _ => write_styled(&row.slice(done..row.text().len()), palette, out),
+    }
 }
 
 /// By how many rows `old` has moved up to become `new`, if moving it saves writing most of them.
@@ -40,6 +66,11 @@ fn shift(old: &[Row], new: &[Row]) -> Option<isize> {
 impl Screen {
     pub(crate) fn forget(&mut self) {
         self.shown = None;
+    }
+
+    /// The rows that the terminal shows, if that is known.
+    pub(crate) fn rows(&self) -> Option<&[Row]> {
+        self.shown.as_ref().map(|(frame, _)| &*frame.rows)
     }
 
     /// Empty if nothing has changed.
@@ -62,13 +93,7 @@ impl Screen {
         }
         for (y, (row, _)) in frame.rows.iter().zip(&old.rows).enumerate().filter(|(_, (a, b))| !looks_same(a, b)) {
             let _ = write!(out, "\x1b[{};1H\x1b[K", y + 1);
-            let mut current = Style::default();
-            for (text, style) in row.runs().chain([("", Style::default())]) {
-                if std::mem::replace(&mut current, style) != style {
-                    palette.switch_to(style, &mut out);
-                }
-                out.push_str(text);
-            }
+            write_row(row, palette, &mut out);
         }
         if !out.is_empty() || frame.cursor != old.cursor {
             let cursor = frame.cursor.map(|(x, y)| format!("\x1b[{};{}H\x1b[?25h", y + 1, x + 1)).unwrap_or_default();

@@ -3,6 +3,7 @@
 use super::highlight::Highlighter;
 use super::table::Table;
 use super::{Passage, lines};
+use crate::terminal::address::Address;
 use crate::terminal::row::{Link, Row};
 use crate::terminal::style::{Fill, Ink, Style};
 use domain::TextRef;
@@ -29,8 +30,8 @@ struct Writer {
     indents: Vec<Indent>,
     /// The next number of each open list.
     lists: Vec<Option<u64>>,
-    /// An open link's address.
-    address: Option<String>,
+    /// An open link's address, and where in the line its words begin.
+    address: Option<(String, usize)>,
     code: Option<(Highlighter, String, u64)>,
     table: Option<Table>,
     /// A block has ended, so a blank row comes before the next.
@@ -134,7 +135,10 @@ impl Writer {
     }
 
     fn end_line(&mut self) {
-        let line = std::mem::take(&mut self.line);
+        let line = std::mem::take(&mut self.line).with_web_links();
+        if let Some((_, start)) = &mut self.address {
+            *start = 0;
+        }
         if !line.text().is_empty() {
             for row in line.wrapped(self.room()) {
                 self.emit(&row);
@@ -169,7 +173,11 @@ impl Writer {
                 Some((_, code, _)) => code.push_str(&text),
                 None => self.write(&text, style, at),
             },
-            Event::Code(text) => self.write(&text, Style { ink: Ink::Accent, ..style }, at),
+            Event::Code(text) => {
+                let start = self.line.text().len();
+                self.write(&text, Style { ink: Ink::Accent, ..style }, at);
+                self.line.anchor(start, Address::mentioned_file(&text).filter(|_| self.address.is_none()));
+            }
             Event::Html(text) | Event::InlineHtml(text) => {
                 for piece in text.split_inclusive('\n') {
                     self.write(piece.trim_end_matches(['\r', '\n']), style, at);
@@ -204,7 +212,7 @@ impl Writer {
             Tag::Strikethrough => style.struck = true,
             Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
                 style.underlined = true;
-                self.address = Some(dest_url.into_string());
+                self.address = Some((dest_url.into_string(), self.line.text().len()));
             }
             Tag::Heading { level, .. } => {
                 style = if level <= HeadingLevel::H2 { Ink::Accent } else { Ink::Plain }.bold()
@@ -244,20 +252,33 @@ impl Writer {
         self.styles.push(style);
     }
 
+    /// A link must not be able to hide where it leads, so its address is shown unless its words are just that.
+    fn end_link(&mut self) {
+        let Some((address, start)) = self.address.take() else { return };
+        let words = self.line.text().get(start..).unwrap_or_default();
+        let is_shown = words == address;
+        // Words that look like an address of their own lead there, if anywhere.
+        let start = if is_shown || !words.contains("://") { start } else { self.line.text().len() + " (".len() };
+        let target = Address::web(&address).or_else(|| Address::mentioned_file(&address));
+        if is_shown {
+            return self.line.anchor(start, target);
+        }
+        self.line.push(&format!(" ({address}"), Ink::Quiet);
+        self.line.anchor(start, target);
+        self.line.push(")", Ink::Quiet);
+    }
+
     fn end(&mut self, tag: TagEnd) {
         self.styles.pop();
         match tag {
             TagEnd::Emphasis | TagEnd::Strong | TagEnd::Strikethrough | TagEnd::TableHead | TagEnd::TableRow => return,
             TagEnd::Link | TagEnd::Image => {
-                // A link must not be able to hide where it leads.
-                if let Some(address) = self.address.take().filter(|address| !self.line.text().ends_with(address)) {
-                    self.line.push(&format!(" ({address})"), Ink::Quiet);
-                }
+                self.end_link();
                 return;
             }
             TagEnd::TableCell => {
                 if let Some(cells) = self.table.as_mut().and_then(|table| table.lines.last_mut()) {
-                    cells.push(std::mem::take(&mut self.line));
+                    cells.push(std::mem::take(&mut self.line).with_web_links());
                 }
                 return;
             }

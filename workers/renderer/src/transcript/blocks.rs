@@ -1,5 +1,7 @@
 //! What a message looks like: a list of blocks, which refer to text and do not hold it.
 
+use super::tally::{self, Counting};
+use crate::terminal::address::Address;
 use crate::terminal::row::{Link, Row};
 use crate::terminal::style::Ink;
 use crate::text::Look;
@@ -14,6 +16,8 @@ pub(crate) const SPINNING: &str = "  ⠿ ";
 pub(crate) enum Block {
     /// Cut to the screen's width.
     Line(Row),
+    /// A call's line, followed by what is counted in this text.
+    Tallied(Row, TextRef, Counting),
     /// Wrapped, beside a mark.
     Note(Row, Row),
     Text(TextRef, Look),
@@ -192,10 +196,29 @@ fn call(message: &Message, part: &Part, tool: &Tool, is_open: bool) -> Vec<(Sect
     let name = if message.is_shell() { "!" } else { &tool.name };
     let summary = if matches!(tool.state, ToolState::Asking { .. }) { "" } else { &tool.summary };
     let mut heading = Row::of(mark, ink).and(name, Ink::Plain.bold());
-    for (word, ink) in [(summary, Ink::Plain), (&state, ink)].into_iter().filter(|(word, _)| !word.is_empty()) {
-        heading = heading.and(if ink == Ink::Plain { " " } else { " · " }, Ink::Quiet).and(word, ink);
+    if !summary.is_empty() {
+        heading.push(" ", Ink::Quiet);
+        let start = heading.text().len();
+        heading.push(summary, Ink::Plain);
+        let is_one_file =
+            matches!(name, "read" | "edit" | "write") || (name == "apply_patch" && !summary.contains(", "));
+        // A subject that was cut short would lead to the wrong place.
+        if !summary.ends_with('…') {
+            heading.anchor(
+                start,
+                if is_one_file { Address::file(summary) } else { Address::web(summary).filter(|_| name == "webfetch") },
+            );
+        }
     }
-    let mut blocks = vec![(Section::Heading, Block::Line(heading.linked(Link::Toggle(Some(part.no)))))];
+    if !state.is_empty() {
+        heading = heading.and(" · ", Ink::Quiet).and(&state, ink);
+    }
+    let heading = heading.linked(Link::Toggle(Some(part.no)));
+    let heading = match tally::subject(tool) {
+        Some((text, counting)) => Block::Tallied(heading, text, counting),
+        None => Block::Line(heading),
+    };
+    let mut blocks = vec![(Section::Heading, heading)];
 
     let diff = || Look::Diff(tool.summary.clone());
     if let ToolState::Asking { detail, .. } = tool.state {
@@ -214,7 +237,8 @@ fn call(message: &Message, part: &Part, tool: &Tool, is_open: bool) -> Vec<(Sect
     {
         blocks.push((Section::Text, Block::Text(part.text, Look::Output)));
     }
-    let is_for_the_model = matches!(&*tool.name, "read" | "grep" | "glob" | "skill" | "webfetch");
+    // The list of steps is pinned under the transcript, and is not repeated each time that it changes.
+    let is_for_the_model = matches!(&*tool.name, "read" | "grep" | "glob" | "skill" | "webfetch" | "todowrite");
     blocks.extend(match (&tool.state, tool.diff, tool.output.filter(|output| output.bytes > 0)) {
         (ToolState::Running { .. }, ..) => Some((Section::Output, Block::Live(part.no))),
         // The output says more than that the file was edited, so its check has failed.
@@ -223,7 +247,7 @@ fn call(message: &Message, part: &Part, tool: &Tool, is_open: bool) -> Vec<(Sect
         }
         (_, Some(text), _) if is_open => Some((Section::Diff, Block::Text(text, diff()))),
         (_, Some(text), _) => Some((Section::Diff, Block::Start(text, diff(), part.no))),
-        (_, _, Some(output)) if is_open || message.is_shell() || tool.name == "todowrite" => {
+        (_, _, Some(output)) if is_open || message.is_shell() => {
             Some((Section::Output, Block::Text(output, Look::Output)))
         }
         (ToolState::Succeeded, ..) if is_for_the_model => None,

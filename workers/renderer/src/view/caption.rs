@@ -25,7 +25,8 @@ pub(super) enum Asking {
 /// The caption, and the ink of the rules around the input.
 pub(super) fn caption(app: &App, pane: &Pane, asking: Asking, input: &Shown) -> (Row, Ink) {
     if let Some(panel) = app.panel() {
-        return (Row::of(&panel.title(), Ink::Accent.bold()), Ink::Faint);
+        let count = app.match_count().map(|count| format!(" · {count}")).unwrap_or_default();
+        return (Row::of(&panel.title(), Ink::Accent.bold()).and(&count, Ink::Plain), Ink::Faint);
     }
     let bottom = app.settings().hint(Command::Bottom);
     let draft = app.input().text();
@@ -45,7 +46,7 @@ pub(super) fn caption(app: &App, pane: &Pane, asking: Asking, input: &Shown) -> 
         _ if !pane.follows_end() => (Row::of(&format!("more below: {bottom}"), Ink::Quiet), Ink::Faint),
         _ if draft.starts_with('!') => (Row::of("shell", Ink::Warning), Ink::Faint),
         _ if input.is_cut => (Row::of(&size(draft.len() as u64), Ink::Quiet), Ink::Faint),
-        _ => (Row::default(), Ink::Faint),
+        _ => (super::bearings::turn_figures(app), Ink::Faint),
     }
 }
 

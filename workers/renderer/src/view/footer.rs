@@ -10,16 +10,26 @@ use proto::front::Standing;
 /// From here on, the share of the context that is used is shown as a warning.
 const FULL_CONTEXT_PERCENT: u64 = 80;
 
+#[derive(Clone, Copy, PartialEq)]
+enum Detail {
+    Full,
+    Brief,
+}
+
 pub(super) fn footer(app: &App, width: usize, spinner: &str) -> Row {
     if let Some(panel) = app.panel() {
         return Row::of("  ", Ink::Plain).and(panel.keys(), Ink::Quiet);
     }
     let keys = keys(app);
-    let figures = figures(app);
-    // The model's name gives way first, and its provider before that.
-    let room = width.saturating_sub(keys.width() + figures.width() + 5);
     let model = app.settings().grant().model_in_use(&app.info().context);
     let name = if model.api == Api::Demo { "offline demo model".into() } else { model.name() };
+    // The count of tokens gives way first, then the model's provider, and then its name.
+    let room_beside = |figures: &Row| width.saturating_sub(keys.width() + figures.width() + 5);
+    let mut figures = figures(app, Detail::Full);
+    if room_beside(&figures) < name.len() {
+        figures = self::figures(app, Detail::Brief);
+    }
+    let room = room_beside(&figures);
     let name = Row::of(if name.len() > room { name.rsplit('/').next().unwrap_or_default() } else { &name }, Ink::Quiet);
     let left = Row::of(if app.is_working() { spinner } else { " " }, Ink::Accent).and(" ", Ink::Plain);
     left.then(&name.clipped(room.max(8))).then(&figures).against(&keys, width.saturating_sub(1))
@@ -42,7 +52,7 @@ fn keys(app: &App) -> Row {
     }
 }
 
-fn figures(app: &App) -> Row {
+fn figures(app: &App, detail: Detail) -> Row {
     let settings = app.settings();
     let info = app.info();
     let model = settings.grant().model_in_use(&info.context);
@@ -59,8 +69,10 @@ fn figures(app: &App) -> Row {
     if let Some(effort) = model.effort {
         figures.push((effort.name().into(), Ink::Quiet));
     }
-    let learned_limit = info.context.limit.filter(|_| info.context.model == Some(model.name()));
-    let percent = info.context.tokens.saturating_mul(100) / model.context_tokens(learned_limit).max(1);
+    if detail == Detail::Full && info.context.tokens > 0 {
+        figures.push((format!("{} tokens", crate::text::figures::tokens(info.context.tokens)), Ink::Quiet));
+    }
+    let percent = info.context.tokens.saturating_mul(100) / app.context_limit().max(1);
     figures
         .push((format!("{percent}% context"), if percent >= FULL_CONTEXT_PERCENT { Ink::Warning } else { Ink::Quiet }));
     if info.totals.spent.cost_micros > 0 {
@@ -70,7 +82,7 @@ fn figures(app: &App) -> Row {
         figures.push((format!("{} MB", bytes.div_ceil(1 << 20)), Ink::Quiet));
     }
     match settings.mode() {
-        Mode::Ask => {}
+        Mode::Ask => figures.push((settings.mode().name().into(), Ink::Quiet)),
         Mode::Edits | Mode::Auto => figures.push((settings.mode().name().into(), Ink::Accent)),
         Mode::Yes => figures.push(("--yes".into(), Ink::Warning)),
     }

@@ -9,6 +9,7 @@ use crate::transcript::Transcript;
 use crate::transcript::blocks::{self, Block, Key};
 use crate::transcript::position::Position;
 use crate::transcript::reader::{Reader, Used};
+use crate::transcript::tally::Tally;
 use crate::transcript::window::{FETCH_AROUND, MESSAGES_MAX, PAGE_BYTES, Want};
 use domain::text::{one_line, size};
 use domain::{TextId, TextRef};
@@ -26,6 +27,9 @@ const WALK_PAGES_MAX: usize = 200;
 /// Rows of a call's output, and of its diff, that are shown until it is opened.
 const ENDING_ROWS: usize = 6;
 const START_ROWS: usize = 16;
+
+/// More calls than two of the tallest screens show. Past it they are all forgotten, and counted again if they are shown.
+const TALLIES_MAX: usize = 1024;
 
 /// What a passage's rows were made from.
 #[derive(PartialEq)]
@@ -48,6 +52,8 @@ struct Laid {
 #[derive(Default)]
 pub(super) struct Rendered {
     passages: BTreeMap<(TextId, u64), Laid>,
+    /// These outlast the screen, since each is a few numbers and took a whole text to make.
+    tallies: BTreeMap<TextId, Tally>,
     /// How many have ever been laid out.
     pub(super) count: u64,
 }
@@ -135,6 +141,15 @@ impl<'a> Layout<'a> {
     fn rows(&mut self, message: u32, block: &Block, page: u64) -> Result<Arc<Vec<Row>>, Want> {
         Ok(match block {
             Block::Line(row) => vec![row.clone().clipped(self.width)].into(),
+            Block::Tallied(row, text, counting) => {
+                if self.rendered.tallies.len() > TALLIES_MAX {
+                    self.rendered.tallies.clear();
+                }
+                let outcome =
+                    self.rendered.tallies.entry(text.id).or_default().finish(*text, *counting, &mut self.reader)?;
+                let row = row.clone().clipped(self.width.saturating_sub(outcome.width())).then(&outcome);
+                vec![row.clipped(self.width)].into()
+            }
             Block::Note(mark, line) => {
                 let indent = Row::default().padded(mark.width());
                 let rows = line.wrapped(self.width.saturating_sub(mark.width()));

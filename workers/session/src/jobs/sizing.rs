@@ -54,6 +54,11 @@ impl Default for ModelSizing {
     }
 }
 
+/// How large a request may be before anything has been found out about the model.
+pub(crate) fn first_room_bytes(model: &Model, context_limit: Option<u64>) -> usize {
+    ModelSizing::default().room_bytes(model, context_limit)
+}
+
 impl ModelSizing {
     /// Forgets what was found out about any other model.
     pub(super) fn turn_to(&mut self, model: &Model) {

@@ -4,9 +4,9 @@ use super::caller::Caller;
 use anyhow::{Result, bail};
 use domain::{Event, PartKind, PromptId, Role, SessionInfo, Summary, TextRef};
 use host::project::Directories;
-use proto::find::Found;
-use proto::request::{Excerpt, Find, ListSessions, NearestPrompt, Prose, Recall, Source, TEXT_BYTES_MAX};
-use std::time::Duration;
+use proto::find::{Found, Matches};
+use proto::request::{Excerpt, Find, FindMany, ListSessions, NearestPrompt, Prose, Recall, Source, TEXT_BYTES_MAX};
+use std::time::{Duration, Instant};
 use tokio::task::yield_now;
 
 /// More than anyone scrolls through; past that they type a word.
@@ -20,6 +20,10 @@ const ANSWER_MESSAGES_MAX: usize = 200;
 
 /// A directory that has not answered by then is taken to have no other worktrees, so that its history stays in reach.
 const PROJECT_TIME_MAX: Duration = Duration::from_secs(1);
+
+/// One answer to a count of matches. The thread is every session's, and the user may have typed on meanwhile.
+const MATCHES_MAX: usize = 200;
+const COUNTING_TIME: Duration = Duration::from_millis(20);
 
 async fn project_of(directory: &str) -> Directories {
     let owned = directory.to_owned();
@@ -41,6 +45,28 @@ pub(super) fn nearest_prompt(
 pub(super) async fn find(caller: &Caller, Find { session, words, from, backward }: Find) -> Result<Found> {
     let info = caller.info(&session)?;
     Ok(caller.shared.chore(|journal| journal.find(&info, &words, from, backward)).await?)
+}
+
+pub(super) async fn find_many(caller: &Caller, FindMany { session, words, mut from }: FindMany) -> Result<Matches> {
+    let info = caller.info(&session)?;
+    let find = |journal: &mut journal::Journal| -> Result<Matches> {
+        let began = Instant::now();
+        let mut spots = Vec::new();
+        loop {
+            match journal.find(&info, &words, from, true)? {
+                Found::At(spot) => {
+                    spots.push(spot);
+                    from = spot;
+                }
+                Found::NotYet(spot) => from = spot,
+                Found::Nothing => return Ok(Matches { spots, next: None }),
+            }
+            if spots.len() == MATCHES_MAX || began.elapsed() >= COUNTING_TIME {
+                return Ok(Matches { spots, next: Some(from) });
+            }
+        }
+    };
+    caller.shared.chore(find).await
 }
 
 /// A prompt that is too long for an answer is passed over.

@@ -1,6 +1,7 @@
 //! Answering a client's requests. Each runs in its connection's task, and long ones yield between steps.
 
 use super::caller::Caller;
+use super::{bearings, context_use};
 use super::{changes, reading, revert};
 use super::{merging, spawning};
 use crate::directory::Order;
@@ -34,6 +35,13 @@ pub(super) async fn answer(caller: Caller, request: AnyRequest, importing: &Impo
     Ok(match request {
         AnyRequest::NearestPrompt(request) => AnyAnswer::NearestPrompt(reading::nearest_prompt(&caller, request)?),
         AnyRequest::Find(request) => AnyAnswer::Find(reading::find(&caller, request).await?),
+        AnyRequest::FindMany(request) => AnyAnswer::FindMany(reading::find_many(&caller, request).await?),
+        AnyRequest::Branch(request) => AnyAnswer::Branch(bearings::branch(request).await),
+        AnyRequest::ListSteps(request) => AnyAnswer::ListSteps(bearings::steps(&caller, request)?),
+        AnyRequest::MeasureTurn(request) => AnyAnswer::MeasureTurn(bearings::turn(&caller, request)?.into()),
+        AnyRequest::MeasureContext(request) => {
+            AnyAnswer::MeasureContext(Box::pin(context_use::measure(&caller, request)).await?.into())
+        }
         AnyRequest::Recall(request) => AnyAnswer::Recall(reading::recall(&caller, request).await?),
         AnyRequest::Prose(request) => AnyAnswer::Prose(reading::prose(&caller, request)?),
         AnyRequest::Source(request) => AnyAnswer::Source(reading::source(&caller, request)?),

@@ -29,6 +29,7 @@ pub(crate) enum Reason {
     Withdraw,
     Loop,
     Revert(Revert),
+    Context,
     ListPrompts,
     Diff,
     /// To complete the command of an MCP server's prompt.

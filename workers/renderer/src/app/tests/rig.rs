@@ -1,5 +1,6 @@
 //! An app with its view, and a session that answers it.
 
+use crate::app::parts::lookups::Lookup;
 use crate::app::{App, BoardMessage, Effect, Message};
 use crate::saved::Saved;
 use crate::terminal::Size;
@@ -49,7 +50,7 @@ pub(super) struct Rig {
     messages: Vec<domain::Message>,
     texts: Vec<String>,
     fetches: Vec<ToSession>,
-    /// What the app did, but for fetching and saving.
+    /// What the app did, but for fetching, looking up and saving.
     effects: Vec<Effect>,
 }
 
@@ -77,6 +78,7 @@ impl Rig {
             match effect {
                 Effect::Send(fetch @ (ToSession::Messages { .. } | ToSession::Read { .. })) => self.fetches.push(fetch),
                 Effect::FetchForPreview(fetch) => self.fetches.push(fetch),
+                Effect::Send(ToSession::Ask(id, _)) if Lookup::with_id(id).is_some() => {}
                 Effect::Save => {}
                 other => self.effects.push(other),
             }
@@ -103,7 +105,7 @@ impl Rig {
     pub(super) fn event(&mut self, event: Event) {
         let preview = self.app.board().and_then(|board| board.preview());
         let info = preview.map_or(self.app.info(), |preview| preview.transcript().window().info());
-        let record = Record { seq: info.seq + 1, time_ms: 0, event };
+        let record = Record { seq: info.seq + 1, time_ms: self.now_ms, event };
         self.messages.extend(domain::Message::begin(&record));
         if let Some(message) = self.messages.last_mut() {
             message.apply(&record.event);

@@ -29,6 +29,7 @@ impl App {
             Command::Compact => {
                 self.send_prompt(PromptKind::Compact, domain::setup::Expanded::plain(String::new()));
             }
+            Command::Context => self.ask(proto::request::MeasureContext { session }, Reason::Context),
             Command::Allow => self.answer(Verdict::Allow),
             Command::Deny => self.answer(Verdict::Deny),
             Command::Loop => self.ask_for_words(command, LOOP_USAGE),

@@ -1,6 +1,7 @@
 //! What keys, pastes and the mouse do while no panel is open.
 
 use crate::app::App;
+use crate::app::parts::lookups::Lookup;
 use crate::app::parts::panel::{INPUT_BYTES_MAX, Panel};
 use crate::app::parts::requests::{Copying, Reason};
 use crate::direction::Direction;
@@ -28,6 +29,10 @@ impl App {
     }
 
     pub(super) fn press(&mut self, press: Press) {
+        // The button's release may never be reported, and the screen must not stay still for good.
+        if matches!(press, Press::Key(_) | Press::Paste(_) | Press::Wheel(_) | Press::Focus(false)) {
+            self.selection = None;
+        }
         if matches!(press, Press::Key(_) | Press::Paste(_) | Press::Click(_)) {
             self.notice = None;
             self.attention.note_key(self.now_ms);
@@ -45,7 +50,12 @@ impl App {
             Press::PasteTooLong => self.refuse_as_too_long(),
             Press::Wheel(notches) => self.turn_wheel(notches),
             Press::Click(row) => self.click(row),
-            Press::Focus(has_focus) => self.attention.note_focus(has_focus),
+            Press::Button(button) => self.use_button(button),
+            Press::Focus(has_focus) => {
+                self.attention.note_focus(has_focus);
+                // The user may have been switching branches in another window.
+                self.look_up(Lookup::Branch);
+            }
             Press::IsLight(is_light) => self.settings.note_background(is_light),
         }
     }

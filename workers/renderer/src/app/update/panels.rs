@@ -82,7 +82,10 @@ impl App {
         let typed = panel.input().text().to_owned();
         match panel.purpose() {
             Purpose::Sessions => self.find_sessions(typed),
-            Purpose::Search => self.search(Direction::Backward),
+            Purpose::Search => {
+                self.search(Direction::Backward);
+                self.count_matches();
+            }
             _ => {}
         }
     }

@@ -1,5 +1,6 @@
 //! What the session server sends.
 
+use crate::app::parts::lookups::Lookup;
 use crate::app::{App, Effect, need_you};
 use crate::transcript::live::LiveOutput;
 use crate::transcript::window::Want;
@@ -24,6 +25,7 @@ impl App {
             FromSession::Durable(record) => {
                 self.connection.heard(self.now_ms);
                 self.transcript.apply(&record);
+                self.keep_bearings(&record);
                 self.on_event(&record.event);
             }
             FromSession::Live(live) => {
@@ -46,6 +48,7 @@ impl App {
                     self.transcript.window_mut().fill(text, page, data, fences);
                 }
             }
+            FromSession::Answer(id, answer) if let Some(lookup) = Lookup::with_id(id) => self.looked_up(lookup, answer),
             FromSession::Answer(id, answer) => {
                 let Some(reason) = self.requests.answered(id) else { return };
                 match answer {
@@ -73,6 +76,7 @@ impl App {
             self.send(ToSession::Prompt(prompt));
         }
         self.send_unsent_request();
+        self.take_bearings();
         self.send_interrupt();
     }
 

@@ -6,8 +6,9 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::time::Duration;
 
-/// The alternate screen, bracketed paste, reports of focus, and keys that can be told apart, such as shift+enter.
-const ENTER: &str = "\x1b[?1049h\x1b[?2004h\x1b[?1004h\x1b[>1u";
+/// The alternate screen, bracketed paste, reports of focus, and keys that can be told apart, such as shift+enter. Those
+/// are asked for in xterm's way, which tmux shares, and in kitty's, with the key that a US layout has in the same place.
+const ENTER: &str = "\x1b[?1049h\x1b[?2004h\x1b[?1004h\x1b[>4;1m\x1b[0m\x1b[>5u";
 
 /// The mouse's buttons and wheel, and its moves while a button is down.
 const MOUSE: &str = "\x1b[?1000h\x1b[?1002h\x1b[?1006h";
@@ -21,7 +22,7 @@ const END_LINK: &str = "\x1b]8;;\x1b\\";
 
 /// Undoes [`ENTER`] and whatever a frame cut short may have left. It begins by cancelling any unfinished sequence.
 const LEAVE: &str =
-    "\x18\x1b[?2026l\x1b[<u\x1b[?1004l\x1b[?1006l\x1b[?1002l\x1b[?1000l\x1b[?2004l\x1b[0m\x1b[?7h\x1b[?1049l\x1b[?25h";
+    "\x18\x1b[?2026l\x1b[<u\x1b[>4m\x1b[?1004l\x1b[?1006l\x1b[?1002l\x1b[?1000l\x1b[?2004l\x1b[0m\x1b[?7h\x1b[?1049l\x1b[?25h";
 
 /// A terminal that takes no output for this long is left as it is, rather than waited for.
 const WRITE_TIME: Duration = Duration::from_secs(1);

@@ -59,12 +59,30 @@ pub struct Chord {
 }
 
 impl Chord {
+    /// With ctrl or alt, a letter of another alphabet stands for the key that a US layout has in its place.
     pub fn new(key: Key, held: Modifiers) -> Self {
-        match key {
-            Key::Char(c) if held.shift => {
-                Self { key: Key::Char(c.to_ascii_uppercase()), held: Modifiers { shift: false, ..held } }
-            }
-            _ => Self { key, held },
+        let Key::Char(mut c) = key else { return Self { key, held } };
+        if held.ctrl || held.alt {
+            c = crate::us_key(c);
+        }
+        if held.shift {
+            c = c.to_ascii_uppercase();
+        }
+        Self { key: Key::Char(c), held: Modifiers { shift: false, ..held } }
+    }
+
+    /// The chord as a US layout would have sent it. This is for where letters are orders and not text.
+    pub fn on_us_layout(self) -> Self {
+        match self.key {
+            Key::Char(c) => Self { key: Key::Char(crate::us_key(c)), ..self },
+            _ => self,
+        }
+    }
+
+    pub fn lowercase(self) -> Self {
+        match self.key {
+            Key::Char(c) => Self { key: Key::Char(c.to_ascii_lowercase()), ..self },
+            _ => self,
         }
     }
 

@@ -2,9 +2,11 @@
 
 mod chord;
 mod command;
+mod layouts;
 
 pub use chord::{Chord, Key, Modifiers, NotAKey};
 pub use command::Command;
+pub use layouts::us_key;
 
 #[derive(Clone, Debug)]
 pub struct Keymap(Vec<(Chord, Command)>);
@@ -21,8 +23,10 @@ impl Keymap {
         Self(bindings)
     }
 
+    /// A capital that is not bound counts as its small letter, since many terminals cannot tell caps lock from shift.
     pub fn command(&self, chord: Chord) -> Option<Command> {
-        self.0.iter().find(|(bound, _)| *bound == chord).map(|(_, command)| *command)
+        let bound_to = |chord| self.0.iter().find(|(bound, _)| *bound == chord).map(|(_, command)| *command);
+        bound_to(chord).or_else(|| bound_to(chord.lowercase()))
     }
 
     pub fn keys(&self, command: Command) -> impl Iterator<Item = Chord> {

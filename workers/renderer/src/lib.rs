@@ -17,6 +17,7 @@ mod transcript;
 mod view;
 mod view_files;
 
+pub use terminal::keys::is_ctrl_c;
 pub use view_files::{ViewFiles, WantedView};
 
 use anyhow::{Result, bail};

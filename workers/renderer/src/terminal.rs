@@ -1,6 +1,7 @@
 //! The terminal's side: its bytes as keys, and rows of styled text as its bytes.
 
 pub(crate) mod address;
+mod encodings;
 pub(crate) mod keys;
 pub(crate) mod row;
 pub(crate) mod screen;

@@ -5,9 +5,6 @@ use std::io::{self, PipeReader, PipeWriter, Write};
 use std::time::Duration;
 use tokio::sync::{Mutex, watch};
 
-/// Ctrl+C comes as a plain byte, or as a sequence from terminals that tell all keys apart.
-const CTRL_C: [&[u8]; 2] = [b"\x03", b"\x1b[99;5u"];
-
 /// Whoever holds this has the keys: none is forwarded meanwhile.
 pub(crate) static KEYS: Mutex<()> = Mutex::const_new(());
 
@@ -31,7 +28,7 @@ fn copy_keys(mut pipe: PipeWriter, unread: &PipeReader) {
             Err(nix::Error::EINTR | nix::Error::EAGAIN) => continue,
             Ok(0) | Err(_) => return,
         };
-        if pipe.write_all(keys).is_err() || (CTRL_C.contains(&keys) && !is_emptied_soon(unread)) {
+        if pipe.write_all(keys).is_err() || (renderer::is_ctrl_c(keys) && !is_emptied_soon(unread)) {
             return;
         }
     }

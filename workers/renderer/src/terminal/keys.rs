@@ -1,10 +1,10 @@
 //! From the terminal's bytes to keys, pastes and turns of the wheel.
 
+use super::encodings::{self, Reading};
 use super::selection::Button;
 use domain::{PROMPT_BYTES_MAX, Weigh};
 use keymap::{Chord, Key};
-use termina::event::KeyEvent;
-use termina::event::{KeyCode, KeyEventKind, Modifiers, MouseEventKind};
+use termina::event::MouseEventKind;
 use termina::{Event, Parser};
 
 const PASTE_START: &[u8] = b"\x1b[200~";
@@ -40,11 +40,20 @@ impl Weigh for Press {
     }
 }
 
-/// Pastes are collected here and not by the parser, which has no limit.
+/// Whether these bytes are a Ctrl+C and nothing else, in any encoding.
+pub fn is_ctrl_c(bytes: &[u8]) -> bool {
+    /// No encoding of it is longer.
+    const BYTES_MAX: usize = 24;
+    bytes.len() <= BYTES_MAX && matches!(encodings::read(bytes), Reading::Key(chord) if chord.control() == Some('c'))
+}
+
+/// The parser reads only reports. It has no limit for a paste, and knows too few of the encodings of keys.
 #[derive(Default)]
 pub(crate) struct Decoder {
     parser: Parser,
     sequence: Vec<u8>,
+    /// An escape came just before the sequence. It is the Esc key, or the way in which some terminals say alt.
+    is_after_escape: bool,
     paste: Option<Vec<u8>>,
     overflowed: bool,
 }
@@ -68,34 +77,62 @@ impl Decoder {
                 }
                 continue;
             }
-            // A new sequence ends the last, so that Esc followed by another key is two keys.
+            if byte == 0x1b && self.sequence == [0x1b] {
+                self.release_escape(presses);
+                self.is_after_escape = true;
+                continue;
+            }
+            // A new sequence ends the last.
             if byte == 0x1b || self.sequence.len() == SEQUENCE_BYTES_MAX {
                 self.settle(presses);
             }
             self.sequence.push(byte);
-            self.parser.parse(&[byte], true);
-            if self.sequence == PASTE_START {
-                *self = Self { paste: Some(Vec::new()), ..Self::default() };
+            self.read_sequence(presses);
+        }
+    }
+
+    fn read_sequence(&mut self, presses: &mut Vec<Press>) {
+        match encodings::read(&self.sequence) {
+            Reading::Unfinished => return,
+            Reading::Key(chord) if self.is_after_escape && is_cursor_key(chord) => {
+                self.is_after_escape = false;
+                presses.push(Press::Key(encodings::with_alt(chord)));
             }
-            self.collect(presses);
+            Reading::Key(chord) => {
+                self.release_escape(presses);
+                presses.push(Press::Key(chord));
+            }
+            Reading::Other if self.sequence == PASTE_START => {
+                self.release_escape(presses);
+                self.paste = Some(Vec::new());
+            }
+            Reading::Other => {
+                self.release_escape(presses);
+                self.parser.parse(&self.sequence, false);
+                self.collect(presses);
+                self.parser = Parser::default();
+            }
+        }
+        self.sequence.clear();
+    }
+
+    fn release_escape(&mut self, presses: &mut Vec<Press>) {
+        if std::mem::take(&mut self.is_after_escape) {
+            presses.push(Press::Key(Key::Escape.into()));
         }
     }
 
     /// Nothing more is coming for now.
     pub(crate) fn settle(&mut self, presses: &mut Vec<Press>) {
-        if !self.sequence.is_empty() {
-            self.parser.parse(&[], false);
-            self.collect(presses);
-            self.parser = Parser::default();
-            self.sequence.clear();
-        }
+        self.release_escape(presses);
+        presses.extend(encodings::read_cut_short(&self.sequence).map(Press::Key));
+        self.sequence.clear();
     }
 
     fn collect(&mut self, presses: &mut Vec<Press>) {
         while let Some(event) = self.parser.pop() {
             self.sequence.clear();
             presses.extend(match event {
-                Event::Key(key) if key.kind != KeyEventKind::Release => chord(key).map(Press::Key),
                 Event::Mouse(mouse) => match mouse.kind {
                     MouseEventKind::ScrollUp => Some(Press::Wheel(-1)),
                     MouseEventKind::ScrollDown => Some(Press::Wheel(1)),
@@ -121,35 +158,9 @@ impl Decoder {
     }
 }
 
-fn chord(event: KeyEvent) -> Option<Chord> {
-    let key = match event.code {
-        KeyCode::Char(c) => Key::Char(c),
-        KeyCode::Function(number) => Key::Function(number),
-        KeyCode::Enter => Key::Enter,
-        KeyCode::Escape => Key::Escape,
-        KeyCode::Tab | KeyCode::BackTab => Key::Tab,
-        KeyCode::Backspace => Key::Backspace,
-        KeyCode::Delete => Key::Delete,
-        KeyCode::Up => Key::Up,
-        KeyCode::Down => Key::Down,
-        KeyCode::Left => Key::Left,
-        KeyCode::Right => Key::Right,
-        KeyCode::Home => Key::Home,
-        KeyCode::End => Key::End,
-        KeyCode::PageUp => Key::PageUp,
-        KeyCode::PageDown => Key::PageDown,
-        _ => return None,
-    };
-    // The command key's shortcuts are the terminal's own.
-    if event.modifiers.contains(Modifiers::SUPER) {
-        return None;
-    }
-    let held = keymap::Modifiers {
-        ctrl: event.modifiers.contains(Modifiers::CONTROL),
-        alt: event.modifiers.contains(Modifiers::ALT),
-        shift: event.modifiers.contains(Modifiers::SHIFT) || event.code == KeyCode::BackTab,
-    };
-    Some(Chord::new(key, held))
+/// Whether the key is always sent as a sequence, so that an escape before that stands for alt.
+fn is_cursor_key(chord: Chord) -> bool {
+    !chord.held.alt && !matches!(chord.key, Key::Char(_) | Key::Escape | Key::Enter | Key::Tab | Key::Backspace)
 }
 
 /// Line breaks come as CR, as CR LF, or from tmux as the sequence for a key.
@@ -190,8 +201,7 @@ mod tests {
             key(Key::Char('击')),
             Press::Paste("a\nb\nc\n".into()),
             Press::IsLight(true),
-            key(Key::Escape),
-            key(Key::Up),
+            Press::Key("alt+up".parse().unwrap()),
             key(Key::Escape),
         ];
         for read in [1, 3, 100] {

@@ -96,6 +96,9 @@ fn attachment(home: &Home, base64: &str) -> Result<String> {
 
 fn mention(uri: &str) -> String {
     let Some(location) = uri.strip_prefix("file://") else { return format!(" {uri} ") };
-    let path = location.split_once('#').map_or(location, |(path, _fragment)| path);
-    format!(" @\"{}\" ", percent_encoding::percent_decode_str(path).decode_utf8_lossy())
+    let (path, fragment) = location.split_once('#').unwrap_or((location, ""));
+    // Zed writes a selection as `#L10:20`.
+    let lines = fragment.replace(':', "-");
+    let lines = if domain::mention::LineRange::read(&lines).is_some() { format!("#{lines}") } else { String::new() };
+    format!(" @\"{}\"{lines} ", percent_encoding::percent_decode_str(path).decode_utf8_lossy())
 }

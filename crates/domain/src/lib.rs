@@ -19,6 +19,7 @@ pub mod hooks;
 pub mod hosts;
 mod id;
 mod looping;
+pub mod mention;
 mod model;
 mod preamble;
 mod profile;

@@ -10,6 +10,7 @@ pub mod heap;
 mod home;
 mod ids;
 pub mod jobs;
+pub mod lines;
 mod lock;
 pub mod log;
 mod pinned;

@@ -127,6 +127,14 @@ fn an_editor_prompts_approves_a_diff_and_loads_the_session_again() {
     editor.ask("session/prompt", json!({ "sessionId": session, "prompt": [link] }));
     editor.until("end_turn");
     assert_has(&sandbox.model.last_request().body.to_string(), &["You are planning", "2: new"]);
+
+    sandbox.write("project/lines", "first\nsecond\nthird\n");
+    let uri = format!("file://{}#L2:2", sandbox.path("project/lines").display());
+    let link = json!({ "type": "resource_link", "name": "lines", "uri": uri });
+    editor.ask("session/prompt", json!({ "sessionId": session, "prompt": [link] }));
+    editor.until("end_turn");
+    let request = sandbox.model.last_request();
+    assert!(request.has("2: second") && !request.has("1: first") && !request.has("3: third"));
 }
 
 #[test]

@@ -6,6 +6,20 @@ use serde_json::json;
 use testkit::{Act, Gateway, Response, assert_has, wait_until};
 
 #[test]
+fn a_file_with_a_range_is_attached_once_and_only_those_lines() {
+    let sandbox = sandbox();
+    sandbox.write("project/lines", "first\nsecond\nthird\n");
+    let gateway = Gateway::start(&sandbox, &[]);
+    let url = format!("file://{}?start=2&end=2", sandbox.path("project/lines").display());
+    for text in ["see", "see @lines#2-2"] {
+        let parts = json!([{ "type": "text", "text": text }, { "type": "file", "url": url }]);
+        gateway.post(&format!("{}/message", gateway.session()), json!({ "parts": parts }));
+        let sent = sandbox.model.last_request().body.to_string();
+        assert_eq!(["1: first", "2: second", "3: third"].map(|line| sent.matches(line).count()), [0, 1, 0], "{text}");
+    }
+}
+
+#[test]
 fn a_turn_streams_in_order_and_reads_back_the_same() {
     let sandbox = sandbox();
     let long = "解析 \"quoted\"\n".repeat(9000);

@@ -131,7 +131,7 @@ fn join_parts(parts: Vec<Part>, home: &Home) -> Result<String> {
             Part::File { url } => {
                 if let Some(path) = path_in(&url) {
                     if !is_mentioned(&path, &paragraphs) {
-                        paragraphs.push(format!("@\"{path}\""));
+                        paragraphs.push(format!("@\"{path}\"{}", lines_in(&url).unwrap_or_default()));
                     }
                 } else if let Some((_, data)) = url.split_once(";base64,") {
                     paragraphs.push(host::files::attach(home, data).map_err(Error::invalid)?);
@@ -150,8 +150,17 @@ fn path_in(url: &str) -> Option<String> {
     Some(percent_encoding::percent_decode_str(encoded).decode_utf8_lossy().into_owned())
 }
 
+/// The lines that a URL's `?start=10&end=20` names, as they follow a path in a prompt.
+fn lines_in(url: &str) -> Option<String> {
+    let query = url.split_once('?')?.1;
+    let number = |key: &str| query.split('&').find_map(|pair| pair.strip_prefix(key)?.parse::<u64>().ok());
+    let first = number("start=")?;
+    Some(format!("#{first}-{}", number("end=").unwrap_or(first)))
+}
+
 /// A client sends a file that the user named with `@` as a part too, and it must not be attached twice.
 fn is_mentioned(path: &str, paragraphs: &[String]) -> bool {
     let words = paragraphs.iter().flat_map(|text| text.split_whitespace());
-    words.filter_map(|word| word.strip_prefix('@')).any(|name| !name.is_empty() && path.ends_with(name))
+    let mut names = words.filter_map(|word| Some(domain::mention::Mention::read(word.strip_prefix('@')?).path));
+    names.any(|name| !name.is_empty() && path.ends_with(&name))
 }

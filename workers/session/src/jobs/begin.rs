@@ -32,7 +32,10 @@ pub(super) fn start(ledger: &mut Ledger, grant: &Grant, launcher: Launcher<'_>) 
         _ if !may_attach => with_output(Mentions::default(), grant),
         _ => {
             let directory = PathBuf::from(&grant.profile.directory);
-            let look = move || Report::Mentions(Mentions::of(&words, |path| directory.join(path).exists()));
+            let look = move || {
+                let mentions = Mentions::of(&words, |path| directory.join(path).exists());
+                Report::Mentions(mentions.checked(|mention| host::lines::fault(&directory, mention)))
+            };
             return Ok(Some(launcher.report_from(PathBuf::from(&grant.profile.directory), look)));
         }
     };

@@ -384,12 +384,19 @@ impl Draft<'_> {
         struct Read<'a> {
             #[serde(rename = "filePath")]
             path: &'a str,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            offset: Option<u64>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            limit: Option<u64>,
         }
         // Part 0 is the prompt's own text.
         let mut parts = 1..;
-        for (path, part) in mentions.attached.iter().zip(&mut parts) {
-            let input = self.store_arguments(Read { path });
-            self.events.push(Event::Attached { message, part, input, summary: one_line(path, SUMMARY_BYTES_MAX) });
+        for (mention, part) in mentions.attached.iter().zip(&mut parts) {
+            let offset = mention.lines.map(|lines| lines.first);
+            let limit = mention.lines.map(|lines| lines.last.saturating_sub(lines.first).saturating_add(1));
+            let input = self.store_arguments(Read { path: &mention.path, offset, limit });
+            let summary = one_line(&mention.to_string(), SUMMARY_BYTES_MAX);
+            self.events.push(Event::Attached { message, part, input, summary });
         }
         for (remark, part) in mentions.remarks().into_iter().zip(&mut parts) {
             let text = (self.store)(remark);

@@ -1,45 +1,51 @@
 //! The files that a prompt names with `@`.
 
-use domain::text::{head, one_line};
+use domain::mention::{self, Mention, Named};
+use domain::text::one_line;
 
 /// Each is read whole into the context.
 const FILES_MAX: usize = 8;
-
-/// A pasted log may have thousands of words that look like one, and each costs a look at the disk.
-const CANDIDATES_MAX: usize = 64;
 
 /// A row or two of the screen.
 const NAMES_BYTES_MAX: usize = 200;
 
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Mentions {
-    pub(crate) attached: Vec<String>,
+    pub(crate) attached: Vec<Mention>,
     surplus: Vec<String>,
     missing: Vec<String>,
+    /// Those whose lines are not there, each with the reason.
+    wrong_lines: Vec<(Mention, String)>,
 }
 
 impl Mentions {
-    /// A path with spaces is in double quotes. Punctuation after a path is not part of it, unless such a file exists.
     pub(crate) fn of(prompt: &str, exists: impl Fn(&str) -> bool) -> Self {
-        let prompt = &domain::embedded::own_words(prompt);
-        let begins_word = |at: &usize| prompt[..*at].chars().next_back().is_none_or(|c| c.is_whitespace() || c == '(');
         let mut found = Self::default();
-        for at in prompt.match_indices('@').map(|(at, _)| at).filter(begins_word).take(CANDIDATES_MAX) {
-            let rest = head(&prompt[at + 1..], 1024);
-            let quoted = rest.strip_prefix('"').and_then(|rest| Some(rest.split_once('"')?.0));
-            let word = quoted.or(rest.split(char::is_whitespace).next()).unwrap_or_default();
-            let bare = word.trim_end_matches(['.', ',', ':', ';', '?', '!', ')']);
-            let (list, path) = match [bare, word].into_iter().find(|path| !path.is_empty() && exists(path)) {
-                Some(path) => (&mut found.attached, path),
-                None if is_meant_as_path(bare, &exists) => (&mut found.missing, bare),
-                None => continue,
-            };
-            if !list.iter().any(|listed| listed == path) {
-                list.push(path.into());
+        for named in mention::find(prompt, &exists) {
+            match named {
+                Named::Present(mention) if !found.attached.contains(&mention) => found.attached.push(mention),
+                Named::Absent(Mention { path, .. })
+                    if is_meant_as_path(&path, &exists) && !found.missing.contains(&path) =>
+                {
+                    found.missing.push(path)
+                }
+                _ => {}
             }
         }
-        found.surplus = found.attached.split_off(found.attached.len().min(FILES_MAX));
+        let surplus = found.attached.split_off(found.attached.len().min(FILES_MAX));
+        found.surplus = surplus.iter().map(Mention::to_string).collect();
         found
+    }
+
+    /// Leaves out those of which `fault` says why their lines cannot be attached.
+    pub(crate) fn checked(mut self, fault: impl Fn(&Mention) -> Option<String>) -> Self {
+        for mention in std::mem::take(&mut self.attached) {
+            match fault(&mention) {
+                Some(why) => self.wrong_lines.push((mention, why)),
+                None => self.attached.push(mention),
+            }
+        }
+        self
     }
 
     /// Says what is not attached, since the user would otherwise think that the model has those files.
@@ -48,6 +54,9 @@ impl Mentions {
         let mut remarks = Vec::new();
         if !self.missing.is_empty() {
             remarks.push(format!("Not attached, as there is no such file: {}", names(&self.missing)));
+        }
+        for (mention, why) in &self.wrong_lines {
+            remarks.push(format!("Not attached, as {why}: {}", names(&[mention.to_string()])));
         }
         if !self.surplus.is_empty() {
             remarks.push(format!("Not attached, as a prompt takes {FILES_MAX} files: {}", names(&self.surplus)));
@@ -74,7 +83,8 @@ mod tests {
     #[test]
     fn only_files_that_exist_are_attached() {
         let prompt = "@a.rs, (@\"my notes.md\") me@b.org @decorator @ @a.rs?";
-        assert_eq!(Mentions::of(prompt, exists).attached, ["a.rs", "my notes.md"]);
+        let attached = Mentions::of(prompt, exists).attached;
+        assert_eq!(attached.iter().map(ToString::to_string).collect::<Vec<_>>(), ["a.rs", "my notes.md"]);
     }
 
     #[test]

@@ -46,6 +46,8 @@ pub struct Interface {
     /// Rows for each notch of the wheel.
     pub scroll_speed: u16,
     pub mouse: bool,
+    /// The prompt is edited with vim's keys.
+    pub vim: bool,
     pub notify: bool,
     pub keys: Vec<Rebinding>,
 }

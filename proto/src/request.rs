@@ -70,6 +70,8 @@ requests! {
     MeasureContext { session: SessionId } -> Box<ContextUse>;
     /// The prompt that was sent in `directory` before or after the prompt `from`.
     Recall { directory: String, from: Option<PromptId>, backward: bool } -> Option<(PromptId, String)>;
+    /// The prompts that were sent in `directory`, the newest first and each text once.
+    EarlierPrompts { directory: String } -> Vec<(PromptId, String)>;
     /// The text of one message, or of the last answer.
     Prose { session: SessionId, message: Option<u32> } -> Excerpt;
     Source { text: TextRef, offset: u64 } -> Excerpt;
@@ -176,6 +178,7 @@ impl Weigh for AnyAnswer {
         };
         match self {
             Self::Recall(Some((_, text))) | Self::Withdraw(text) | Self::Complete(Completion::Text(text)) => text.len(),
+            Self::EarlierPrompts(prompts) => prompts.iter().map(|(id, text)| id.0.len() + text.len()).sum(),
             Self::Prose(excerpt) | Self::Source(excerpt) => excerpt.text.len(),
             Self::ListSteps(steps) => steps.iter().map(|step| size_of_val(step) + step.text.len()).sum(),
             Self::FindMany(matches) => size_of_val(&*matches.spots),

@@ -21,8 +21,7 @@ const RESTORE_TITLE: &str = "\x1b]2;\x1b\\\x1b[23;2t";
 const END_LINK: &str = "\x1b]8;;\x1b\\";
 
 /// Undoes [`ENTER`] and whatever a frame cut short may have left. It begins by cancelling any unfinished sequence.
-const LEAVE: &str =
-    "\x18\x1b[?2026l\x1b[<u\x1b[>4m\x1b[?1004l\x1b[?1006l\x1b[?1002l\x1b[?1000l\x1b[?2004l\x1b[0m\x1b[?7h\x1b[?1049l\x1b[?25h";
+const LEAVE: &str = "\x18\x1b[?2026l\x1b[<u\x1b[>4m\x1b[?1004l\x1b[?1006l\x1b[?1002l\x1b[?1000l\x1b[?2004l\x1b[0m\x1b[?7h\x1b[?1049l\x1b[?25h";
 
 /// A terminal that takes no output for this long is left as it is, rather than waited for.
 const WRITE_TIME: Duration = Duration::from_secs(1);

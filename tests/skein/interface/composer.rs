@@ -15,7 +15,7 @@ fn a_paste_is_one_draft_with_its_line_breaks() {
     let megabyte = "a line of a long log\r".repeat(25_000) + &"x".repeat(500_000);
     terminal.paste(&megabyte);
     terminal.send("end");
-    terminal.wait_for("xend");
+    terminal.wait_for("KB]end");
     terminal.enter("");
     terminal.wait_for_end("Done: one");
     assert!(

@@ -1,13 +1,16 @@
 //! The interface, in a pseudo-terminal.
 
+mod attaching;
 mod bearings;
 mod board;
 mod changes;
 mod composer;
 mod conversation;
+mod keys;
 mod queue;
 mod reading;
 mod sessions;
 mod side_by_side;
 mod terminal;
 mod window;
+mod writing;

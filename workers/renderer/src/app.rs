@@ -9,6 +9,9 @@
 pub(crate) mod board;
 mod context_use;
 mod draft;
+pub(crate) mod dropped;
+mod history;
+pub(crate) mod looping;
 mod menus;
 mod message;
 mod parts;
@@ -104,7 +107,7 @@ impl App {
             settings: Settings::new(attachment, saved.light),
             attention: Attention::new(now_ms),
             changes: Changes::default(),
-            composer: Composer::new(saved.draft, saved.cursor),
+            composer: Composer::new(Editor::new(saved.draft, saved.cursor).with_folds(saved.folds)),
             panel: None,
             approvals: Approvals::default(),
             menu_rows: 0..0,
@@ -128,6 +131,7 @@ impl App {
             stored: self.outbox.is_session_stored(),
             draft: self.composer.draft_to_keep().into(),
             cursor: self.composer.editor().cursor(),
+            folds: self.composer.folds_to_keep().clone(),
             outbox: self.outbox.prompts().into(),
             place: self.transcript.place().clone(),
             light: self.settings.light(),
@@ -212,6 +216,11 @@ impl App {
     /// What keys go to: the panel's input, or else the draft.
     pub(crate) fn input(&self) -> &Editor {
         self.panel.as_ref().map_or(self.composer.editor(), Panel::input)
+    }
+
+    /// The state of vim's keys, if they are in use.
+    pub(crate) fn vim(&self) -> Option<&crate::input::vim::Vim> {
+        (self.settings.interface().vim && self.panel.is_none()).then(|| self.composer.vim())
     }
 
     /// The panel's list, or else the completions of the draft.

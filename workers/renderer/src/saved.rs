@@ -1,6 +1,7 @@
 //! What a terminal's renderer keeps on disk, so that its successor shows the same screen.
 
 use crate::app::board::SavedBoard;
+use crate::input::folds::Folds;
 use crate::transcript::Place;
 use domain::SessionId;
 use host::files;
@@ -21,6 +22,7 @@ pub(crate) struct Saved {
     pub(crate) stored: bool,
     pub(crate) draft: String,
     pub(crate) cursor: usize,
+    pub(crate) folds: Folds,
     /// Sent, but not yet accepted.
     pub(crate) outbox: Vec<Prompt>,
     pub(crate) place: Place,

@@ -1,8 +1,10 @@
 //! The actor around [`App`]: it turns what happens into messages, carries out effects, and has frames drawn.
 
 mod actions;
+mod attaching;
 mod board;
 mod clipboard;
+mod clipboard_image;
 mod feed;
 mod files;
 mod input;
@@ -135,6 +137,10 @@ impl Renderer {
                     self.carry_out(Effect::Copy(text), cx);
                 }
             }
+            Effect::FindImages(source) => {
+                attaching::find_images(source, self.home.clone(), settings.grant().clone(), cx)
+            }
+            Effect::CheckLines(manner, text) => attaching::check_lines(manner, text, settings.directory().into(), cx),
             Effect::ListModels => self.listing_models = Some(models::start_listing(settings.grant().clone(), cx)),
             Effect::ListProviders => {
                 self.listing_models = Some(models::start_listing_providers(settings.grant().clone(), cx));

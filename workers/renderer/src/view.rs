@@ -109,7 +109,7 @@ impl View {
         let mut rows = self.transcript_rows(app, Size { width, height: pane_height }, spinner);
         rows.extend(notes.rows);
         rows.extend(answers);
-        rows.push(rule(caption, ink, width));
+        rows.push(rule(caption::with_vim_mode(app, caption), ink, width));
         let menu_rows = rows.len()..rows.len() + menu.len();
         rows.extend(menu);
         let cursor_x = (input.cursor.0 + MARK_COLUMNS).min(width.saturating_sub(1));

@@ -76,7 +76,8 @@ impl ViewFiles {
         let path = self.current.directory.join(DRAFT);
         let bytes = files::read_capped(&path, domain::PROMPT_BYTES_MAX as u64)?;
         let draft = String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').trim_end().replace("\r\n", "\n");
-        Saved { cursor: draft.len(), draft, ..Saved::read(&self.path()) }.write(&self.path())?;
+        Saved { cursor: draft.len(), draft, folds: Default::default(), ..Saved::read(&self.path()) }
+            .write(&self.path())?;
         fs::remove_file(path)
     }
 }

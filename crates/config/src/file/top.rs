@@ -50,6 +50,9 @@ table! {
         /// Take clicks and the wheel
         #[schemars(extend("default" = true))]
         mouse: Option<bool> => anyone,
+        /// Edit the prompt with vim's keys
+        #[schemars(extend("default" = false))]
+        vim: Option<bool> => anyone,
         /// Notify when a turn ends or needs you
         #[schemars(extend("default" = true))]
         notify: Option<bool> => anyone,

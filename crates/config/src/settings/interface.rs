@@ -17,6 +17,7 @@ pub(crate) fn interface(file: &File) -> Interface {
         theme: file.theme.unwrap_or(Theme::Auto),
         scroll_speed: file.scroll_speed.map_or(SCROLL_SPEED, u8::from).into(),
         mouse: file.mouse.unwrap_or(true),
+        vim: file.vim.unwrap_or(false),
         notify: file.notify.unwrap_or(true),
         keys: keys.collect(),
     }

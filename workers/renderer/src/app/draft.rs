@@ -1,7 +1,7 @@
 //! What a draft means when it is sent.
 
 use domain::setup::{Expanded, Template};
-use domain::{LoopOrder, LoopRequest, PromptId, PromptKind, Tool, ToolState};
+use domain::{PromptKind, Tool, ToolState};
 use keymap::Command;
 use proto::client::Verdict;
 use proto::request::Refusal;
@@ -69,42 +69,44 @@ pub(super) fn verdict(draft: &str, asking: &Tool) -> Option<Verdict> {
     }
 }
 
-/// What follows `/loop`: an order, or options as for `skein loop` and then the prompt.
-pub(super) fn loop_order(words: &str) -> Result<LoopOrder, Refusal> {
-    Ok(match words {
-        "pause" => LoopOrder::Pause,
-        "resume" => LoopOrder::Resume,
-        "stop" => LoopOrder::Stop,
-        _ => LoopOrder::Start(PromptId(host::new_id("loop")), loop_request(words)?),
-    })
-}
+/// An option's name, and its value if it takes one.
+pub(super) type Given<'a> = (&'a str, Option<&'a str>);
 
-fn loop_request(mut rest: &str) -> Result<LoopRequest, Refusal> {
-    let mut request = LoopRequest::default();
-    while let Some(option) = rest.trim_start().strip_prefix("--") {
-        let (name, after_name) = option.split_once([' ', '=']).unwrap_or((option, ""));
-        let (value, after_value) = split_value(after_name.trim_start());
-        rest = after_value;
-        match name {
-            "until" => request.until = Some(value.into()),
-            "every" => request.limits.every_ms = Some(domain::milliseconds(value).map_err(Refusal::new)?),
-            "for" => request.limits.time_ms = Some(domain::milliseconds(value).map_err(Refusal::new)?),
-            "cost" => request.limits.cost_micros = Some(domain::micros(value).map_err(Refusal::new)?),
-            "rounds" => match value.parse() {
-                Ok(rounds @ 1..) => request.limits.rounds = Some(rounds),
-                _ => return Err(Refusal::new("--rounds needs a number, 1 or more")),
-            },
-            _ => {
-                let options = "--until, --every, --rounds, --for and --cost";
-                return Err(Refusal(format!("--{name} is not an option; there are {options}")));
-            }
+/// The options at the start of a command's words, and the rest.
+pub(super) fn split_options<'a>(
+    words: &'a str,
+    with_value: &[&str],
+    switches: &[&str],
+) -> Result<(Vec<Given<'a>>, &'a str), Refusal> {
+    let mut options = Vec::new();
+    let mut rest = words.trim_start();
+    loop {
+        let (flag, after_flag) = rest.split_once(|c: char| c.is_whitespace() || c == '=').unwrap_or((rest, ""));
+        let name = match (flag, flag.strip_prefix("--")) {
+            ("-y", _) => "yes",
+            ("-m", _) => "model",
+            (_, Some("")) => return Ok((options, after_flag.trim())),
+            (_, Some(name)) => name,
+            (_, None) => return Ok((options, rest.trim())),
+        };
+        if switches.contains(&name) && rest[flag.len()..].starts_with('=') {
+            return Err(Refusal(format!("--{name} takes no value")));
+        } else if switches.contains(&name) {
+            options.push((name, None));
+            rest = after_flag.trim_start();
+        } else if with_value.contains(&name) {
+            let (value, after_value) = split_value(after_flag.trim_start());
+            options.push((name, Some(value)));
+            rest = after_value.trim_start();
+        } else {
+            let known = [with_value, switches].concat().join(", --");
+            return Err(Refusal(format!("--{name} is not an option; there are --{known}")));
         }
     }
-    Ok(LoopRequest { prompt: rest.trim().into(), ..request })
 }
 
 /// The first word of `text`, or what is in quotes there, and the rest.
-pub(super) fn split_value(text: &str) -> (&str, &str) {
+fn split_value(text: &str) -> (&str, &str) {
     if let Some(quote @ ('"' | '\'')) = text.chars().next()
         && let Some(split) = text[1..].split_once(quote)
     {

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 /// What the help lists besides the commands: a key, and what it does.
 const OTHER_KEYS: [(&str, &str); 13] = [
-    ("@name", "Attach a file; tab completes its name"),
+    ("@name", "Attach a file; tab completes it, and :10-20 takes those lines"),
     ("!command", "Run a command yourself; the model sees its output"),
     ("/name", "Run one of the commands below"),
     ("up, down", "Take back a queued prompt, or go through earlier ones"),

@@ -1,6 +1,7 @@
 //! What goes into [`App::update`](super::App::update), and what comes out.
 
 use super::board::action::{Action, Done};
+use super::dropped::{Image, ImageSource};
 use crate::input::editor::Viewport;
 use crate::saved::Saved;
 use crate::terminal::keys::Press;
@@ -8,7 +9,7 @@ use crate::terminal::selection::Selection;
 use crate::transcript::LaidOut;
 use crate::transcript::reader::Used;
 use crate::transcript::window::Want;
-use domain::{Listed, PromptId, ProviderStatus, Question, SessionId};
+use domain::{Listed, PromptId, PromptKind, ProviderStatus, Question, SessionId};
 use proto::client::{FromSession, ToSession};
 use proto::front::{Attachment, Change, Leave};
 use std::ops::Range;
@@ -28,6 +29,10 @@ pub(crate) enum Message {
         typed: String,
         paths: Vec<String>,
     },
+    /// What came of an [`Effect::FindImages`].
+    Images(ImageSource, Result<Vec<Image>, String>),
+    /// An [`Effect::CheckLines`] has ended, and has found this fault if any.
+    LinesChecked(PromptKind, Option<String>),
     Models(Vec<Listed>),
     ModelsFailed(String),
     Providers(Result<Vec<ProviderStatus>, String>),
@@ -110,6 +115,9 @@ pub(crate) enum Effect {
     Complete(String),
     /// No name is being completed any more.
     EndCompletion,
+    FindImages(ImageSource),
+    /// See whether the files have the lines that this text names. The draft is then sent as a prompt of this kind.
+    CheckLines(PromptKind, String),
     ListModels,
     ListProviders,
     Notify(String),

@@ -2,16 +2,19 @@
 
 mod actions;
 mod answers;
+mod attaching;
 mod bearings;
 mod board;
 mod changes;
 mod commands;
 mod keys;
+mod loops;
 mod mouse;
 mod panels;
 mod prompts;
 mod served_prompts;
 mod session;
+mod vim;
 
 use super::parts::requests::Reason;
 use super::{App, Drawn, Effect, Message, Notice};
@@ -33,6 +36,8 @@ impl App {
             Message::Switched(change, attachment, saved) => self.switched(&change, *attachment, *saved),
             Message::ChangeRefused(change, why) => self.change_refused(&change, why),
             Message::Files { typed, paths } => self.offer_files(&typed, paths),
+            Message::Images(source, images) => self.attach_images(&source, images),
+            Message::LinesChecked(manner, fault) => self.lines_checked(manner, fault),
             Message::Models(models) => self.list_models(&models),
             Message::Providers(providers) => self.list_providers(providers),
             Message::ModelsFailed(why) => self.fail_to_list_models(why),

@@ -1,18 +1,16 @@
 //! A text being typed. It is edited by grapheme, and only the rows near the cursor are ever laid out.
 
-use super::lines::{Lines, line_around};
+use super::folds::{self, Folded, Folds};
+use super::lines::{Lines, grapheme_before};
+use super::shell_keys::{self, Step};
+use super::undo::{State, Undo};
 use crate::direction::Direction;
 use crate::terminal::row::{self, Row};
 use crate::terminal::style::Ink;
 use domain::PROMPT_BYTES_MAX;
-use keymap::{Chord, Key};
+use keymap::Chord;
 use std::iter::successors;
 use std::ops::Range;
-use unicode_segmentation::UnicodeSegmentation;
-
-/// Each step is a copy of the text.
-const UNDO_STEPS_MAX: usize = 100;
-const UNDO_BYTES_MAX: usize = 2 * PROMPT_BYTES_MAX;
 
 /// The text would be longer than a prompt may be, so nothing was changed.
 #[derive(Debug)]
@@ -32,13 +30,26 @@ impl Default for Viewport {
     }
 }
 
+/// Which edits are undone together.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Grouping {
+    /// Small ones that follow one another are, up to a space.
+    #[default]
+    ByWord,
+    /// All from the next one on are.
+    FromNext,
+    WithLast,
+}
+
 #[derive(Default)]
 pub(crate) struct Editor {
-    text: String,
-    cursor: usize,
-    undo: Vec<(String, usize)>,
+    state: State,
+    undo: Undo,
+    grouping: Grouping,
     /// Where the last edit left the cursor, if the next may be undone with it.
     run: Option<usize>,
+    /// Counts the changes to the text.
+    revision: u64,
     killed: String,
     /// As of the last frame.
     viewport: Viewport,
@@ -54,19 +65,48 @@ pub(crate) struct Shown {
 
 impl Editor {
     pub(crate) fn new(text: String, cursor: usize) -> Self {
-        Self { cursor: text.floor_char_boundary(cursor), text, ..Self::default() }
+        let state = State { cursor: text.floor_char_boundary(cursor), text, folds: Folds::default() };
+        Self { state, ..Self::default() }
     }
 
+    /// Folds that do not fit the text are left out.
+    pub(crate) fn with_folds(mut self, folds: Folds) -> Self {
+        if folds.fit(self.text()) {
+            self.state.folds = folds;
+            let compact = self.compact();
+            self.state.cursor = compact.in_whole(compact.place_of(self.cursor()));
+        }
+        self
+    }
+
+    /// All of it, whatever is folded.
     pub(crate) fn text(&self) -> &str {
-        &self.text
+        &self.state.text
     }
 
     pub(crate) fn cursor(&self) -> usize {
-        self.cursor
+        self.state.cursor
+    }
+
+    pub(crate) fn folds(&self) -> &Folds {
+        &self.state.folds
+    }
+
+    pub(crate) fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    /// The text with one character for each fold.
+    pub(crate) fn compact(&self) -> Folded<'_> {
+        self.state.folds.compact(&self.state.text)
+    }
+
+    pub(super) fn move_to(&mut self, at: usize) {
+        self.state.cursor = at;
     }
 
     pub(crate) fn replace(&mut self, range: Range<usize>, with: &str) -> Result<(), TooLong> {
-        if with.len() > range.len() && self.text.len() - range.len() + with.len() > PROMPT_BYTES_MAX {
+        if with.len() > range.len() && self.text().len() - range.len() + with.len() > PROMPT_BYTES_MAX {
             return Err(TooLong);
         }
         self.splice(range, with);
@@ -75,34 +115,87 @@ impl Editor {
 
     /// Has no limit, so it is only for text that the user has written already and must not lose.
     pub(crate) fn splice(&mut self, range: Range<usize>, with: &str) {
-        let is_small = range.len() + with.len() <= 4 && with != " " && with != "\n";
-        let goes_on = is_small && self.run == Some(self.cursor);
-        if !goes_on && range.len() + with.len() > 0 {
-            self.undo.push((self.text.clone(), self.cursor));
-            while self.undo.len() > UNDO_STEPS_MAX
-                || self.undo.iter().map(|step| step.0.len()).sum::<usize>() > UNDO_BYTES_MAX
-            {
-                self.undo.remove(0);
+        let bytes = range.len() + with.len();
+        if bytes > 0 {
+            let is_small = bytes <= 4 && with != " " && with != "\n";
+            match self.grouping {
+                Grouping::ByWord if is_small && self.run == Some(self.cursor()) => {}
+                Grouping::ByWord => self.undo.keep(&self.state),
+                Grouping::FromNext => {
+                    self.undo.keep(&self.state);
+                    self.grouping = Grouping::WithLast;
+                }
+                Grouping::WithLast => {}
             }
+            self.revision += 1;
         }
-        self.cursor = range.start + with.len();
-        self.run = (range.len() + with.len() <= 4).then_some(self.cursor);
-        self.text.replace_range(range, with);
+        self.state.cursor = range.start + with.len();
+        self.run = (bytes <= 4).then_some(self.cursor());
+        self.state.folds.splice(&range, with.len());
+        self.state.text.replace_range(range, with);
     }
 
     pub(crate) fn insert(&mut self, text: &str) -> Result<(), TooLong> {
-        self.replace(self.cursor..self.cursor, text)
+        self.replace(self.cursor()..self.cursor(), text)
+    }
+
+    /// Inserts text that is shown as `label`.
+    pub(crate) fn insert_folded(&mut self, text: &str, label: String) -> Result<(), TooLong> {
+        let start = self.cursor();
+        self.insert(text)?;
+        self.state.folds.add(start..self.cursor(), label);
+        Ok(())
+    }
+
+    /// Inserts text, folded if it is long.
+    pub(crate) fn paste(&mut self, text: &str) -> Result<(), TooLong> {
+        match folds::label_of_paste(text) {
+            Some(label) => self.insert_folded(text, label),
+            None => self.insert(text),
+        }
+    }
+
+    /// It can be undone.
+    pub(crate) fn unfold(&mut self) {
+        self.undo.keep(&self.state);
+        self.run = None;
+        self.state.folds = Folds::default();
     }
 
     /// It can be undone.
     pub(crate) fn set(&mut self, text: &str) {
         self.run = None;
-        self.splice(0..self.text.len(), text);
+        self.grouping = Grouping::ByWord;
+        self.splice(0..self.text().len(), text);
     }
 
     /// Forgets the text and how to undo it.
     pub(crate) fn clear(&mut self) {
         *self = Self { viewport: Viewport { top: 0, ..self.viewport }, ..Self::default() };
+    }
+
+    /// The edits from here on are undone as one, until [`Self::end_group`].
+    pub(super) fn group_edits(&mut self) {
+        if self.grouping == Grouping::ByWord {
+            self.grouping = Grouping::FromNext;
+        }
+    }
+
+    pub(super) fn end_group(&mut self) {
+        self.grouping = Grouping::ByWord;
+        self.run = None;
+    }
+
+    pub(super) fn undo(&mut self) {
+        self.end_group();
+        self.revision += 1;
+        self.undo.undo(&mut self.state);
+    }
+
+    pub(super) fn redo(&mut self) {
+        self.end_group();
+        self.revision += 1;
+        self.undo.redo(&mut self.state);
     }
 
     pub(crate) fn drawn(&mut self, viewport: Viewport) {
@@ -111,45 +204,30 @@ impl Editor {
 
     /// False if there is no row there.
     pub(crate) fn move_by_row(&mut self, direction: Direction) -> bool {
-        let lines = Lines { text: &self.text, width: self.viewport.width };
-        let row = lines.row(self.cursor);
+        let shown = self.state.folds.labelled(&self.state.text);
+        let text = &*shown.text;
+        let cursor = shown.place_of(self.cursor());
+        let lines = Lines { text, width: self.viewport.width };
+        let row = lines.row(cursor);
         let Some(to) = (if direction.is_backward() { lines.above(&row) } else { lines.below(&row) }) else {
             return false;
         };
-        let column = row::width(&self.text[row.start..self.cursor]);
+        let column = row::width(&text[row.start..cursor]);
         let mut used = 0;
-        let past = row::graphemes(&self.text[to.clone()]).find(|(_, grapheme)| {
+        let past = row::graphemes(&text[to.clone()]).find(|(_, grapheme)| {
             used += row::cells(grapheme);
             used > column
         });
-        self.cursor = past.map_or(to.end, |(at, _)| to.start + at);
-        if lines.row(self.cursor) != to {
-            self.cursor = self.left();
+        let mut cursor = past.map_or(to.end, |(at, _)| to.start + at);
+        if lines.row(cursor) != to {
+            cursor = grapheme_before(text, cursor);
         }
+        // The end of a label that wraps is on the row that is being left.
+        if let Some(label) = shown.labels().find(|label| direction.is_backward() && label.contains(&cursor)) {
+            cursor = label.start;
+        }
+        self.state.cursor = shown.in_whole(cursor);
         true
-    }
-
-    fn left(&self) -> usize {
-        self.cursor - self.text[..self.cursor].graphemes(true).next_back().map_or(0, str::len)
-    }
-
-    fn right(&self) -> usize {
-        self.cursor + self.text[self.cursor..].graphemes(true).next().map_or(0, str::len)
-    }
-
-    fn word_left(&self, is_word: fn(char) -> bool) -> usize {
-        self.text[..self.cursor].trim_end_matches(|c| !is_word(c)).trim_end_matches(is_word).len()
-    }
-
-    fn word_right(&self) -> usize {
-        self.text.len() - self.text[self.cursor..].trim_start_matches(|c| !is_word(c)).trim_start_matches(is_word).len()
-    }
-
-    fn kill(&mut self, range: Range<usize>) -> Result<(), TooLong> {
-        if !range.is_empty() {
-            self.killed = self.text[range.clone()].to_owned();
-        }
-        self.replace(range, "")
     }
 
     /// The keys of a shell.
@@ -157,33 +235,19 @@ impl Editor {
         if let Some(c) = chord.typed() {
             return self.insert(c.encode_utf8(&mut [0; 4]));
         }
-        let at = self.cursor;
-        let line = line_around(&self.text, at);
-        let by_word = chord.held.ctrl || chord.held.alt;
-        self.cursor = match (chord.key, chord.held.ctrl) {
-            (Key::Left, _) | (Key::Char('b'), false) if by_word => self.word_left(is_word),
-            (Key::Right, _) | (Key::Char('f'), false) if by_word => self.word_right(),
-            (Key::Left | Key::Char('b'), _) => self.left(),
-            (Key::Right | Key::Char('f'), _) => self.right(),
-            (Key::Home, _) | (Key::Char('a'), true) => line.start,
-            (Key::End, _) | (Key::Char('e'), true) => line.end,
-            (Key::Backspace, _) if by_word => return self.kill(self.word_left(is_word)..at),
-            (Key::Delete, _) | (Key::Char('d'), false) if by_word => return self.kill(at..self.word_right()),
-            (Key::Backspace, _) | (Key::Char('h'), true) => return self.replace(self.left()..at, ""),
-            (Key::Delete, _) | (Key::Char('d'), true) => return self.replace(at..self.right(), ""),
-            (Key::Char('w'), true) => return self.kill(self.word_left(|c| !c.is_whitespace())..at),
-            (Key::Char('u'), true) => return self.kill(line.start.min(self.left())..at),
-            (Key::Char('k'), true) => return self.kill(at..line.end.max(self.right())),
-            (Key::Char('y'), true) => return self.insert(&self.killed.clone()),
-            // Terminals have four ways to send ctrl+_.
-            (Key::Char('_' | '7' | '-' | '/'), true) => {
-                let Some((text, cursor)) = self.undo.pop() else { return Ok(()) };
-                self.text = text;
-                self.run = None;
-                cursor
+        let compact = self.compact();
+        match shell_keys::step(&compact.text, compact.place_of(self.cursor()), chord) {
+            Some(Step::MoveTo(place)) => self.move_to(compact.in_whole(place)),
+            Some(Step::Delete(range)) => self.splice(compact.range_in_whole(range), ""),
+            Some(Step::Kill(range)) if !range.is_empty() => {
+                let range = compact.range_in_whole(range);
+                self.killed = self.text()[range.clone()].to_owned();
+                self.splice(range, "");
             }
-            _ => at,
-        };
+            Some(Step::PutBack) => self.paste(&self.killed.clone())?,
+            Some(Step::Undo) => self.undo(),
+            Some(Step::Kill(_)) | None => {}
+        }
         Ok(())
     }
 
@@ -191,8 +255,11 @@ impl Editor {
     pub(crate) fn show(&self, width: usize, rows_max: usize) -> Shown {
         // One column is for the cursor, or for a space that overhangs.
         let width = width.saturating_sub(1).max(1);
-        let lines = Lines { text: &self.text, width };
-        let own = lines.row(self.cursor);
+        let shown = self.state.folds.labelled(&self.state.text);
+        let text = &*shown.text;
+        let cursor = shown.place_of(self.cursor());
+        let lines = Lines { text, width };
+        let own = lines.row(cursor);
         let before: Vec<_> = successors(lines.above(&own), |row| lines.above(row)).take(rows_max - 1).collect();
         let after: Vec<_> = successors(lines.below(&own), |row| lines.below(row)).take(rows_max - 1).collect();
         let were_shown = before.iter().take_while(|row| row.start >= self.viewport.top).count();
@@ -200,16 +267,27 @@ impl Editor {
         let ranges: Vec<_> = before[..y].iter().rev().chain([&own]).chain(&after).take(rows_max).collect();
         let top = ranges[0].start;
         Shown {
-            rows: ranges.iter().map(|range| Row::of(&self.text[range.start..range.end], Ink::Plain)).collect(),
+            rows: ranges.iter().map(|range| row_of(&shown, range)).collect(),
             viewport: Viewport { top, width },
-            cursor: (row::width(&self.text[own.start..self.cursor]).min(width), y),
-            is_cut: top > 0 || ranges[ranges.len() - 1].end < self.text.len(),
+            cursor: (row::width(&text[own.start..cursor]).min(width), y),
+            is_cut: top > 0 || ranges[ranges.len() - 1].end < text.len(),
         }
     }
 }
 
-fn is_word(c: char) -> bool {
-    c.is_alphanumeric() || c == '_'
+/// Labels have an ink of their own, so that typed text cannot pass for one.
+fn row_of(shown: &Folded<'_>, range: &Range<usize>) -> Row {
+    let mut row = Row::default();
+    let mut at = range.start;
+    for label in shown.labels().filter(|label| label.start < range.end && range.start < label.end) {
+        let start = label.start.max(at);
+        if at < start {
+            row.push(&shown.text[at..start], Ink::Plain);
+        }
+        at = label.end.min(range.end);
+        row.push(&shown.text[start..at], Ink::Accent);
+    }
+    row.and(&shown.text[at..range.end], Ink::Plain)
 }
 
 #[cfg(test)]
@@ -249,6 +327,25 @@ mod tests {
         check("wrapped words here", "up up right down", "wrapped words| here");
     }
 
+    #[test]
+    fn a_fold_is_edited_as_one_character() {
+        let long = "a line\n".repeat(20);
+        for (keys, wanted) in [
+            ("left x", format!("one x{long}")),
+            ("left left ctrl+e x", format!("one {long}x")),
+            ("backspace", "one ".into()),
+            ("ctrl+u", String::new()),
+            ("backspace ctrl+_ backspace x", "one x".into()),
+        ] {
+            let mut editor = Editor::new("one ".into(), usize::MAX);
+            editor.paste(&long).unwrap();
+            for key in keys.split(' ') {
+                press(&mut editor, key);
+            }
+            assert_eq!(editor.text(), wanted, "{keys}");
+        }
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), cases: 64, ..Default::default() })]
         #[test]
@@ -259,6 +356,9 @@ mod tests {
             width in 1..60usize,
         ) {
             let mut editor = Editor::new(text.repeat(repeats), crate::input::lines::PIECE_BYTES);
+            if width % 2 == 0 {
+                editor.paste(&text.repeat(100)).unwrap();
+            }
             for key in keys {
                 press(&mut editor, key);
                 let Shown { rows, cursor: (x, y), viewport, .. } = editor.show(width, 3);

@@ -2,6 +2,7 @@
 
 use crate::terminal::row;
 use std::ops::Range;
+use unicode_segmentation::UnicodeSegmentation;
 
 /// A longer line is wrapped in pieces of this size, so that a key costs the same in a pasted megabyte.
 pub(super) const PIECE_BYTES: usize = 4 << 10;
@@ -11,6 +12,14 @@ pub(super) fn line_around(text: &str, at: usize) -> Range<usize> {
     let bytes = text.as_bytes();
     let start = memchr::memrchr(b'\n', &bytes[..at]).map_or(0, |before| before + 1);
     start..memchr::memchr(b'\n', &bytes[at..]).map_or(bytes.len(), |ahead| at + ahead)
+}
+
+pub(super) fn grapheme_before(text: &str, at: usize) -> usize {
+    at - text[..at].graphemes(true).next_back().map_or(0, str::len)
+}
+
+pub(super) fn grapheme_after(text: &str, at: usize) -> usize {
+    at + text[at..].graphemes(true).next().map_or(0, str::len)
 }
 
 pub(super) struct Lines<'a> {

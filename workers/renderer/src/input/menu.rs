@@ -2,12 +2,13 @@
 
 use crate::terminal::row::Row;
 use crate::terminal::style::{Fill, Ink};
-use domain::SessionId;
+use domain::{PromptId, SessionId};
 use keymap::Command;
 use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher, Utf32Str};
 use proto::front::Change;
 use proto::revert::Revert;
+use std::sync::Arc;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Choice {
@@ -23,6 +24,8 @@ pub(crate) enum Choice {
     Revert(Revert),
     /// Put this in the editor.
     Type(String),
+    /// Show this earlier prompt in the editor. Its text is shared, since the list is made anew for each key.
+    Recall(PromptId, Arc<str>),
 }
 
 #[derive(Clone, Debug)]

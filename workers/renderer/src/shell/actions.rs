@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 use client::Connection;
 use host::Home;
 use proto::Grant;
-use proto::request::{Diff, OrderTask};
+use proto::request::{Create, Diff, OrderTask};
 use std::process::Stdio;
 
 /// The action goes on when the board is closed, or another session is opened.
@@ -36,6 +36,16 @@ async fn carry_out(action: &Action, home: &Home, mut grant: Grant) -> Result<Don
             let arguments: Vec<_> = ["spawn"].into_iter().chain(spawn.arguments.iter().map(String::as_str)).collect();
             // Its output is the id, which the user has no need of here.
             format!("The task has started.\n{}", run(&grant, &arguments).await?.notes)
+        }
+        Action::Loop(command) => {
+            // The command finds only a session that is stored, and a new one is not until its first prompt.
+            if let Some(session) = command.session.clone() {
+                let create = Create { session, directory: grant.profile.directory.clone(), title: String::new() };
+                Connection::lending(home, &grant).await?.ask(create).await?;
+            }
+            let arguments: Vec<_> = ["loop"].into_iter().chain(command.arguments.iter().map(String::as_str)).collect();
+            let place = if command.session.is_some() { "" } else { " as a task" };
+            format!("The loop has started{place}.\n{}", run(&grant, &arguments).await?.notes)
         }
         Action::Merge(session) => run(&grant, &["merge", &session.0]).await?.all(),
         Action::HandBack(session) => run(&grant, &["hand-back", &session.0]).await?.all(),

@@ -131,7 +131,6 @@ impl Decoder {
 
     fn collect(&mut self, presses: &mut Vec<Press>) {
         while let Some(event) = self.parser.pop() {
-            self.sequence.clear();
             presses.extend(match event {
                 Event::Mouse(mouse) => match mouse.kind {
                     MouseEventKind::ScrollUp => Some(Press::Wheel(-1)),

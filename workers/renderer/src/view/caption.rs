@@ -3,6 +3,7 @@
 use super::pane::Pane;
 use crate::app::App;
 use crate::input::editor::Shown;
+use crate::input::vim;
 use crate::terminal::row::Row;
 use crate::terminal::style::Ink;
 use crate::text::beside;
@@ -45,9 +46,22 @@ pub(super) fn caption(app: &App, pane: &Pane, asking: Asking, input: &Shown) -> 
         }
         _ if !pane.follows_end() => (Row::of(&format!("more below: {bottom}"), Ink::Quiet), Ink::Faint),
         _ if draft.starts_with('!') => (Row::of("shell", Ink::Warning), Ink::Faint),
+        _ if !app.input().folds().is_empty() => {
+            (Row::of(&format!("{} unfolds", app.settings().hint(Command::Unfold)), Ink::Quiet), Ink::Faint)
+        }
         _ if input.is_cut => (Row::of(&size(draft.len() as u64), Ink::Quiet), Ink::Faint),
         _ => (super::bearings::turn_figures(app), Ink::Faint),
     }
+}
+
+/// Puts vim's mode, and the keys of an unfinished order, before the caption.
+pub(super) fn with_vim_mode(app: &App, caption: Row) -> Row {
+    let Some(vim) = app.vim() else { return caption };
+    let mode = match vim.mode() {
+        vim::Mode::Insert => Row::of("INSERT", Ink::Quiet),
+        vim::Mode::Normal => Row::of(format!("NORMAL {}", vim.pending()).trim_end(), Ink::Accent.bold()),
+    };
+    if caption.text().is_empty() { mode } else { mode.and(" · ", Ink::Quiet).then(&caption) }
 }
 
 fn others_waiting(app: &App) -> String {

@@ -5,7 +5,9 @@ use anyhow::{Result, bail};
 use domain::{Event, PartKind, PromptId, Role, SessionInfo, Summary, TextRef};
 use host::project::Directories;
 use proto::find::{Found, Matches};
-use proto::request::{Excerpt, Find, FindMany, ListSessions, NearestPrompt, Prose, Recall, Source, TEXT_BYTES_MAX};
+use proto::request::{
+    EarlierPrompts, Excerpt, Find, FindMany, ListSessions, NearestPrompt, Prose, Recall, Source, TEXT_BYTES_MAX,
+};
 use std::time::{Duration, Instant};
 use tokio::task::yield_now;
 
@@ -14,6 +16,13 @@ const SESSIONS_MAX: usize = 100;
 
 /// With nothing typed, this project's sessions are looked for among so many of the newest.
 const RECENT_MAX: usize = 2000;
+
+/// A search of earlier prompts holds them all in the renderer while it is open.
+const EARLIER_PROMPTS_MAX: usize = 1000;
+const EARLIER_BYTES_MAX: u64 = 1 << 20;
+
+/// One huge paste must not take the room of all the prompts before it.
+const EARLIER_PROMPT_BYTES_MAX: u64 = 64 << 10;
 
 /// How far back the last answer is looked for.
 const ANSWER_MESSAGES_MAX: usize = 200;
@@ -87,6 +96,31 @@ pub(super) async fn recall(
         }
         yield_now().await;
     }
+}
+
+pub(super) async fn earlier_prompts(
+    caller: &Caller,
+    EarlierPrompts { directory }: EarlierPrompts,
+) -> Result<Vec<(PromptId, String)>> {
+    let project = project_of(&directory).await;
+    let mut prompts: Vec<(PromptId, String)> = Vec::new();
+    let mut room = EARLIER_BYTES_MAX;
+    let mut from = None;
+    for _ in 0..EARLIER_PROMPTS_MAX {
+        let Some((id, event)) = caller.shared.journal().recall(&project, from.as_ref(), true)? else { break };
+        if let Event::PromptAdmitted { text, kind, .. } = event
+            && text.bytes <= room.min(EARLIER_PROMPT_BYTES_MAX)
+        {
+            let typed = format!("{}{}", kind.mark(), caller.shared.journal().text(text)?);
+            if prompts.iter().all(|(_, newer)| *newer != typed) {
+                room -= text.bytes;
+                prompts.push((id.clone(), typed));
+            }
+        }
+        from = Some(id);
+        yield_now().await;
+    }
+    Ok(prompts)
 }
 
 /// A message's own words, or failing that what its calls gave.

@@ -42,6 +42,9 @@ pub(super) async fn answer(caller: Caller, request: AnyRequest, importing: &Impo
         AnyRequest::MeasureContext(request) => {
             AnyAnswer::MeasureContext(Box::pin(context_use::measure(&caller, request)).await?.into())
         }
+        AnyRequest::EarlierPrompts(request) => {
+            AnyAnswer::EarlierPrompts(reading::earlier_prompts(&caller, request).await?)
+        }
         AnyRequest::Recall(request) => AnyAnswer::Recall(reading::recall(&caller, request).await?),
         AnyRequest::Prose(request) => AnyAnswer::Prose(reading::prose(&caller, request)?),
         AnyRequest::Source(request) => AnyAnswer::Source(reading::source(&caller, request)?),

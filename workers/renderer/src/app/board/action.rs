@@ -1,6 +1,7 @@
 //! What the user has done to a task, from when it is asked for until it has ended.
 
 use super::spawn::Spawn;
+use crate::app::looping::LoopCommand;
 use domain::SessionId;
 use proto::revert::RevertReport;
 use proto::tasks::TaskOrder;
@@ -11,6 +12,7 @@ pub(crate) const AT_ONCE_MAX: usize = 16;
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Action {
     Spawn(Spawn),
+    Loop(LoopCommand),
     Order(SessionId, TaskOrder),
     Diff { session: SessionId, directory: String },
     Merge(SessionId),
@@ -28,7 +30,7 @@ pub(crate) enum Done {
 impl Action {
     pub(crate) fn session(&self) -> Option<&SessionId> {
         match self {
-            Self::Spawn(_) => None,
+            Self::Spawn(_) | Self::Loop(_) => None,
             Self::Order(session, _)
             | Self::Diff { session, .. }
             | Self::Merge(session)

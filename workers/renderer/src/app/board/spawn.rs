@@ -1,7 +1,7 @@
 //! What follows `/spawn`: options as for `skein spawn`, and then the prompt.
 
 use crate::app::Settings;
-use crate::app::draft::split_value;
+use crate::app::draft::{Given, split_options};
 use domain::Api;
 use proto::request::Refusal;
 
@@ -25,64 +25,46 @@ pub(crate) struct Spawn {
 impl Spawn {
     /// The task starts from `directory`. It has the terminal's model, effort and agent, unless the words name others.
     pub(crate) fn read(words: &str, directory: &str, settings: &Settings) -> Result<Self, Refusal> {
-        let (mut options, prompt) = split_options(words)?;
+        let (options, prompt) = split_options(words, &WITH_VALUE, &SWITCHES)?;
         if prompt.is_empty() {
             return Err(Refusal::new("say what the task is to do, after any options"));
         }
-        if prompt.len() > PROMPT_BYTES_MAX {
-            return Err(Refusal::new(
-                "a task's prompt can hold 100 KB here; put the text in a file, and name the file",
-            ));
-        }
-        let is_given = |name: &str| options.iter().any(|(given, _)| *given == name);
-        let model = settings.model();
-        let model_name = model.name();
-        let mut inherited = Vec::new();
-        if !is_given("model") && !is_given("agent") && model.api != Api::Demo {
-            inherited.push(("model", Some(model_name.as_str())));
-        }
-        if let Some(effort) = model.effort.filter(|_| !is_given("effort") && !is_given("model")) {
-            inherited.push(("effort", Some(effort.name())));
-        }
-        if !is_given("agent") {
-            inherited.push(("agent", Some(settings.agent())));
-        }
-        if !is_given("sandbox") && settings.grant().profile.needs_sandbox {
-            inherited.push(("sandbox", None));
-        }
-        options.extend(inherited);
-
-        let written = |(name, value)| match value {
-            Some(value) => format!("--{name}={value}"),
-            None => format!("--{name}"),
-        };
-        let mut arguments: Vec<_> = options.into_iter().map(written).collect();
-        arguments.extend(["--", directory, prompt].map(String::from));
-        Ok(Self { words: words.into(), arguments })
+        Ok(Self { words: words.into(), arguments: arguments(&options, directory, prompt, settings)? })
     }
 }
 
-/// An option's name, and its value if it takes one.
-type Given<'a> = (&'a str, Option<&'a str>);
-
-fn split_options(words: &str) -> Result<(Vec<Given<'_>>, &str), Refusal> {
-    let mut options = Vec::new();
-    let mut rest = words;
-    while let Some(option) = rest.trim_start().strip_prefix("--") {
-        let (name, after_name) = option.split_once(|c: char| c.is_whitespace() || c == '=').unwrap_or((option, ""));
-        rest = after_name;
-        if name.is_empty() {
-            break;
-        } else if SWITCHES.contains(&name) {
-            options.push((name, None));
-        } else if WITH_VALUE.contains(&name) {
-            let (value, after_value) = split_value(after_name.trim_start());
-            options.push((name, Some(value)));
-            rest = after_value;
-        } else {
-            let known = [&WITH_VALUE[..], &SWITCHES].concat().join(", --");
-            return Err(Refusal(format!("--{name} is not an option; there are --{known}")));
-        }
+/// The arguments of a command that starts work, with the terminal's terms wherever the options name no others.
+pub(in crate::app) fn arguments(
+    options: &[Given<'_>],
+    directory: &str,
+    prompt: &str,
+    settings: &Settings,
+) -> Result<Vec<String>, Refusal> {
+    if prompt.len() > PROMPT_BYTES_MAX {
+        return Err(Refusal::new("the prompt can hold 100 KB here; put the text in a file, and name the file"));
     }
-    Ok((options, rest.trim()))
+    let is_given = |name: &str| options.iter().any(|(given, _)| *given == name);
+    let model = settings.model();
+    let model_name = model.name();
+    let mut inherited = Vec::new();
+    if !is_given("model") && !is_given("agent") && model.api != Api::Demo {
+        inherited.push(("model", Some(model_name.as_str())));
+    }
+    if let Some(effort) = model.effort.filter(|_| !is_given("effort") && !is_given("model")) {
+        inherited.push(("effort", Some(effort.name())));
+    }
+    if !is_given("agent") {
+        inherited.push(("agent", Some(settings.agent())));
+    }
+    if !is_given("sandbox") && settings.grant().profile.needs_sandbox {
+        inherited.push(("sandbox", None));
+    }
+
+    let written = |(name, value): &Given<'_>| match value {
+        Some(value) => format!("--{name}={value}"),
+        None => format!("--{name}"),
+    };
+    let mut arguments: Vec<_> = options.iter().map(written).chain(inherited.iter().map(written)).collect();
+    arguments.extend(["--", directory, prompt].map(String::from));
+    Ok(arguments)
 }

@@ -3,13 +3,17 @@
 use crate::app::draft::NAME_BYTES_MAX;
 use crate::direction::Direction;
 use crate::input::editor::{Editor, TooLong, Viewport};
+use crate::input::folds::Folds;
 use crate::input::menu::Menu;
+use crate::input::vim::{Handled, Vim};
 use domain::{PromptId, Question};
+use keymap::Chord;
 
 /// An earlier prompt that is in the editor.
 struct Recalled {
     prompt: PromptId,
     replaced_draft: String,
+    replaced_folds: Folds,
 }
 
 pub(crate) struct Composer {
@@ -21,12 +25,61 @@ pub(crate) struct Composer {
     undone_prompt: String,
     /// The question that was offered when the draft was begun. Only such a draft can be its answer.
     begun_at: Option<Question>,
+    vim: Vim,
+    /// The shell is looking at files or at the clipboard for the draft, and keys wait until it has.
+    is_waiting: bool,
 }
 
 impl Composer {
-    pub(crate) fn new(draft: String, cursor: usize) -> Self {
-        let editor = Editor::new(draft, cursor);
-        Self { editor, completion: None, recalled: None, undone_prompt: String::new(), begun_at: None }
+    pub(crate) fn new(editor: Editor) -> Self {
+        Self {
+            editor,
+            completion: None,
+            recalled: None,
+            undone_prompt: String::new(),
+            begun_at: None,
+            vim: Vim::default(),
+            is_waiting: false,
+        }
+    }
+
+    pub(crate) fn vim(&self) -> &Vim {
+        &self.vim
+    }
+
+    pub(crate) fn begin_inserting(&mut self) {
+        self.vim.begin_inserting();
+    }
+
+    /// Unlike [`Self::edit`], a key that only moves leaves an earlier prompt in its place in the history.
+    pub(crate) fn press_in_vim(&mut self, chord: Chord) -> Result<Handled, TooLong> {
+        let revision = self.editor.revision();
+        let was_empty = self.text().is_empty();
+        let outcome = self.vim.press(&mut self.editor, chord);
+        if self.editor.revision() != revision {
+            self.recalled = None;
+            self.undone_prompt.clear();
+            // What is put back or undone into an empty draft was not typed as an answer.
+            self.begun_at = self.begun_at.filter(|_| !was_empty);
+        }
+        outcome
+    }
+
+    pub(crate) fn is_waiting(&self) -> bool {
+        self.is_waiting
+    }
+
+    pub(crate) fn begin_waiting(&mut self) {
+        self.is_waiting = true;
+    }
+
+    /// Returns whether it was waiting.
+    pub(crate) fn end_waiting(&mut self) -> bool {
+        std::mem::take(&mut self.is_waiting)
+    }
+
+    pub(crate) fn unfold(&mut self) {
+        self.editor.unfold();
     }
 
     pub(crate) fn editor(&self) -> &Editor {
@@ -45,9 +98,18 @@ impl Composer {
         }
     }
 
+    /// The folds of [`Self::draft_to_keep`].
+    pub(crate) fn folds_to_keep(&self) -> &Folds {
+        match &self.recalled {
+            Some(recalled) if !recalled.replaced_draft.is_empty() => &recalled.replaced_folds,
+            _ => self.editor.folds(),
+        }
+    }
+
     /// What follows the `@` that the cursor is in the word of.
     pub(crate) fn mention(&self) -> Option<&str> {
-        let before = domain::text::tail(&self.text()[..self.editor.cursor()], NAME_BYTES_MAX);
+        let cursor = self.editor.cursor();
+        let before = domain::text::tail(&self.text()[self.editor.folds().end_before(cursor)..cursor], NAME_BYTES_MAX);
         before.rsplit(char::is_whitespace).next()?.strip_prefix('@')
     }
 
@@ -96,18 +158,23 @@ impl Composer {
     /// Empties the draft, in a way that can be undone.
     pub(crate) fn erase(&mut self) {
         self.editor.set("");
+        self.vim.begin_inserting();
     }
 
     /// The draft was a command or an answer, and has been carried out.
     pub(crate) fn clear(&mut self) {
         self.editor.clear();
+        self.vim.begin_inserting();
         self.completion = None;
     }
 
     /// The draft has been sent. If it was an earlier prompt, the draft that it replaced comes back.
     pub(crate) fn sent(&mut self) {
-        let draft = self.recalled.take().map(|recalled| recalled.replaced_draft).unwrap_or_default();
-        self.editor = Editor::new(draft, usize::MAX);
+        self.editor = match self.recalled.take() {
+            Some(recalled) => Editor::new(recalled.replaced_draft, usize::MAX).with_folds(recalled.replaced_folds),
+            None => Editor::default(),
+        };
+        self.vim.begin_inserting();
         self.completion = None;
     }
 
@@ -124,11 +191,12 @@ impl Composer {
     }
 
     pub(crate) fn show_recalled(&mut self, prompt: PromptId, text: &str) {
-        let replaced_draft = match self.recalled.take() {
-            Some(recalled) => recalled.replaced_draft,
-            None => self.text().into(),
-        };
-        self.recalled = Some(Recalled { prompt, replaced_draft });
+        self.recalled = Some(match self.recalled.take() {
+            Some(recalled) => Recalled { prompt, ..recalled },
+            None => {
+                Recalled { prompt, replaced_draft: self.text().into(), replaced_folds: self.editor.folds().clone() }
+            }
+        });
         self.begun_at = None;
         self.editor.set(text);
     }
@@ -136,6 +204,7 @@ impl Composer {
     pub(crate) fn end_recall(&mut self) {
         if let Some(recalled) = self.recalled.take() {
             self.editor.set(&recalled.replaced_draft);
+            self.editor = std::mem::take(&mut self.editor).with_folds(recalled.replaced_folds);
         }
     }
 

@@ -19,6 +19,8 @@ pub(crate) enum Purpose {
     /// From a fixed list, under this title.
     Choose(String),
     Help,
+    /// Earlier prompts.
+    History,
     Sessions,
     Models,
     Providers,
@@ -154,6 +156,8 @@ impl Panel {
             (Purpose::Models, _) => "Model",
             (Purpose::Providers, _) => "Connect",
             (Purpose::Help, _) => "Keys",
+            (Purpose::History, _) if self.menu.is_empty() && !self.items.is_empty() => "Earlier prompts · no match",
+            (Purpose::History, _) => "Earlier prompts",
             (Purpose::Sessions, _) => "Sessions",
             (Purpose::Rename(_), _) => "Rename",
             (Purpose::Search, Progress::Quiet) => "Search",
@@ -170,6 +174,7 @@ impl Panel {
             Purpose::Choose(_) | Purpose::Providers => "enter choose · esc close",
             Purpose::Models => "enter choose · or type provider/model · esc close",
             Purpose::Help => "type to filter · esc close",
+            Purpose::History => "type to search · ctrl+r or down older · enter edit · esc close",
             Purpose::Sessions => "enter open · ctrl+r rename · ctrl+f fork · ctrl+x delete · esc close",
             Purpose::Rename(_) => "enter save · esc cancel",
             Purpose::Search => "enter or up older · down newer · esc close",
@@ -205,7 +210,10 @@ impl Panel {
             return;
         }
         let typed = self.input.text().trim();
-        self.menu = Menu::filtered(&self.items, typed);
+        self.menu = match self.purpose {
+            Purpose::History => crate::app::history::matching(&self.items, typed),
+            _ => Menu::filtered(&self.items, typed),
+        };
         let is_model_name = typed.split_once('/').is_some_and(|(_, id)| !id.is_empty());
         if self.purpose == Purpose::Models && is_model_name && self.items.iter().all(|item| item.label != typed) {
             self.menu.push(Item::new(typed, Choice::Change(Change::Model(typed.into()))).detailed("as typed"));

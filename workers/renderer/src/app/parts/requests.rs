@@ -15,6 +15,7 @@ pub(crate) enum Reason {
         direction: Direction,
         last_key_ms: u64,
     },
+    EarlierPrompts,
     Copy(Copying),
     ListSessions,
     /// Enter was pressed before the list had caught up with what was typed.
@@ -45,8 +46,9 @@ pub(crate) enum Copying {
 }
 
 impl Reason {
+    /// Whether keys are to wait for the answer.
     pub(crate) fn leads_to_change(self) -> bool {
-        matches!(self, Self::OpenFirstSession | Self::DeleteOwnSession | Self::Fork | Self::Move)
+        matches!(self, Self::OpenFirstSession | Self::EarlierPrompts | Self::DeleteOwnSession | Self::Fork | Self::Move)
     }
 }
 

@@ -24,6 +24,7 @@ pub(super) fn attachment(session: &str) -> Attachment {
         theme: Theme::Dark,
         scroll_speed: 3,
         mouse: true,
+        vim: false,
         notify: true,
         keys: Vec::new(),
     };

@@ -82,6 +82,10 @@ impl App {
             Action::Order(session, TaskOrder::Answer { verdict: Verdict::Words(words), .. }) => {
                 (Typing::Steer(session), words)
             }
+            Action::Loop(command) => {
+                self.composer.take_back(&format!("/loop {}", command.words));
+                return self.save();
+            }
             Action::Drop(session) => {
                 if let Some(board) = board {
                     board.focus = Focus::Confirming(Action::DropByForce(session));

@@ -23,6 +23,7 @@ impl App {
             (Reason::Context, AnyAnswer::MeasureContext(used)) => {
                 self.open(crate::app::context_use::panel(&used, self.info().context.tokens, self.context_limit()))
             }
+            (Reason::EarlierPrompts, AnyAnswer::EarlierPrompts(prompts)) => self.list_history(prompts),
             (Reason::Withdraw, AnyAnswer::Withdraw(text)) => self.composer.put_in_front(&text),
             (Reason::Loop, _) if self.composer.text().starts_with("/loop") => self.composer.erase(),
             (Reason::Copy(what), AnyAnswer::Prose(excerpt) | AnyAnswer::Source(excerpt)) => self.copy(what, excerpt),

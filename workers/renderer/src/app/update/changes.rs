@@ -24,7 +24,9 @@ impl App {
             {
                 self.effects.push(Effect::Change(change));
             }
-            let is_awaited = self.changes.is_under_way() || self.requests.reason().is_some_and(Reason::leads_to_change);
+            let is_awaited = self.changes.is_under_way()
+                || self.composer.is_waiting()
+                || self.requests.reason().is_some_and(Reason::leads_to_change);
             if self.changes.is_holding_keys() && !is_awaited {
                 self.keep_typed_ahead();
             } else if is_overdue {
@@ -39,6 +41,7 @@ impl App {
 
     fn keep_typed_ahead(&mut self) {
         let typed = self.changes.give_up();
+        self.composer.end_waiting();
         // On the board the keys were orders, and are no text to keep.
         if typed.is_empty() || self.board.is_some() {
             return;

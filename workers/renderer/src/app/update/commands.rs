@@ -4,18 +4,15 @@ use crate::app::board::spawn;
 use crate::app::parts::interruption::Interruption;
 use crate::app::parts::panel::{Panel, Purpose};
 use crate::app::parts::requests::{Copying, Reason};
-use crate::app::{App, Effect, draft, menus};
+use crate::app::{App, Effect, looping, menus};
 use crate::direction::Direction;
 use crate::transcript::position::Position;
 use domain::PromptKind;
 use keymap::{Command, Key};
 use proto::client::Verdict;
 use proto::front::{Change, Leave};
-use proto::request::{Diff, Fork, ListPrompts, Move, NearestPrompt, OrderLoop, Prose, RevertTurn};
+use proto::request::{Diff, Fork, ListPrompts, Move, NearestPrompt, Prose, RevertTurn};
 use proto::revert::Revert;
-
-const LOOP_USAGE: &str =
-    "[--until \"COMMAND\"] [--every 10m] [--rounds N] [--for 8h] [--cost 5] PROMPT; or pause, resume, stop";
 
 impl App {
     pub(super) fn run(&mut self, command: Command) {
@@ -32,7 +29,7 @@ impl App {
             Command::Context => self.ask(proto::request::MeasureContext { session }, Reason::Context),
             Command::Allow => self.answer(Verdict::Allow),
             Command::Deny => self.answer(Verdict::Deny),
-            Command::Loop => self.ask_for_words(command, LOOP_USAGE),
+            Command::Loop => self.ask_for_words(command, looping::USAGE),
             Command::Board => self.go_to_board(),
             Command::Spawn => self.ask_for_words(command, spawn::USAGE),
             Command::Move => self.ask_for_words(command, "Name the directory."),
@@ -67,6 +64,12 @@ impl App {
             Command::Rewind => self.ask(ListPrompts { session, first: None }, Reason::ListPrompts),
             Command::Diff => self.ask(Diff { session }, Reason::Diff),
 
+            Command::History => self.open_history(),
+            Command::PasteImage => self.paste_image(),
+            Command::Unfold if self.composer.editor().folds().is_empty() => {
+                self.tell("Nothing in the prompt is folded.")
+            }
+            Command::Unfold => self.composer.unfold(),
             Command::Editor => self.leave(Leave::Edit),
             Command::Suspend => self.leave(Leave::Suspend),
             Command::Detach => self.leave(Leave::Quit),
@@ -95,11 +98,7 @@ impl App {
     pub(super) fn run_with(&mut self, command: Command, words: &str) {
         let session = self.settings.session().clone();
         match command {
-            // The draft is cleared once this has worked.
-            Command::Loop => match draft::loop_order(words) {
-                Ok(order) => self.ask(OrderLoop { session, order }, Reason::Loop),
-                Err(why) => self.warn(format!("{why}.")),
-            },
+            Command::Loop => self.order_loop(words),
             Command::Spawn => {
                 if self.spawn(words) {
                     self.composer.clear();
@@ -124,6 +123,7 @@ impl App {
                 self.ask(Move { session, to: words.into() }, Reason::Move);
             }
             Command::Model if words.contains('/') => self.enter_in_panel(command, words),
+            Command::History => self.type_in_panel(command, words),
             Command::Effort | Command::Rename => self.enter_in_panel(command, words),
             Command::Connect | Command::Help | Command::Model | Command::Search | Command::Sessions => {
                 self.type_in_panel(command, words)

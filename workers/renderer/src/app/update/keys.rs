@@ -64,6 +64,7 @@ impl App {
         if self.press_in_completion(chord) {
             return;
         }
+        let Some(chord) = self.press_in_vim(chord) else { return };
         let is_selecting = self.turn().is_none() && self.transcript.place().selected.is_some();
         // As in a shell, ctrl+d deletes if there is anything to delete.
         let deletes = chord.control() == Some('d') && !self.composer.text().is_empty();
@@ -80,6 +81,7 @@ impl App {
     fn press_ctrl_c(&mut self) {
         if !self.composer.text().is_empty() {
             self.set_draft("");
+            self.composer.begin_inserting();
         } else if self.turn().is_some_and(|turn| !self.interruption.is_of(turn)) {
             self.run(Command::Interrupt);
         } else {

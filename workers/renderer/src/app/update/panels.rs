@@ -2,15 +2,15 @@
 
 use crate::app::parts::panel::{Panel, Purpose};
 use crate::app::parts::requests::Reason;
-use crate::app::{App, Effect, menus};
+use crate::app::{App, Effect, history, menus};
 use crate::direction::Direction;
 use crate::input::editor::{Editor, TooLong};
 use crate::input::menu::{Choice, Item};
-use domain::{Listed, ProviderStatus, SessionId, SessionInfo};
+use domain::{Listed, PromptId, ProviderStatus, SessionId, SessionInfo};
 use keymap::{Chord, Command, Key};
 use proto::find::{Found, Spot};
 use proto::front::{Change, Leave};
-use proto::request::{Delete, Find, Fork, ListSessions, Rename};
+use proto::request::{Delete, EarlierPrompts, Find, Fork, ListSessions, Rename};
 
 /// How far page up and page down go.
 const PAGE_LINES: isize = 12;
@@ -48,6 +48,22 @@ impl App {
         let items = sessions.iter().map(|info| menus::session(info, &self.settings, self.now_ms)).collect();
         if let Some(panel) = self.panel_for(&Purpose::Sessions) {
             panel.set_items(items);
+        }
+    }
+
+    /// Keys wait for the list, so that an Enter that is typed ahead takes a prompt from it.
+    pub(super) fn open_history(&mut self) {
+        self.open(Panel::new(Purpose::History));
+        self.ask(EarlierPrompts { directory: self.settings.directory().into() }, Reason::EarlierPrompts);
+    }
+
+    pub(super) fn list_history(&mut self, prompts: Vec<(PromptId, String)>) {
+        self.changes.release_keys();
+        if prompts.is_empty() {
+            self.close_panel();
+            self.tell("No prompt has been sent in this directory yet.");
+        } else if let Some(panel) = self.panel_for(&Purpose::History) {
+            panel.set_items(prompts.into_iter().map(history::item).collect());
         }
     }
 
@@ -148,6 +164,7 @@ impl App {
                 self.act_on_session(letter, id, &label);
             }
             _ => match self.settings.command(chord) {
+                Some(Command::History) if *panel.purpose() == Purpose::History => panel.menu_mut().step(1),
                 Some(command @ (Command::PageUp | Command::PageDown | Command::Repaint | Command::Suspend)) => {
                     self.run(command)
                 }
@@ -190,6 +207,7 @@ impl App {
             Choice::Connect(provider) => self.leave(Leave::Connect(provider)),
             Choice::Revert(how) => self.revert(how),
             Choice::Type(text) => self.composer.put_in_front(&text),
+            Choice::Recall(prompt, text) => self.composer.show_recalled(prompt, &text),
             Choice::Copy(text) => self.effects.push(Effect::Copy(text)),
             Choice::Nothing if panel.is_over_sessions() => self.open_sessions(),
             Choice::Nothing | Choice::File(_) => {}

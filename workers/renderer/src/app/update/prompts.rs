@@ -4,6 +4,7 @@ use crate::app::draft::{self, Meaning};
 use crate::app::{App, Effect, menus};
 use crate::input::editor::{Editor, TooLong};
 use crate::input::menu::{Choice, Item, Menu};
+use domain::mention::Mention;
 use domain::setup::Expanded;
 use domain::{PROMPT_BYTES_MAX, PromptId, PromptKind, Question};
 use keymap::{Chord, Command, Key};
@@ -15,7 +16,8 @@ impl App {
         if self.composer.edit(self.approvals.offered(), change).is_err() {
             self.refuse_as_too_long();
         }
-        if let Some(typed) = self.composer.mention() {
+        // A name that has lines after it is complete.
+        if let Some(typed) = self.composer.mention().filter(|typed| Mention::read(typed).lines.is_none()) {
             return self.effects.push(Effect::Complete(typed.into()));
         }
         let name = draft::slash_command(self.composer.text());
@@ -32,11 +34,12 @@ impl App {
     }
 
     pub(super) fn paste(&mut self, text: &str) {
-        self.edit(|editor| editor.insert(text));
+        self.edit(|editor| editor.paste(text));
         // A paste may say why not, or answer in words, but it never approves.
         if !matches!(self.draft_as_verdict(), Some(Verdict::Words(_))) {
             self.composer.address_to(None);
         }
+        self.look_for_dropped_images(text);
     }
 
     pub(super) fn refuse_as_too_long(&mut self) {
@@ -97,6 +100,33 @@ impl App {
         {
             return self.submit_answer(question, verdict);
         }
+        if manner == PromptKind::Say && self.is_answer_not_offered() {
+            return self.say_what_is_offered();
+        }
+        if !self.check_lines(manner) {
+            self.submit_checked(manner);
+        }
+    }
+
+    /// Whether the draft was meant for the question that waits. Queued as a prompt, it would leave that waiting.
+    fn is_answer_not_offered(&self) -> bool {
+        let Some(question) = self.question() else { return false };
+        let text = self.composer.text().trim();
+        let is_always = ["a", "always"].iter().any(|word| word.eq_ignore_ascii_case(text));
+        is_always || (self.composer.can_answer(question) && !text.is_empty() && !text.starts_with(['/', '!']))
+    }
+
+    fn say_what_is_offered(&mut self) {
+        let can_save = self.asking().is_some_and(|tool| draft::verdict("a", tool).is_some());
+        let always = if can_save { ", a for always" } else { "" };
+        let steer = self.settings.hint(Command::Steer);
+        self.warn(format!(
+            "That is not one of the answers: y{always}, n, or n and a reason. {steer} sends it as a prompt."
+        ));
+    }
+
+    /// The draft is no answer, and any lines that it names are there.
+    pub(super) fn submit_checked(&mut self, manner: PromptKind) {
         let typed = self.composer.text();
         let meaning = match draft::meaning(typed, self.settings.templates(), manner) {
             // Only the server knows which prompts it has.

@@ -20,10 +20,10 @@ impl App {
     pub(in crate::app::update) fn press_on_board(&mut self, press: Press) {
         let Some(board) = &mut self.board else { return };
         match (press, &board.focus) {
-            (Press::Key(chord), Focus::List) => self.key_in_list(chord),
+            (Press::Key(chord), Focus::List) => self.key_in_list(chord.on_us_layout()),
             (Press::Key(chord), Focus::Typing(..)) => self.key_while_typing(chord),
-            (Press::Key(chord), Focus::Confirming(_)) => self.key_while_confirming(chord),
-            (Press::Paste(text), Focus::Typing(..)) => self.edit_on_board(|editor| editor.insert(&text)),
+            (Press::Key(chord), Focus::Confirming(_)) => self.key_while_confirming(chord.on_us_layout()),
+            (Press::Paste(text), Focus::Typing(..)) => self.edit_on_board(|editor| editor.paste(&text)),
             (Press::Wheel(notches), Focus::List) if !board.is_list_folded() => self.step_on_board(notches),
             (Press::Wheel(notches), _) => match (&mut board.lower, &mut board.preview) {
                 (Lower::Diff(page), _) => page.scroll(NOTCH_LINES * notches),

@@ -3,6 +3,7 @@
 //! Invariant: the words are only ever text. None is read as a placeholder, as a command or as a shell's syntax.
 
 mod arguments;
+mod quoting;
 mod shell;
 
 use crate::{Contents, Problem};
@@ -83,7 +84,7 @@ fn fill(contents: &Contents, syntax: Syntax, words: &str, folder: &str) -> (Stri
             Piece::Text(prose) => arguments.fill(prose, &mut text, |text, value| *text += value.text),
             Piece::Command(written) => {
                 let mut command = String::new();
-                arguments.fill(written, &mut command, shell::append_quoted);
+                arguments.fill(written, &mut command, quoting::append_quoted);
                 text += &format!("[the output of `{command}`, below]");
                 if !commands.contains(&command) {
                     commands.push(command);

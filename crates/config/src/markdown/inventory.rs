@@ -45,8 +45,11 @@ impl Inventory {
         if !idle.is_empty() {
             self.remark(format!("not honoured: {}", idle.join(", ")));
         }
-        if document.contents.body.contains("${CLAUDE_PLUGIN_ROOT}") {
-            self.remark("not honoured: ${CLAUDE_PLUGIN_ROOT}".into());
+        for name in ["PLUGIN_ROOT", "PLUGIN_DATA", "PROJECT_DIR", "SESSION_ID", "EFFORT"] {
+            let placeholder = format!("${{CLAUDE_{name}}}");
+            if document.contents.body.contains(&placeholder) {
+                self.remark(format!("not honoured: {placeholder}"));
+            }
         }
     }
 

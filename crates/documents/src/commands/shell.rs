@@ -1,6 +1,5 @@
 //! The shell commands in a template: ``!`command` ``, and Claude Code's fence that opens with `!`.
 
-use super::arguments::Value;
 use domain::setup::Syntax;
 
 pub(super) enum Piece<'a> {
@@ -30,43 +29,4 @@ pub(super) fn pieces(template: &str, syntax: Syntax) -> Vec<Piece<'_>> {
     }
     pieces.push(Piece::Text(&template[taken..]));
     pieces
-}
-
-/// Adds a value to the start of a command, so that the shell takes it for text.
-pub(super) fn append_quoted(command: &mut String, value: Value<'_>) {
-    let in_single_quotes = |text: &str| text.replace('\'', r"'\''");
-    match open_quote(command) {
-        Some('\'') => *command += &in_single_quotes(value.text),
-        Some(_) => {
-            for c in value.text.chars() {
-                if "\\\"$`".contains(c) {
-                    command.push('\\');
-                }
-                command.push(c);
-            }
-        }
-        None => {
-            let is_plain = |word: &str| word.chars().all(|c| c.is_alphanumeric() || "_-./:,+@=%".contains(c));
-            let quoted =
-                |word: &String| if is_plain(word) { word.clone() } else { format!("'{}'", in_single_quotes(word)) };
-            *command += &value.words.iter().map(quoted).collect::<Vec<_>>().join(" ");
-        }
-    }
-}
-
-/// The quote that is open at the end of `command`. A `$(` begins anew, even between double quotes.
-fn open_quote(command: &str) -> Option<char> {
-    let mut open = Vec::new();
-    let mut chars = command.chars().peekable();
-    while let Some(c) = chars.next() {
-        match (open.last(), c) {
-            (Some('\''), '\'') | (Some('"'), '"') | (Some('('), ')') => _ = open.pop(),
-            (Some('\''), _) => {}
-            (_, '\\') => _ = chars.next(),
-            (_, '$') => open.extend(chars.next_if_eq(&'(')),
-            (None | Some('('), '"' | '\'' | '(') => open.push(c),
-            _ => {}
-        }
-    }
-    open.pop().filter(|quote| *quote != '(')
 }

@@ -71,9 +71,28 @@ pub(crate) fn server(theirs: schema::McpServer) -> Result<McpServer> {
     })
 }
 
-/// The prompt as a user would have typed it. Binary data is saved to a file, which the text names.
-pub(crate) fn prompt_text(blocks: Vec<ContentBlock>, home: &Home) -> Result<String> {
-    blocks.into_iter().map(|block| text_of(block, home)).collect()
+#[derive(Default)]
+pub(crate) struct PromptText {
+    /// The prompt as a user would have typed it.
+    pub(crate) whole: String,
+    /// The files whose text is embedded in that, once more by themselves.
+    pub(crate) files: String,
+}
+
+/// Binary data is saved to a file, which the text names.
+pub(crate) fn prompt_text(blocks: Vec<ContentBlock>, home: &Home) -> Result<PromptText> {
+    let mut prompt = PromptText::default();
+    for block in blocks {
+        let is_embedded = matches!(&block, ContentBlock::Resource(embedded)
+            if matches!(embedded.resource, EmbeddedResourceResource::TextResourceContents(_)));
+        let text = text_of(block, home)?;
+        prompt.whole += &text;
+        // Only a command needs them apart.
+        if is_embedded && prompt.whole.starts_with('/') {
+            prompt.files += &text;
+        }
+    }
+    Ok(prompt)
 }
 
 fn text_of(block: ContentBlock, home: &Home) -> Result<String> {

@@ -2,6 +2,7 @@
 
 use crate::approvals::Approvals;
 use crate::reporter::Reporter;
+use crate::requests::PromptText;
 use crate::rpc::{self, RequestId};
 use crate::schema::{
     AvailableCommand, AvailableCommandsUpdate, ConfigOptionUpdate, CurrentModeUpdate, NewSessionResponse,
@@ -38,7 +39,7 @@ pub(crate) struct Opening {
 pub(crate) enum Order {
     Prompt {
         request: RequestId,
-        text: String,
+        text: PromptText,
         /// Keeps the session from being let go.
         pending: Arc<()>,
     },
@@ -62,7 +63,8 @@ pub(crate) enum Order {
 impl domain::Weigh for Order {
     fn weight(&self) -> usize {
         match self {
-            Self::Prompt { text, .. } | Self::Answer { verdict: Verdict::Words(text), .. } => text.len(),
+            Self::Prompt { text, .. } => text.whole.len() + text.files.len(),
+            Self::Answer { verdict: Verdict::Words(text), .. } => text.len(),
             Self::SetMode { name, .. } => name.len(),
             Self::SetOption { option, value, .. } => option.len() + value.len(),
             _ => 0,
@@ -177,13 +179,18 @@ fn replay(reporter: &Reporter<'_>) -> journal::Result<journal::Follower> {
 }
 
 /// What the user's words mean: `/compact`, one of the user's own commands, or just words.
-fn read_prompt(id: PromptId, text: String, templates: &[Template]) -> Result<Prompt> {
+fn read_prompt(id: PromptId, PromptText { whole: text, files }: PromptText, templates: &[Template]) -> Result<Prompt> {
     if let Some(focus) = text.trim().strip_prefix("/compact")
         && (focus.is_empty() || focus.starts_with(' '))
     {
         return Ok(Prompt { id, text: focus.into(), kind: PromptKind::Compact, command: None });
     }
-    let Expanded { text, command } = documents::expand_or_keep(templates, text)?;
+    // A file's text is no argument. Cut into words, it would pass for the user's own, and reach the command's shell.
+    let words = if files.is_empty() { text.clone() } else { domain::embedded::own_words(&text) };
+    let Expanded { text, command } = match documents::expand(templates, &words)? {
+        Some(Expanded { text, command }) => Expanded { text: text + &files, command },
+        None => Expanded::plain(text),
+    };
     Ok(Prompt { id, text, kind: PromptKind::Say, command })
 }
 
@@ -277,7 +284,7 @@ impl Session {
         Ok(())
     }
 
-    async fn begin_turn(&mut self, request: RequestId, text: String, _pending: Arc<()>) -> Result<()> {
+    async fn begin_turn(&mut self, request: RequestId, text: PromptText, _pending: Arc<()>) -> Result<()> {
         let id = PromptId(host::new_id("prm"));
         self.turn =
             Some(Turn { request, prompt: id.clone(), is_cancelled: false, error: None, is_declined: false, _pending });

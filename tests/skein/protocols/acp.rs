@@ -424,6 +424,25 @@ fn a_name_inside_an_embedded_file_is_text_and_one_beside_it_is_attached() {
     assert!(request.has("see @inner.txt") && request.has("Outer's text.") && !request.has("Inner's text."));
 }
 
+#[test]
+fn a_file_that_is_embedded_after_a_command_is_not_its_arguments() {
+    for body in ["Review $ARGUMENTS", "Review $1"] {
+        let sandbox = sandbox();
+        sandbox.write("project/inner.txt", "Inner's text.");
+        sandbox.write("project/.claude/commands/it.md", body);
+        let mut editor = Editor::start(&sandbox);
+        editor.ask("session/new", json!({ "cwd": sandbox.path("project") }));
+        let session = editor.result()["sessionId"].take();
+        let file = json!({ "type": "resource", "resource": { "uri": "file:///notes.md", "text": "see @inner.txt" } });
+        let prompt = json!([{ "type": "text", "text": "/it " }, file, { "type": "text", "text": " closely" }]);
+        editor.ask("session/prompt", json!({ "sessionId": session, "prompt": prompt }));
+        editor.until("end_turn");
+        let request = sandbox.model.last_request();
+        assert!(request.has("Review closely") && request.has("see @inner.txt"), "{}", request.prompt());
+        assert!(!request.has("Inner's text."));
+    }
+}
+
 /// Each option's id and value.
 fn picked(answer: &Value) -> Value {
     let options = answer["configOptions"].as_array().unwrap().iter();

@@ -43,6 +43,43 @@ fn a_commands_shell_is_judged_as_the_models_is() {
 }
 
 #[test]
+fn arguments_stay_text_wherever_they_stand_in_a_script() {
+    let sandbox = sandbox();
+    let words = "a; touch one $(touch two)\nEOF\ntouch three\n";
+    for script in [
+        "# What's there?\necho $ARGUMENTS",
+        "# For $ARGUMENTS\necho \"$ARGUMENTS\"",
+        "cat <<EOF\n$ARGUMENTS\nEOF",
+        "cat <<'EOF'\n$ARGUMENTS\nEOF",
+        "cat <<EOF\n$(echo $ARGUMENTS)\nEOF",
+        "cat <<EOF\nIt's\nEOF\necho $ARGUMENTS",
+        "echo $((1<<2)) a#b\necho $ARGUMENTS",
+    ] {
+        sandbox.write("project/.claude/commands/it.md", format!("```!\n{script}\n```"));
+        sandbox.run(&["run", "--yes", &format!("/it {words}")]).ok();
+        assert_eq!(sandbox.sh("ls"), "", "{script}");
+        let request = sandbox.model.last_request();
+        let (_, output) = request.prompt().rsplit_once("`:\n").unwrap();
+        assert_has(output, &["a; touch one $(touch two)"]);
+    }
+}
+
+#[test]
+fn an_empty_argument_keeps_its_place_in_a_shell_command() {
+    let sandbox = sandbox();
+    sandbox.write("project/.claude/commands/it.md", "!`printf '<%s>' $0 $1`");
+    sandbox.run(&["run", "--yes", "/it '' b"]).ok();
+    assert_has(sandbox.model.last_request().prompt(), &["<><b>"]);
+}
+
+#[test]
+fn a_placeholder_that_is_not_filled_is_named() {
+    let sandbox = sandbox();
+    sandbox.write("project/.claude/commands/it.md", "Log to ${CLAUDE_SESSION_ID}.log");
+    assert_has(&sandbox.run(&["config"]).ok(), &["not honoured: ${CLAUDE_SESSION_ID}"]);
+}
+
+#[test]
 fn a_commands_shell_stays_in_the_sandbox() {
     let sandbox = sandbox();
     sandbox.write("project/.claude/commands/it.md", "!`python3 -c 'open(\"../outside\", \"w\")' || touch ../outside`");
@@ -70,6 +107,24 @@ fn a_commands_shell_waits_for_approval_across_a_crash_and_runs_once() {
     terminal.wait_for("session restarted");
     allow(&terminal);
     terminal.wait_for_end("Done: go");
+    assert_eq!(sandbox.read("project/ran"), "x\n");
+}
+
+#[test]
+fn an_answer_that_a_dying_session_server_never_read_is_sent_again() {
+    let sandbox = sandbox();
+    sandbox.write("project/.claude/commands/it.md", "go !`echo x >> ran`");
+    let terminal = sandbox.open(&[]);
+    terminal.enter("/it now");
+    terminal.wait_for("y or n");
+    let session = sandbox.pid("session");
+    host::process::signal(session, Signal::SIGSTOP);
+    allow(&terminal);
+    // Keys are taken in order, so the answer has been sent once these show.
+    terminal.send("typed later");
+    terminal.wait_for("typed later");
+    host::process::signal(session, Signal::SIGKILL);
+    terminal.wait_for("Done: go");
     assert_eq!(sandbox.read("project/ran"), "x\n");
 }
 

@@ -4,6 +4,7 @@
 //! place is not offered until it has been on screen for long enough to be noticed.
 
 use domain::Question;
+use proto::client::Verdict;
 
 /// Longer than the gap in a double tap, and than the usual delay before a key that is held down repeats.
 pub(crate) const PAUSE_MS: u64 = 600;
@@ -21,11 +22,25 @@ pub(crate) struct Approvals {
     pause: Option<Pause>,
     /// The first question that was on screen, which is the one that tells of `auto` mode.
     first: Option<Question>,
+    /// The latest answer, which is sent again if a new connection finds its question still waiting.
+    answered: Option<(Question, Verdict)>,
 }
 
 impl Approvals {
     pub(crate) fn offered(&self) -> Option<Question> {
         self.offered
+    }
+
+    pub(crate) fn keep_answer(&mut self, question: Question, verdict: Verdict) {
+        self.answered = Some((question, verdict));
+    }
+
+    pub(crate) fn forget_answer(&mut self) {
+        self.answered = None;
+    }
+
+    pub(crate) fn answer_to(&self, question: Question) -> Option<Verdict> {
+        self.answered.clone().filter(|(answered, _)| *answered == question).map(|(_, verdict)| verdict)
     }
 
     pub(crate) fn is_first(&self, question: Question) -> bool {

@@ -205,6 +205,7 @@ impl App {
         self.approvals.prolong_pause(self.now_ms);
         let Some(question) = self.question() else { return };
         if self.approvals.offered() == Some(question) {
+            self.approvals.keep_answer(question, verdict.clone());
             self.send(ToSession::Answer { question, verdict });
         }
         self.transcript.follow_end();

@@ -78,6 +78,12 @@ impl App {
         self.send_unsent_request();
         self.take_bearings();
         self.send_interrupt();
+        let is_interrupted = self.turn().is_some_and(|turn| self.interruption.is_of(turn));
+        if let Some(question) = self.question().filter(|_| !is_interrupted)
+            && let Some(verdict) = self.approvals.answer_to(question)
+        {
+            self.send(ToSession::Answer { question, verdict });
+        }
     }
 
     fn on_live(&mut self, live: Live) {
@@ -102,6 +108,8 @@ impl App {
     }
 
     fn failed(&mut self, reason: String) {
+        // An answer that the user is told has failed must not take effect later.
+        self.approvals.forget_answer();
         let Some(want) = self.connection.end_fetch() else { return self.connection.set_trouble(Some(reason)) };
         if let Some(next) = self.transcript.window_mut().stand_in_for(want, &reason) {
             self.fetch(next);

@@ -20,6 +20,7 @@ pub mod mcp;
 pub mod relay;
 pub mod request;
 pub mod revert;
+pub mod review;
 pub mod status;
 pub mod tasks;
 pub mod tools;

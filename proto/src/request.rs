@@ -8,6 +8,7 @@ use crate::find::{Found, Matches, Spot};
 use crate::history::{Freed, ImportStep, Retention};
 use crate::mcp::McpListing;
 use crate::revert::{Patch, PromptList, Revert, RevertReport, SavedFiles};
+use crate::review::{FileKey, Review};
 use crate::tasks::{FirstWork, Spawned, TaskOrder, Workplace};
 use domain::{Constraint, LoopOrder, MergeOutcome, PromptId, SessionId, SessionInfo, Summary, TextRef, Weigh};
 use serde::{Deserialize, Serialize};
@@ -101,6 +102,10 @@ requests! {
     Diff { session: SessionId } -> Box<RevertReport>;
     /// The same, whole, for `git apply`. Needs a grant.
     MakePatch { session: SessionId } -> Patch;
+    /// The same to page through, or what merging a task would bring. Needs a grant.
+    OpenReview { session: SessionId } -> Box<Review>;
+    /// Takes back all that the session has done to one file. Needs a grant.
+    RevertFile { session: SessionId, file: FileKey } -> Box<RevertReport>;
     /// A page of prompts that begins with the number `first`, or else the newest page.
     ListPrompts { session: SessionId, first: Option<u32> } -> PromptList;
     /// What the session's undos and redos have saved, the newest first. Needs a grant.

@@ -44,6 +44,8 @@ pub struct RestoreOrder {
     /// The turns to undo, or those that a redo brings back, oldest first. Only those that may have changed files are named.
     pub turns: Vec<TurnKey>,
     pub how: Revert,
+    /// All other files are left alone.
+    pub only: Option<crate::review::FileKey>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -68,6 +68,7 @@ pub enum WorkspaceRequest {
     Restore(RestoreOrder),
     Diff(Vec<TurnKey>),
     Patch(Vec<TurnKey>),
+    Review(crate::review::ReviewOrder),
     /// Counts the lines of the diff.
     CountLines(Vec<TurnKey>),
     /// Lists what the session's undos and redos have saved.
@@ -136,6 +137,7 @@ pub enum FromTools {
     Checkpointed(u32),
     Report(RevertReport),
     Patch(Patch),
+    Review(Box<crate::review::Review>),
     Lines(crate::tasks::LinesChanged),
     Commands(Vec<crate::status::CommandStatus>),
     /// The newest is first.
@@ -256,6 +258,7 @@ impl Weigh for FromTools {
             | Self::Checkpointed(_)
             | Self::Report(_)
             | Self::Patch(_)
+            | Self::Review(_)
             | Self::Lines(_)
             | Self::Commands(_)
             | Self::Saved(_)

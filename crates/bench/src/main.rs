@@ -10,6 +10,7 @@ mod isolation;
 mod measure;
 mod models;
 mod reliability;
+mod review;
 mod sandbox;
 mod setup;
 mod soak;
@@ -42,6 +43,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("sandbox", sandbox::commands),
     ("tree", agent::large_tree),
     ("undo", undo::snapshots),
+    ("review", review::large_diff),
     ("loop", agent::long_loop),
     ("board", board::hundred_tasks),
     ("gateway", gateway::subscribers),

@@ -7,7 +7,7 @@ mod entry;
 #[cfg(test)]
 mod tests;
 
-pub use entry::Entry;
+pub use entry::{Entry, Openers};
 
 use crate::Weigh;
 use serde::{Deserialize, Serialize};
@@ -81,6 +81,9 @@ pub enum StandIn {
 pub struct Hunk {
     pub old: Span,
     pub new: Span,
+    /// See [`Openers`] for these two.
+    old_opener: String,
+    new_opener: String,
     /// The lines are kept as entries end to end, since a string for each would take several times the memory.
     lines: String,
 }
@@ -113,9 +116,25 @@ impl Kind {
     }
 }
 
+impl Span {
+    /// `lines` are numbered from 0.
+    pub fn of(lines: std::ops::Range<usize>) -> Self {
+        Self { first: (lines.start + usize::from(!lines.is_empty())) as u64, count: lines.len() as u64 }
+    }
+
+    /// How many of the file's lines come before it.
+    pub fn lines_before(self) -> u64 {
+        self.first.saturating_sub((self.count > 0).into())
+    }
+}
+
 impl Hunk {
     pub fn new(old: Span, new: Span) -> Self {
-        Self { old, new, lines: String::new() }
+        Self { old, new, old_opener: String::new(), new_opener: String::new(), lines: String::new() }
+    }
+
+    pub fn inside(self, openers: Openers<'_>) -> Self {
+        Self { old_opener: openers.old.into(), new_opener: openers.new.into(), ..self }
     }
 
     /// Adds one line as its file has it: with its line feed, unless it is a last line that has none.
@@ -149,8 +168,12 @@ impl Hunk {
         text
     }
 
+    fn heading(&self) -> Entry<'_> {
+        Entry::Hunk { old: self.old, new: self.new, inside: Openers { old: &self.old_opener, new: &self.new_opener } }
+    }
+
     fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
-        [Entry::Hunk { old: self.old, new: self.new }].into_iter().chain(Entry::all_in(&self.lines))
+        [self.heading()].into_iter().chain(Entry::all_in(&self.lines))
     }
 }
 
@@ -180,7 +203,7 @@ impl Hunks {
     fn add(&mut self, entry: Entry<'_>) {
         match (entry, self.list.last_mut()) {
             (Entry::StandIn(stand_in), _) => self.stand_in = Some(stand_in),
-            (Entry::Hunk { old, new }, _) => self.list.push(Hunk::new(old, new)),
+            (Entry::Hunk { old, new, inside }, _) => self.list.push(Hunk::new(old, new).inside(inside)),
             (Entry::Line(..) | Entry::NoNewline, Some(hunk)) => hunk.push_entry(entry),
             (Entry::LinesLeftOut(count), _) => self.lines_left_out = count,
             _ => {}
@@ -274,6 +297,12 @@ fn write_lines<'a>(formatter: &mut fmt::Formatter<'_>, entries: impl Iterator<It
         writeln!(formatter, "{entry}")?;
     }
     Ok(())
+}
+
+impl Display for Hunk {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}\n{}", self.heading(), self.lines)
+    }
 }
 
 impl Display for Hunks {

@@ -40,7 +40,7 @@ commands! {
     Context "context" "" "Show what fills the context"
     Undo "undo" "" "Take back the last turn and its changes"
     Redo "redo" "" "Bring back what was undone"
-    Diff "diff" "" "Show all that this session has changed"
+    Diff "diff" "" "Review all that this session has changed"
     Rewind "rewind" "" "Go back to before any prompt"
     Agent "agent" "shift+tab" "Switch to the next agent, or a named one"
     Loop "loop" "" "Repeat a prompt; or pause, resume, stop"

@@ -99,7 +99,7 @@ fn five_tasks_go_from_spawn_to_merge_through_an_approval_a_kill_a_conflict_and_a
 
     select(&terminal, "alpha");
     terminal.send("d");
-    assert_has(&terminal.wait_for("what it has changed"), &["+ the work of alpha"]);
+    assert_has(&terminal.wait_for("would bring"), &["+ the work of alpha"]);
     terminal.send("d");
     for name in ["alpha", "beta", "gamma"] {
         merge(&terminal, name, "merged");

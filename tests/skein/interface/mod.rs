@@ -9,6 +9,7 @@ mod conversation;
 mod keys;
 mod queue;
 mod reading;
+mod review;
 mod sessions;
 mod side_by_side;
 mod terminal;

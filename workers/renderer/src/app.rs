@@ -2,7 +2,7 @@
 //!
 //! Invariant: only [`App::update`] changes it. The fields are private to this module, every other method that can be
 //! seen from outside takes `&self`, and no part has interior mutability. There is no I/O here: time comes in as an
-//! argument, and all else goes out as [`Effect`]s.
+//! argument, and all else goes out as [`Effect`]s. A review's sheet is on disk, but never changes and so is read as a value.
 //!
 //! Each of the [`parts`] owns its fields and knows nothing of `App`. [`update`] has what joins them.
 
@@ -15,6 +15,7 @@ pub(crate) mod looping;
 mod menus;
 mod message;
 mod parts;
+pub(crate) mod review;
 #[cfg(test)]
 mod tests;
 mod update;
@@ -30,7 +31,7 @@ use crate::terminal::selection::Selection;
 use crate::terminal::style::{Ink, Palette};
 use crate::transcript::Transcript;
 use board::Board;
-use board::action::Actions;
+use board::action::{Action, Actions};
 use domain::{PromptId, Question, SessionInfo, SessionStatus, Tool};
 use parts::approvals::Approvals;
 use parts::attention::Attention;
@@ -44,6 +45,7 @@ use parts::outbox::Outbox;
 use parts::panel::Panel;
 use parts::requests::Requests;
 use proto::front::{Attachment, Standing};
+use review::Reviewing;
 use std::ops::Range;
 
 /// Shown until the next key.
@@ -78,6 +80,7 @@ pub(crate) struct App {
     /// While it is open, it has the screen and the keys.
     board: Option<Board>,
     actions: Actions,
+    reviewing: Reviewing,
     /// How many other sessions wait for the user, once the session server has said.
     others_waiting: Option<u32>,
 
@@ -97,8 +100,11 @@ impl App {
     pub(crate) fn new(mut attachment: Attachment, saved: Saved, now_ms: u64) -> Self {
         let in_full = attachment.interface.transcript_window;
         let board = saved.board.or_else(|| (attachment.standing == Standing::UnderBoard).then(Default::default));
+        let reopening =
+            saved.review.open.clone().map(|target| Effect::Act(Action::Review(target, review::Order::Open)));
         Self {
-            effects: board.iter().map(|_| Effect::FollowBoard).collect(),
+            effects: board.iter().map(|_| Effect::FollowBoard).chain(reopening).collect(),
+            reviewing: Reviewing::new(saved.review, now_ms),
             board: board.map(Board::new),
             actions: Actions::default(),
             others_waiting: None,
@@ -136,11 +142,16 @@ impl App {
             place: self.transcript.place().clone(),
             light: self.settings.light(),
             board: self.board.as_ref().map(Board::saved),
+            review: self.reviewing.saved(),
         }
     }
 
     pub(crate) fn board(&self) -> Option<&Board> {
         self.board.as_ref()
+    }
+
+    pub(crate) fn reviewing(&self) -> &Reviewing {
+        &self.reviewing
     }
 
     pub(crate) fn actions(&self) -> &Actions {
@@ -245,7 +256,7 @@ impl App {
 
     /// Whether the screen changes with time alone, so that frames are due without any news.
     pub(crate) fn is_animated(&self) -> bool {
-        if self.board.is_some() {
+        if self.board.is_some() || self.reviewing.open().is_some() {
             return self.changes.is_holding_keys();
         }
         let has_spinner = self.is_working() || self.transcript.window().has_running_call();

@@ -9,6 +9,7 @@
 mod app;
 mod direction;
 mod input;
+mod review;
 mod saved;
 mod shell;
 mod terminal;

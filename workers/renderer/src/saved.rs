@@ -1,6 +1,7 @@
 //! What a terminal's renderer keeps on disk, so that its successor shows the same screen.
 
 use crate::app::board::SavedBoard;
+use crate::app::review::SavedReview;
 use crate::input::folds::Folds;
 use crate::transcript::Place;
 use domain::SessionId;
@@ -30,6 +31,7 @@ pub(crate) struct Saved {
     pub(crate) light: Option<bool>,
     /// The board, if it is open.
     pub(crate) board: Option<SavedBoard>,
+    pub(crate) review: SavedReview,
 }
 
 impl Saved {
@@ -45,6 +47,6 @@ impl Saved {
     }
 
     pub(crate) fn has_text(&self) -> bool {
-        !self.draft.is_empty() || !self.outbox.is_empty()
+        !self.draft.is_empty() || !self.outbox.is_empty() || self.review.has_text()
     }
 }

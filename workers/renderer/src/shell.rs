@@ -12,6 +12,7 @@ mod keyboard;
 mod models;
 mod output;
 mod pace;
+mod review;
 
 pub(crate) use input::Input;
 
@@ -244,6 +245,9 @@ impl Renderer {
         host::fault::point("renderer.draw");
         // Both updates are at one time, so that no wait can run out unseen between them.
         let now_ms = host::now_ms();
+        if self.app.reviewing().screen() != self.output.size() {
+            self.update_at(Message::Sized(self.output.size()), now_ms, cx);
+        }
         self.update_at(Message::Tick, now_ms, cx);
         if let Some(selection) = self.app.selection()
             && self.output.show_selection(selection, self.app.palette(), cx)

@@ -3,7 +3,6 @@
 pub(crate) mod diff;
 pub(crate) mod figures;
 mod highlight;
-mod languages;
 mod markdown;
 mod table;
 
@@ -117,7 +116,7 @@ pub(crate) fn rows(passage: &Passage, look: &Look, width: usize) -> Vec<Row> {
     let each_line = |gutter: Row, style: crate::terminal::style::Style| -> Vec<Row> {
         lines(text, offset).flat_map(|(at, line)| beside(&gutter, &Row::of(line, style).at(at), width)).collect()
     };
-    let mut rows = match look {
+    let rows = match look {
         Look::Answer => markdown::rows(passage, width),
         Look::Stale => {
             markdown::rows(passage, width).into_iter().map(|row| row.restyled(|_| Ink::Quiet.into())).collect()
@@ -129,7 +128,7 @@ pub(crate) fn rows(passage: &Passage, look: &Look, width: usize) -> Vec<Row> {
         Look::Reasoning => each_line(Row::of("  ┊ ", Ink::Faint), Ink::Quiet.italic()),
         Look::Notice => each_line(Row::of("  · ", Ink::Quiet), Ink::Quiet.into()),
         Look::Output => output_rows(text, offset, width),
-        Look::Diff(name) => diff::rows(text, offset, name, width),
+        Look::Diff(name) => diff::Painter::new(name).rows(passage, width),
         Look::Command => {
             let mut shell = Highlighter::new("sh");
             let gutter = Row::of("  │ ", Ink::Warning);
@@ -138,8 +137,17 @@ pub(crate) fn rows(passage: &Passage, look: &Look, width: usize) -> Vec<Row> {
             exact.flat_map(|(line, (at, _))| beside(&gutter, &shell.line(line).at(at), width)).collect()
         }
     };
-    let last = offset + (text.len() as u64).saturating_sub(1);
-    let mut floor = offset;
+    in_order(rows, passage)
+}
+
+/// As [`rows`], for a passage of a diff that `painter` has been brought up to.
+pub(crate) fn diff_rows(passage: &Passage, painter: diff::Painter, width: usize) -> Vec<Row> {
+    in_order(painter.rows(passage, width), passage)
+}
+
+fn in_order(mut rows: Vec<Row>, passage: &Passage) -> Vec<Row> {
+    let last = passage.offset + (passage.text.len() as u64).saturating_sub(1);
+    let mut floor = passage.offset;
     for row in &mut rows {
         floor = row.offset.clamp(floor, last);
         row.offset = floor;

@@ -5,11 +5,13 @@
 mod bearings;
 mod board;
 mod caption;
+mod diff_marks;
 mod footer;
 mod greeting;
 mod layout;
 mod notes;
 mod pane;
+mod review;
 
 pub(crate) use bearings::terminal_title;
 
@@ -58,6 +60,9 @@ impl View {
 
     /// `beat` turns the spinner.
     pub(crate) fn draw(&mut self, app: &App, size: Size, beat: usize) -> Drawing {
+        if let Some(review) = app.reviewing().open() {
+            return Drawing { frame: review::draw(app, review, size), report: Message::Tick, good_for_ms: None };
+        }
         if let Some(board) = app.board() {
             let (frame, drawn) = board::draw(app, board, self.preview.get_or_insert_with(Pane::new), size);
             let good_for_ms = drawn.good_for_ms;

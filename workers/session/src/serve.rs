@@ -12,6 +12,7 @@ mod own_grant;
 mod reading;
 mod requests;
 mod revert;
+mod review;
 mod spawning;
 
 pub(crate) use changes::turns_from;

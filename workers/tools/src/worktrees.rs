@@ -1,6 +1,6 @@
 //! The tasks' worktrees: making one, merging its work, and removing it.
 //!
-//! - `make`, `merge` and `remove` are those three. `copy` serves the first.
+//! - `make`, `merge` and `remove` are those three. `copy` serves the first, and `pending` says what a merge would bring.
 //! - `land` is the last step of a merge, and `checkout` is what that does to the user's files.
 //! - `git` runs git, `script` runs the user's set-up and check, and `locks` keeps them out of each other's way.
 //!
@@ -14,8 +14,11 @@ mod land;
 mod locks;
 mod make;
 mod merge;
+mod pending;
 mod remove;
 mod script;
+
+pub(crate) use pending::{Pending, PendingFile};
 
 use crate::exec::Commands;
 use crate::halt::Halt;

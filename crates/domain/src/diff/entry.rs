@@ -22,6 +22,7 @@ pub enum Entry<'a> {
     Hunk {
         old: Span,
         new: Span,
+        inside: Openers<'a>,
     },
     /// A line of the file, without its line feed.
     Line(Side, &'a str),
@@ -31,6 +32,14 @@ pub enum Entry<'a> {
     FilesLeftOut,
     /// Any other words, such as the reason why an approval is needed.
     Remark(&'a str),
+}
+
+/// What began the comment or string that a hunk starts inside, in each version of the file. Most are empty, and none has
+/// a space. With them the hunk can be coloured when the file is no longer at hand.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Openers<'a> {
+    pub old: &'a str,
+    pub new: &'a str,
 }
 
 impl<'a> Entry<'a> {
@@ -57,8 +66,10 @@ impl<'a> Entry<'a> {
             FILES_LEFT_OUT => Self::FilesLeftOut,
             _ if let Some(name) = line.strip_prefix("File ") => Self::File(name),
             _ if let Some(rest) = line.strip_prefix("@@ -") => {
-                let (old, new) = rest.split_once(" @@")?.0.split_once(" +")?;
-                Self::Hunk { old: parse_span(old)?, new: parse_span(new)? }
+                let (spans, remark) = rest.split_once(" @@")?;
+                let (old, new) = spans.split_once(" +")?;
+                let inside = parse_openers(remark).unwrap_or_default();
+                Self::Hunk { old: parse_span(old)?, new: parse_span(new)?, inside }
             }
             _ if let Some(count) = between("In ", " places:") => Self::StandIn(StandIn::Places(count.parse().ok()?)),
             _ if let Some(count) = between("… and more lines (", ")") => Self::LinesLeftOut(count.parse().ok()?),
@@ -71,6 +82,12 @@ impl<'a> Entry<'a> {
 fn parse_span(text: &str) -> Option<Span> {
     let (first, count) = text.split_once(',').unwrap_or((text, "1"));
     Some(Span { first: first.parse().ok()?, count: count.parse().ok()? })
+}
+
+/// They stand where git names the function, so programs that read diffs pass over them.
+fn parse_openers(text: &str) -> Option<Openers<'_>> {
+    let (old, new) = text.strip_prefix(" inside -")?.split_once(" +")?;
+    Some(Openers { old, new })
 }
 
 fn parse_kind(text: &str) -> Option<Kind> {
@@ -124,7 +141,13 @@ impl Display for Entry<'_> {
             Self::NotShown => out.write_str(NOT_SHOWN),
             Self::StandIn(StandIn::Places(count)) => write!(out, "In {count} places:"),
             Self::StandIn(StandIn::NewContent) => out.write_str(NEW_CONTENT),
-            Self::Hunk { old, new } => write!(out, "@@ -{},{} +{},{} @@", old.first, old.count, new.first, new.count),
+            Self::Hunk { old, new, inside } => {
+                write!(out, "@@ -{},{} +{},{} @@", old.first, old.count, new.first, new.count)?;
+                if *inside != Openers::default() {
+                    write!(out, " inside -{} +{}", inside.old, inside.new)?;
+                }
+                Ok(())
+            }
             Self::Line(side, text) => write!(out, "{}{text}", side.sign()),
             Self::NoNewline => out.write_str(NO_NEWLINE),
             Self::LinesLeftOut(count) => write!(out, "… and more lines ({count})"),

@@ -21,7 +21,8 @@ fn random_file(random: &mut fastrand::Rng) -> FileDiff {
     let mut hunks = Hunks { stand_in, list: Vec::new(), lines_left_out: random.u64(..3) };
     for _ in 0..random.usize(..3) {
         let [old, new] = [(); 2].map(|()| Span { first: random.u64(..), count: random.u64(..9) });
-        let mut hunk = Hunk::new(old, new);
+        let [old_opener, new_opener] = [(); 2].map(|()| random.choice(["", "/*", "\"\"\"", "<<END"]).unwrap());
+        let mut hunk = Hunk::new(old, new).inside(Openers { old: old_opener, new: new_opener });
         for _ in 0..random.usize(..6) {
             let line = [random.choice(LINES).unwrap(), random.choice(["\n", "\n", ""]).unwrap()].concat();
             hunk.push(random.choice([Side::Old, Side::New, Side::Both]).unwrap(), &line);

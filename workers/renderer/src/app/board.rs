@@ -9,7 +9,6 @@ pub(crate) mod roster;
 pub(crate) mod spawn;
 
 use super::parts::connection::Connection;
-use super::parts::panel::Page;
 use crate::input::editor::Editor;
 use action::Action;
 use domain::{Question, SessionId};
@@ -51,7 +50,6 @@ pub(crate) enum Focus {
 pub(crate) enum Lower {
     #[default]
     Transcript,
-    Diff(Page),
     Keys,
 }
 

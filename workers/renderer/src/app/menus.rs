@@ -183,10 +183,6 @@ pub(super) fn exceptions(lines: Vec<String>) -> Panel {
     to_read("Not all of the files are restored", Page::new(lines, Ink::Warning, Diff::default()))
 }
 
-pub(super) fn changes_made(report: RevertReport) -> Panel {
-    to_read("What this session has changed", Page::new([report.gaps, report.notes].concat(), Ink::Warning, report.diff))
-}
-
 fn to_read(title: &str, page: Page) -> Panel {
     Panel::choosing(title, vec![Item::new("Close", Choice::Nothing)]).with_page(page)
 }

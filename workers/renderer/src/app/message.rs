@@ -41,6 +41,8 @@ pub(crate) enum Message {
     TreeMemory(u64),
     /// Memory is short.
     Shed,
+    /// The next frame has this size, which the last did not.
+    Sized(crate::terminal::Size),
     /// Only time has passed.
     Tick,
     Drawn(Box<Drawn>),

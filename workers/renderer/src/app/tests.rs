@@ -4,6 +4,7 @@ mod approvals;
 mod bearings;
 mod board;
 mod changes;
+mod review;
 mod rig;
 
 use crate::app::Message;

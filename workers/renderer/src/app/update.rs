@@ -12,6 +12,7 @@ mod loops;
 mod mouse;
 mod panels;
 mod prompts;
+mod review;
 mod served_prompts;
 mod session;
 mod vim;
@@ -46,6 +47,7 @@ impl App {
             Message::NotSaved(error) => self.warn(format!("The draft is not being saved: {error}.")),
             Message::TreeMemory(bytes) => self.tree_bytes = Some(bytes),
             Message::Shed => self.transcript.window_mut().shed(),
+            Message::Sized(size) => self.reviewing.resize(size),
             Message::Tick => {}
             Message::Drawn(drawn) => self.drawn(*drawn),
             Message::Board(message) => self.take_for_board(message),

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 use client::Connection;
 use host::Home;
 use proto::Grant;
-use proto::request::{Create, Diff, OrderTask};
+use proto::request::{Create, OrderTask};
 use std::process::Stdio;
 
 /// The action goes on when the board is closed, or another session is opened.
@@ -23,15 +23,12 @@ pub(super) fn start(action: Action, home: Home, grant: Grant, cx: &mut Cx) {
     cx.spawn(act).detach();
 }
 
-async fn carry_out(action: &Action, home: &Home, mut grant: Grant) -> Result<Done> {
+async fn carry_out(action: &Action, home: &Home, grant: Grant) -> Result<Done> {
     let said = match action.clone() {
         Action::Order(session, order) => {
             Connection::lending(home, &grant).await?.ask(OrderTask { session, order }).await?
         }
-        Action::Diff { session, directory } => {
-            grant.profile.directory = directory;
-            return Ok(Done::Diff(Connection::lending(home, &grant).await?.ask(Diff { session }).await?));
-        }
+        Action::Review(target, order) => return super::review::carry_out(target, order, home, grant).await,
         Action::Spawn(spawn) => {
             let arguments: Vec<_> = ["spawn"].into_iter().chain(spawn.arguments.iter().map(String::as_str)).collect();
             // Its output is the id, which the user has no need of here.

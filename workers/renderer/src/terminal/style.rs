@@ -27,6 +27,9 @@ pub(crate) enum Fill {
     Panel,
     Added,
     Removed,
+    /// For the words that differ, within an added or a removed line.
+    AddedWords,
+    RemovedWords,
     Selected,
     Match,
 }
@@ -96,6 +99,8 @@ fn fill(fill: Fill) -> Option<Colours> {
         Fill::Panel => [(0x262a31, 235), (0xf0f2f4, 255)],
         Fill::Added => [(0x1b3524, 22), (0xdcf5e0, 194)],
         Fill::Removed => [(0x422024, 52), (0xfde3e3, 224)],
+        Fill::AddedWords => [(0x27603a, 28), (0xa9e6b6, 157)],
+        Fill::RemovedWords => [(0x7a2e36, 88), (0xf8b9b9, 217)],
         Fill::Selected => [(0x2c4350, 238), (0xd2e9f0, 153)],
         Fill::Match => [(0x6b5416, 58), (0xffe58a, 222)],
     })
@@ -109,7 +114,7 @@ impl Palette {
             (style.bold, ";1"),
             (is_plain && matches!(style.ink, Ink::Quiet | Ink::Faint), ";2"),
             (style.italic, ";3"),
-            (style.underlined, ";4"),
+            (style.underlined || is_plain && matches!(style.fill, Fill::AddedWords | Fill::RemovedWords), ";4"),
             (is_plain && matches!(style.fill, Fill::Selected | Fill::Match), ";7"),
             (style.struck, ";9"),
         ];

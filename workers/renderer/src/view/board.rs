@@ -64,7 +64,6 @@ pub(super) fn draw(app: &App, board: &Board, pane: &mut Pane, size: Size) -> (Fr
     let lower_size = Size { width: width.saturating_sub(1).max(1), height: drawn.lower_height };
     let mut lower = match (board.lower(), board.preview()) {
         (Lower::Keys, _) => KEYS.iter().map(|(key, does)| explained(key, does)).collect(),
-        (Lower::Diff(page), _) => page.rows(lower_size.width, lower_size.height),
         (Lower::Transcript, Some(preview)) => transcript(preview, pane, lower_size, app.now_ms(), &mut drawn),
         (Lower::Transcript, None) if board.roster().is_known() => welcome(width),
         (Lower::Transcript, None) => Vec::new(),
@@ -131,10 +130,9 @@ fn selection_rule(board: &Board, list_height: usize, width: usize) -> Row {
     let caption = match (board.lower(), board.selected()) {
         (Lower::Keys, _) => Row::of("Keys", Ink::Accent.bold()),
         (_, None) => Row::default(),
-        (lower, Some(row)) => {
-            let what = if matches!(lower, Lower::Diff(_)) { "what it has changed" } else { &row.title };
+        (Lower::Transcript, Some(row)) => {
             let mut caption = Row::of(label(row), Ink::Accent.bold());
-            for detail in [row.branch.as_deref().unwrap_or_default(), what] {
+            for detail in [row.branch.as_deref().unwrap_or_default(), &row.title] {
                 if !detail.is_empty() && detail != label(row) {
                     caption = caption.and(" · ", Ink::Faint).and(detail, Ink::Quiet);
                 }

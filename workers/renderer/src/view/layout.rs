@@ -1,6 +1,7 @@
 //! Which rows lie before or after a position. The transcript is walked outward from there, so the work follows the
 //! size of the screen and not of the session or of a message.
 
+use super::diff_marks::DiffMarks;
 use crate::direction::Direction;
 use crate::terminal::row::{Link, Row};
 use crate::terminal::style::Ink;
@@ -54,6 +55,7 @@ pub(super) struct Rendered {
     passages: BTreeMap<(TextId, u64), Laid>,
     /// These outlast the screen, since each is a few numbers and took a whole text to make.
     tallies: BTreeMap<TextId, Tally>,
+    diff_marks: DiffMarks,
     /// How many have ever been laid out.
     pub(super) count: u64,
 }
@@ -109,6 +111,10 @@ impl<'a> Layout<'a> {
             laid.used = true;
             return Ok(laid.rows.clone());
         }
+        let painter = match look {
+            Look::Diff(name) => Some(self.rendered.diff_marks.at(&mut self.reader, text, name, page)?),
+            _ => None,
+        };
         let whole = self.reader.passage(text, page)?;
         // An answer that has grown keeps the rows of its finished blocks.
         let earlier = self.rendered.passages.remove(&(text.id, page));
@@ -119,7 +125,10 @@ impl<'a> Layout<'a> {
             None => (Vec::new(), whole),
         };
         rows.truncate(rows.partition_point(|row| row.offset < rest.offset));
-        rows.extend(text::rows(&rest, look, self.width));
+        rows.extend(match painter {
+            Some(painter) => text::diff_rows(&rest, painter, self.width),
+            None => text::rows(&rest, look, self.width),
+        });
         let rows = Arc::new(rows);
         self.rendered.count += 1;
         self.rendered

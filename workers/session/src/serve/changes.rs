@@ -14,7 +14,7 @@ use tree::directories;
 /// The turns travel in one frame, and this is more than the checkpoints' quota holds.
 const TURNS_MAX: usize = 5000;
 
-const TOOLS_FAILED: &str = "the tools process failed; `skein logs tools` may say why";
+pub(super) const TOOLS_FAILED: &str = "the tools process failed; `skein logs tools` may say why";
 
 /// Turns that may have changed files, and whose changes have not been taken back.
 #[derive(Default)]
@@ -105,7 +105,7 @@ pub(super) async fn report(caller: &Caller, request: WorkspaceRequest) -> Result
     Ok(report)
 }
 
-async fn ask_tools(caller: &Caller, request: WorkspaceRequest) -> Result<FromTools> {
+pub(super) async fn ask_tools(caller: &Caller, request: WorkspaceRequest) -> Result<FromTools> {
     let grant = caller.grant()?;
     // An undo that waited for a dead mount would hold the session, and would happen at some time that nobody chose.
     let directory = PathBuf::from(&grant.profile.directory);

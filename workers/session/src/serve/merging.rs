@@ -183,7 +183,7 @@ fn require_no_guest(shared: &Shared, task: &SessionId, worktree: &Worktree) -> R
     }
 }
 
-fn worktree_of(info: &SessionInfo) -> Result<(&Task, Worktree)> {
+pub(super) fn worktree_of(info: &SessionInfo) -> Result<(&Task, Worktree)> {
     let task =
         info.task.as_deref().context("that session is no task, and has no worktree; `skein board` lists the tasks")?;
     ensure!(!task.is_dropped, "{} has been dropped, and its worktree is gone", task.name);

@@ -2,7 +2,7 @@
 
 use super::caller::Caller;
 use super::{bearings, context_use};
-use super::{changes, reading, revert};
+use super::{changes, reading, revert, review};
 use super::{merging, spawning};
 use crate::directory::Order;
 use crate::input::{Edit, Input};
@@ -73,6 +73,8 @@ pub(super) async fn answer(caller: Caller, request: AnyRequest, importing: &Impo
         AnyRequest::RevertTurn(request) => AnyAnswer::RevertTurn(revert::revert(&caller, request).await?),
         AnyRequest::Diff(request) => AnyAnswer::Diff(changes::diff(&caller, request).await?),
         AnyRequest::MakePatch(request) => AnyAnswer::MakePatch(changes::patch(&caller, request).await?),
+        AnyRequest::OpenReview(request) => AnyAnswer::OpenReview(Box::pin(review::open(&caller, request)).await?),
+        AnyRequest::RevertFile(request) => AnyAnswer::RevertFile(Box::pin(review::revert(&caller, request)).await?),
         AnyRequest::ListPrompts(request) => AnyAnswer::ListPrompts(revert::list_prompts(&caller, request).await?),
         AnyRequest::ListSaved(request) => AnyAnswer::ListSaved(changes::list_saved(&caller, request).await?),
         AnyRequest::Recover(request) => AnyAnswer::Recover(changes::recover(&caller, request).await?),

@@ -113,7 +113,7 @@ fn add_new(list: &mut Vec<String>, mut more: Vec<String>) {
 }
 
 async fn restore(caller: &Caller, info: &SessionInfo, turns: Turns, how: Revert) -> Result<RevertReport> {
-    let order = RestoreOrder { session: info.id.clone(), messages: info.messages, turns: turns.keys, how };
+    let order = RestoreOrder { session: info.id.clone(), messages: info.messages, turns: turns.keys, how, only: None };
     let mut report = changes::report(caller, WorkspaceRequest::Restore(order)).await?;
     report.gaps.extend(turns.gaps);
     Ok(report)

@@ -63,10 +63,10 @@ fn plan(call: &Edit, place: &Place<'_>) -> Result<Change> {
     let Replaced { content, count } =
         replace(&before, old, new, matches).map_err(|why| ToolError::new(format!("{name} was not changed: {why}")))?;
     let report = if count == 1 { format!("Edited {name}.") } else { format!("Edited {name} in {count} places.") };
-    let diff = diff::unified(&before, &content).or_else(|| {
+    let diff = diff::unified(name, &before, &content).or_else(|| {
         // These are pieces of the file, so a missing line feed says nothing of how the file ends.
         let [old, new] = [old, new].map(|text| format!("{}\n", text.strip_suffix('\n').unwrap_or(text)));
-        let hunks = diff::unified(old.as_bytes(), new.as_bytes())?;
+        let hunks = diff::unified(name, old.as_bytes(), new.as_bytes())?;
         Some(Hunks { stand_in: Some(StandIn::Places(count as u64)), ..hunks })
     });
     Ok(Change { name: name.clone(), path, content, diff, report })

@@ -26,8 +26,8 @@ fn plan(call: &Write, place: &Place<'_>) -> Result<Change> {
     let exists = path.exists();
     let before = place.read_capped(&path, FILE_BYTES_MAX as u64).ok();
     let content = in_style_of(before.as_deref().unwrap_or_default(), content);
-    let diff = before.and_then(|before| diff::unified(&before, &content)).or_else(|| {
-        let hunks = diff::unified(b"", &content)?;
+    let diff = before.and_then(|before| diff::unified(name, &before, &content)).or_else(|| {
+        let hunks = diff::unified(name, b"", &content)?;
         Some(Hunks { stand_in: exists.then_some(StandIn::NewContent), ..hunks })
     });
     let verb = if exists { "Replaced" } else { "Created" };

@@ -12,6 +12,7 @@ use host::Home;
 use mailbox::WireError;
 use proto::Grant;
 use proto::mcp::{McpQuery, PromptCall};
+use proto::review::ReviewOrder;
 use proto::tools::{FromTools, TurnKey, WorkspaceRequest};
 use proto::worktrees::WorktreeOrder;
 use std::io;
@@ -64,6 +65,7 @@ impl Request<'_> {
                 self.read(&session_of(&turns), peer, move |snapshots| snapshots.patch(&turns).map(FromTools::Patch))
                     .await
             }
+            WorkspaceRequest::Review(order) => Box::pin(self.review(order, peer)).await,
             WorkspaceRequest::ListSaved(session) => {
                 self.read(&session.clone(), peer, move |snapshots| Ok(FromTools::Saved(snapshots.list_saved(&session))))
                     .await
@@ -85,13 +87,7 @@ impl Request<'_> {
         order: WorktreeOrder,
         peer: &mut Peer,
     ) -> Result<FromTools, WireError> {
-        let work = Work {
-            home: self.home,
-            grant: self.grant.clone(),
-            commands: self.commands,
-            requester: Requester::new(session, self.queues),
-            halt: Halt::default(),
-        };
+        let work = self.work(session);
         let mut working = Box::pin(work.carry_out(order));
         match peer.attend(&work.requester.waiting, &mut working).await {
             Ok(Ok(answer)) => Ok(FromTools::Worktree(answer.into())),
@@ -102,6 +98,37 @@ impl Request<'_> {
                 Err(error)
             }
         }
+    }
+
+    fn work(&self, session: &SessionId) -> Work<'_> {
+        Work {
+            home: self.home,
+            grant: self.grant.clone(),
+            commands: self.commands,
+            requester: Requester::new(session, self.queues),
+            halt: Halt::default(),
+        }
+    }
+
+    async fn review(&self, order: ReviewOrder, peer: &mut Peer) -> Result<FromTools, WireError> {
+        let ReviewOrder { session, turns, worktree } = order;
+        let mut pending = None;
+        if let Some(worktree) = worktree {
+            let work = self.work(&session);
+            match peer.attend(&work.requester.waiting, Box::pin(work.pending(*worktree))).await? {
+                Ok(found) => pending = Some(found),
+                Err(error) => return Ok(FromTools::Failed(format!("{error:#}"))),
+            }
+        }
+        let write = move |snapshots: Snapshots| {
+            Ok(match snapshots.review(&turns, pending) {
+                Ok(review) => FromTools::Review(review.into()),
+                Err(error) => FromTools::Failed(format!(
+                    "the review could not be written ({error}); make room where skein keeps its data, or use `skein diff`"
+                )),
+            })
+        };
+        self.read(&session, peer, write).await
     }
 
     fn snapshots(&self) -> Snapshots {

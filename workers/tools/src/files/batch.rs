@@ -192,7 +192,7 @@ impl Entry {
         let before = self.before.as_deref().unwrap_or_default();
         let hunks = match &self.after {
             None if before.contains(&0) => None,
-            after => diff::unified(before, after.as_deref().unwrap_or_default()),
+            after => diff::unified(&self.name, before, after.as_deref().unwrap_or_default()),
         };
         FileDiff { name: self.name.clone(), kind, hunks }
     }

@@ -2,7 +2,7 @@
 //!
 //! - `scan` lists a project as it is on the disk, before and after each command. `copies` keeps what git does not hold.
 //! - `record` writes what each call changed into its turn's log, and `activity` says whose change that was.
-//! - `turn` adds a log up, `restore` takes that back, and `report` and `export` show it.
+//! - `turn` adds a log up, `restore` takes that back, and `report`, `review` and `export` show it.
 //!
 //! Invariant: a version that is not known is never taken for a file that did not exist. Git's index and refs are only read.
 
@@ -19,6 +19,7 @@ mod released;
 mod report;
 mod repository;
 mod restore;
+mod review;
 mod scan;
 mod store;
 mod turn;
@@ -27,10 +28,12 @@ mod version;
 pub(crate) use record::{Command, Ending};
 
 use crate::halt::Halt;
+use crate::worktrees::Pending;
 use domain::SessionId;
 use host::Home;
 use proto::Grant;
 use proto::revert::{Patch, RestoreOrder, RevertReport, SavedFiles};
+use proto::review::Review;
 use proto::tools::TurnKey;
 use std::io;
 use std::path::Path;
@@ -105,6 +108,13 @@ impl Snapshots {
     /// The same difference, whole, for `git apply`.
     pub(crate) fn patch(&self, turns: &[TurnKey]) -> io::Result<Patch> {
         export::patch(&self.store(), turns)
+    }
+
+    /// What a merge would bring if that is anything, or else the same difference, to page through.
+    pub(crate) fn review(&self, turns: &[TurnKey], pending: Option<Pending>) -> io::Result<Review> {
+        let review = review::write(&self.store(), turns, pending);
+        host::heap::trim();
+        review
     }
 
     pub(crate) fn list_saved(&self, session: &SessionId) -> Vec<SavedFiles> {

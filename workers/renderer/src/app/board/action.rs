@@ -2,8 +2,9 @@
 
 use super::spawn::Spawn;
 use crate::app::looping::LoopCommand;
+use crate::app::review::{Order, Target};
+use crate::review::sheet::Sheet;
 use domain::SessionId;
-use proto::revert::RevertReport;
 use proto::tasks::TaskOrder;
 
 /// Most are a process of a few megabytes, and merges wait for one another. Past this the user is told to wait.
@@ -14,7 +15,7 @@ pub(crate) enum Action {
     Spawn(Spawn),
     Loop(LoopCommand),
     Order(SessionId, TaskOrder),
-    Diff { session: SessionId, directory: String },
+    Review(Target, Order),
     Merge(SessionId),
     HandBack(SessionId),
     Drop(SessionId),
@@ -24,7 +25,7 @@ pub(crate) enum Action {
 pub(crate) enum Done {
     /// What the user is told.
     Said(String),
-    Diff(Box<RevertReport>),
+    Review(Box<Sheet>),
 }
 
 impl Action {
@@ -32,7 +33,7 @@ impl Action {
         match self {
             Self::Spawn(_) | Self::Loop(_) => None,
             Self::Order(session, _)
-            | Self::Diff { session, .. }
+            | Self::Review(Target { session, .. }, _)
             | Self::Merge(session)
             | Self::HandBack(session)
             | Self::Drop(session)
@@ -56,6 +57,10 @@ impl Actions {
 
     pub(crate) fn is_merging(&self, session: &SessionId) -> bool {
         self.0.iter().any(|action| matches!(action, Action::Merge(merged) if merged == session))
+    }
+
+    pub(crate) fn is_sending_comments(&self) -> bool {
+        self.0.iter().any(|action| matches!(action, Action::Review(_, Order::Send(..))))
     }
 
     pub(in crate::app) fn begin(&mut self, action: Action) {

@@ -32,7 +32,6 @@ pub(crate) enum Reason {
     Revert(Revert),
     Context,
     ListPrompts,
-    Diff,
     /// To complete the command of an MCP server's prompt.
     ServedPrompts,
 }

@@ -2,14 +2,11 @@
 
 use crate::app::board::action::{AT_ONCE_MAX, Action, Done};
 use crate::app::board::spawn::Spawn;
-use crate::app::board::{Board, Focus, Lower, Typing};
-use crate::app::parts::panel::Page;
+use crate::app::board::{Board, Focus, Typing};
 use crate::app::{App, Effect};
 use crate::input::editor::Editor;
-use crate::terminal::style::Ink;
 use domain::SessionId;
 use proto::client::Verdict;
-use proto::revert::RevertReport;
 use proto::tasks::TaskOrder;
 
 impl App {
@@ -47,10 +44,13 @@ impl App {
 
     pub(super) fn acted(&mut self, action: Action, outcome: Result<Done, String>) {
         self.actions.end(&action);
+        if let Action::Review(target, order) = action {
+            return self.review_acted(target, order, outcome);
+        }
         match outcome {
             Ok(Done::Said(text)) if text.is_empty() => self.notice = None,
             Ok(Done::Said(text)) => self.tell(text),
-            Ok(Done::Diff(report)) => self.show_task_diff(action.session(), *report),
+            Ok(Done::Review(_)) => {}
             Err(why) => {
                 self.warn(why);
                 self.offer_again(action);
@@ -63,14 +63,6 @@ impl App {
         let board = self.board.as_mut().filter(|board| matches!(board.focus, Focus::List))?;
         let selected = board.selected().map(|row| &row.session);
         (session.is_none() || session == selected).then_some(board)
-    }
-
-    fn show_task_diff(&mut self, session: Option<&SessionId>, report: RevertReport) {
-        let Some(board) = self.board_still_on(session) else { return };
-        if report.diff.is_empty() && report.gaps.is_empty() {
-            return self.tell("It has changed nothing.");
-        }
-        board.lower = Lower::Diff(Page::new([report.gaps, report.notes].concat(), Ink::Warning, report.diff));
     }
 
     /// Words that were refused come back, and a drop that was refused can be forced.

@@ -33,7 +33,6 @@ impl App {
             }
             (Reason::ListPrompts, AnyAnswer::ListPrompts(list)) => self.open(menus::prompts(&list, self.now_ms)),
             (Reason::ServedPrompts, AnyAnswer::ListTools(listing)) => self.take_served_prompts(listing),
-            (Reason::Diff, AnyAnswer::Diff(report)) => self.show_diff(*report),
             (Reason::ListSessions, AnyAnswer::ListSessions(sessions)) => self.list_sessions(&sessions),
             (Reason::OpenFirstSession, AnyAnswer::ListSessions(sessions)) => {
                 self.list_sessions(&sessions);
@@ -46,14 +45,6 @@ impl App {
             (Reason::Move, _) => self.change(Change::Session(self.settings.session().clone())),
             (Reason::DeleteOwnSession, _) => self.change(Change::NewSession),
             _ => {}
-        }
-    }
-
-    fn show_diff(&mut self, report: RevertReport) {
-        if report.diff.is_empty() && report.gaps.is_empty() {
-            self.tell("This session has changed nothing.");
-        } else {
-            self.open(menus::changes_made(report));
         }
     }
 

@@ -112,6 +112,7 @@ impl App {
         saved.light = self.settings.light().or(saved.light);
         // A board that was open when that session was left is not what the user has asked for now.
         saved.board = None;
+        saved.review.open = None;
         let before = std::mem::replace(self, Self::new(attachment, saved, self.now_ms));
         self.attention = before.attention;
         self.changes = before.changes;

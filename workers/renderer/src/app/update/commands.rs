@@ -11,7 +11,7 @@ use domain::PromptKind;
 use keymap::{Command, Key};
 use proto::client::Verdict;
 use proto::front::{Change, Leave};
-use proto::request::{Diff, Fork, ListPrompts, Move, NearestPrompt, Prose, RevertTurn};
+use proto::request::{Fork, ListPrompts, Move, NearestPrompt, Prose, RevertTurn};
 use proto::revert::Revert;
 
 impl App {
@@ -62,7 +62,7 @@ impl App {
             Command::Undo => self.revert(Revert::default()),
             Command::Redo => self.revert(Revert { redo: true, ..Revert::default() }),
             Command::Rewind => self.ask(ListPrompts { session, first: None }, Reason::ListPrompts),
-            Command::Diff => self.ask(Diff { session }, Reason::Diff),
+            Command::Diff => self.review_own_changes(),
 
             Command::History => self.open_history(),
             Command::PasteImage => self.paste_image(),

@@ -38,6 +38,9 @@ impl App {
             self.attention.note_key(self.now_ms);
         }
         match press {
+            Press::Key(_) | Press::Paste(_) | Press::Wheel(_) | Press::Click(_) if self.reviewing.open().is_some() => {
+                self.press_in_review(press)
+            }
             Press::Key(_) | Press::Paste(_) | Press::Wheel(_) | Press::Click(_) if self.board.is_some() => {
                 self.press_on_board(press)
             }

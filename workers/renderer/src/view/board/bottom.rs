@@ -127,7 +127,6 @@ fn hints_for_selection(board: &Board) -> Vec<Hint> {
     let Some(row) = board.selected() else { return vec![NEW] };
     let is_task = row.name.is_some();
     match Status::of(row) {
-        _ if matches!(board.lower(), Lower::Diff(_)) => vec![("pgup, pgdn", "scroll"), OPEN],
         Status::Waiting => vec![OPEN, ("tab", "next"), DIFF, CANCEL, NEW],
         Status::Conflict | Status::CheckFailed => vec![("h", "hand back"), OPEN, DIFF, ("m", "merge"), DROP, NEW],
         Status::Running | Status::Queued => vec![OPEN, STEER, DIFF, ("p", "pause"), CANCEL, NEW],

@@ -15,7 +15,8 @@ pub(crate) struct Contents<'a> {
     store: &'a Store<'a>,
     /// What git has given, as it printed it.
     from_git: Scratch,
-    offsets: HashMap<Digest, u64>,
+    /// Where each content begins there, and its size.
+    offsets: HashMap<Digest, (u64, u32)>,
 }
 
 impl<'a> Contents<'a> {
@@ -41,7 +42,7 @@ impl<'a> Contents<'a> {
         }
     }
 
-    fn fetch_from(&mut self, git_directory: &Path, digests: &BTreeSet<Digest>) -> io::Result<()> {
+    pub(super) fn fetch_from(&mut self, git_directory: &Path, digests: &BTreeSet<Digest>) -> io::Result<()> {
         let request = self.store.scratch();
         let mut input = BufWriter::new(request.create_file()?);
         for digest in digests {
@@ -68,7 +69,7 @@ impl<'a> Contents<'a> {
             if let Some((id, size)) = line.trim_end().split_once(" blob ")
                 && let (Some(digest), Ok(size)) = (Digest::from_hex(id.as_bytes()), size.parse::<u32>())
             {
-                self.offsets.insert(digest, offset);
+                self.offsets.insert(digest, (offset, size));
                 output.seek_relative(i64::from(size) + 1)?;
                 offset += u64::from(size) + 1;
             }
@@ -77,11 +78,17 @@ impl<'a> Contents<'a> {
         Ok(())
     }
 
-    fn open(&self, content: &Content) -> io::Result<File> {
+    /// The content with this id, if git has given it.
+    pub(super) fn fetched(&self, digest: Digest) -> Option<Content> {
+        self.offsets.get(&digest).map(|(_, size)| Content { digest, bytes: (*size).into(), place: Place::Git })
+    }
+
+    /// The file is at the content's start, and may go on past its end.
+    pub(super) fn open(&self, content: &Content) -> io::Result<File> {
         match (content.place, self.offsets.get(&content.digest)) {
             (Place::Packed(pack, offset), _) => open_pack(self.store, pack, offset),
             (Place::Released(name), _) => File::open(released::copy_path(self.store, name)),
-            (Place::Git, Some(offset)) => {
+            (Place::Git, Some((offset, _))) => {
                 let mut file = File::open(&self.from_git.0)?;
                 file.seek(SeekFrom::Start(*offset))?;
                 Ok(file)

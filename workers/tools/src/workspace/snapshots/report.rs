@@ -73,7 +73,7 @@ fn bytes_of(version: &Version, read: impl FnOnce(&Content) -> io::Result<Vec<u8>
     }
 }
 
-fn mode_of(version: &Version) -> Option<Mode> {
+pub(super) fn mode_of(version: &Version) -> Option<Mode> {
     match version {
         Version::File { mode, .. } => Some(Mode::File(mode & 0o7777)),
         Version::Link(_) => Some(Mode::Link),
@@ -99,8 +99,8 @@ fn hunks_of(contents: &Contents<'_>, shown: &Shown<'_>) -> Option<Hunks> {
         return None;
     }
     match shown {
-        Shown::Changed { .. } => files::diff::unified(&kept_bytes, &bytes_now),
-        Shown::Restoring { .. } => files::diff::unified(&bytes_now, &kept_bytes),
+        Shown::Changed { .. } => files::diff::unified(&path.to_string_lossy(), &kept_bytes, &bytes_now),
+        Shown::Restoring { .. } => files::diff::unified(&path.to_string_lossy(), &bytes_now, &kept_bytes),
     }
 }
 
@@ -143,7 +143,7 @@ pub(super) struct Differing {
     pub(super) before: Version,
     pub(super) now: Version,
     /// Someone else has changed it too, or may have.
-    is_shared: bool,
+    pub(super) is_shared: bool,
 }
 
 /// A sentence about the files whose differences may not all be the session's, if there are any.

@@ -25,7 +25,7 @@ use super::turn::{Changes, Doubt};
 use super::version::Version;
 use plan::Plan;
 use proto::revert::{RestoreOrder, RevertReport};
-use proto::tools::TurnKey;
+use proto::review::FileKey;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -33,7 +33,7 @@ use std::path::{Path, PathBuf};
 /// If this fails, nothing was changed.
 pub(super) fn restore(store: &Store<'_>, order: &RestoreOrder) -> io::Result<RevertReport> {
     let mut report = RevertReport::default();
-    let changes = if order.how.redo { saved::to_redo(store, order) } else { to_undo(store, &order.turns, &mut report) };
+    let changes = if order.how.redo { saved::to_redo(store, order) } else { to_undo(store, order, &mut report) };
     let mut contents = Contents::new(store);
     let mut plan = Plan::new(store, &changes, &saved::unfinished(store, order), order.how.force, &mut contents);
     let mut shown: Vec<_> = plan.steps.iter().collect();
@@ -46,7 +46,10 @@ pub(super) fn restore(store: &Store<'_>, order: &RestoreOrder) -> io::Result<Rev
 
     if order.how.apply {
         report.saved_as = carry_out(store, order, &mut plan, &contents)?;
-        saved::end_killed(store, order);
+        // One file does not finish the work of an undo that was killed.
+        if order.only.is_none() {
+            saved::end_killed(store, order);
+        }
     }
     remarks::add(store, &changes, &plan, &mut report);
     Ok(report)
@@ -75,8 +78,8 @@ fn carry_out(
     Ok(Some(saving.finish(failed)))
 }
 
-/// `turns` are oldest first.
-fn to_undo(store: &Store<'_>, turns: &[TurnKey], report: &mut RevertReport) -> Changes {
+fn to_undo(store: &Store<'_>, order: &RestoreOrder, report: &mut RevertReport) -> Changes {
+    let turns = &order.turns;
     let mut whole = Changes::default();
     let mut committed = BTreeMap::new();
     let mut missing = 0;
@@ -85,8 +88,12 @@ fn to_undo(store: &Store<'_>, turns: &[TurnKey], report: &mut RevertReport) -> C
             missing += 1;
             continue;
         };
-        doubt_what_was_committed(store, &mut changes, &mut committed);
+        // A user who names one file means it, though it has been committed.
+        if order.only.is_none() {
+            doubt_what_was_committed(store, &mut changes, &mut committed);
+        }
         doubt_what_was_ignored(&mut changes);
+        changes.files.retain(|path, _| order.only.is_none_or(|only| only == FileKey::of(path)));
         whole.extend(changes);
     }
     if missing > 0 {

@@ -4,6 +4,7 @@ use crate::app::App;
 use crate::app::board::action::Action;
 use crate::app::board::roster::{Status, label};
 use crate::app::board::{Focus, Lower, Typing};
+use crate::app::review::Target;
 use crate::input::editor::{Editor, TooLong};
 use crate::terminal::keys::Press;
 use domain::{PromptId, PromptKind, SessionId, ToolState};
@@ -12,8 +13,7 @@ use proto::client::{Prompt, Verdict};
 use proto::front::Change;
 use proto::tasks::{BoardRow, TaskOrder};
 
-/// How far a page key, and a notch of the wheel, scroll a diff.
-const PAGE_LINES: isize = 12;
+/// How far a notch of the wheel scrolls the preview.
 const NOTCH_LINES: isize = 3;
 
 impl App {
@@ -25,11 +25,11 @@ impl App {
             (Press::Key(chord), Focus::Confirming(_)) => self.key_while_confirming(chord.on_us_layout()),
             (Press::Paste(text), Focus::Typing(..)) => self.edit_on_board(|editor| editor.paste(&text)),
             (Press::Wheel(notches), Focus::List) if !board.is_list_folded() => self.step_on_board(notches),
-            (Press::Wheel(notches), _) => match (&mut board.lower, &mut board.preview) {
-                (Lower::Diff(page), _) => page.scroll(NOTCH_LINES * notches),
-                (_, Some(preview)) => preview.scroll_by(NOTCH_LINES * notches),
-                (_, None) => {}
-            },
+            (Press::Wheel(notches), _) => {
+                if let Some(preview) = &mut board.preview {
+                    preview.scroll_by(NOTCH_LINES * notches);
+                }
+            }
             (Press::Click(y), Focus::List) => {
                 let clicked = board.listed.iter().find(|(row, _)| *row == y);
                 if let Some(place) = clicked.and_then(|(_, session)| board.roster.place_of(session)) {
@@ -47,11 +47,8 @@ impl App {
     }
 
     fn page_on_board(&mut self, pages: isize) {
-        let Some(board) = &mut self.board else { return };
-        match (&mut board.lower, &mut board.preview) {
-            (Lower::Diff(page), _) => page.scroll(PAGE_LINES * pages),
-            (_, Some(preview)) => preview.scroll_pages(pages),
-            (_, None) => {}
+        if let Some(preview) = self.board.as_mut().and_then(|board| board.preview.as_mut()) {
+            preview.scroll_pages(pages);
         }
     }
 
@@ -72,11 +69,7 @@ impl App {
                 board.lower = Lower::Transcript;
                 board.is_zoomed = false;
             }
-            (Some(Key::Up | Key::Char('k')), Lower::Diff(page)) => page.scroll(-1),
-            (Some(Key::Down | Key::Char('j')), Lower::Diff(page)) => page.scroll(1),
-            (Some(Key::Char('d')), Lower::Diff(_)) | (Some(Key::Char('?')), Lower::Keys) => {
-                board.lower = Lower::Transcript;
-            }
+            (Some(Key::Char('?')), Lower::Keys) => board.lower = Lower::Transcript,
             (Some(Key::Char('?') | Key::Function(1)), _) => board.lower = Lower::Keys,
             (Some(Key::Char(' ')), _) => board.is_zoomed = !board.is_zoomed,
             (Some(Key::Up | Key::Char('k')), _) => self.step_on_board(-1),
@@ -127,7 +120,10 @@ impl App {
             }
             Key::Char('y' | 'a' | 'n') => return self.tell(format!("{name} is not asking anything.")),
             Key::Char('s') => return self.focus_on(Focus::Typing(Typing::Steer(session), Editor::default())),
-            Key::Char('d') => Action::Diff { session, directory: row.directory.clone() },
+            Key::Char('d') => {
+                let label = Some(name.into());
+                return self.ask_for_review(Target { session, directory: row.directory.clone(), label });
+            }
             Key::Char('p') if status.is_at_work() => Action::Order(session, TaskOrder::Pause),
             Key::Char('p') => Action::Order(session, TaskOrder::Resume),
             Key::Char('h') if status.is_failed_merge() => Action::HandBack(session),

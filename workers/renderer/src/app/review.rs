@@ -48,7 +48,7 @@ pub(crate) struct SavedReview {
 /// What the keys go to.
 pub(crate) enum Focus {
     Diff,
-    Writing(Subject, Editor),
+    Writing(Subject, Box<Editor>),
     /// One key reverts this file, and any other does not.
     Reverting(usize),
     Keys,
@@ -158,7 +158,7 @@ impl Reviewing {
         let said = self.comments.iter().find(|comment| comment.subject == subject);
         let editor = Editor::new(said.map(|comment| comment.words.clone()).unwrap_or_default(), usize::MAX);
         if let Some(review) = &mut self.open {
-            review.focus = Focus::Writing(subject, editor);
+            review.focus = Focus::Writing(subject, Box::new(editor));
         }
     }
 

@@ -94,6 +94,8 @@ pub enum ToRelay {
     },
     Probe(Box<Model>),
     Errand(Box<Errand>),
+    /// A side question about the messages before the order's. It is answered as an errand is.
+    Aside(Box<RequestOrder>, String),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

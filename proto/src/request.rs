@@ -136,6 +136,8 @@ requests! {
     Queued {} -> Vec<SessionId>;
     /// Asks the grant's `small_model`, once the user's own requests leave room.
     Complete { system: String, text: String } -> Completion;
+    /// Asks the grant's model about a session, with no tools. Only its cost is stored. Needs a grant.
+    AskAside { session: SessionId, question: String } -> AsideAnswer;
     StoreSummary { session: SessionId, summary: Summary } -> ();
     Collect { retention: Retention } -> Freed;
 }
@@ -175,6 +177,18 @@ pub enum Completion {
     TooLong,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AsideAnswer {
+    pub text: String,
+    /// In millionths of a dollar.
+    pub cost_micros: u64,
+}
+
+impl AskAside {
+    /// The question shares the context with the conversation.
+    pub const QUESTION_BYTES_MAX: usize = 16 << 10;
+}
+
 impl Weigh for AnyAnswer {
     fn weight(&self) -> usize {
         let session_weight = |info: &SessionInfo| {
@@ -187,6 +201,7 @@ impl Weigh for AnyAnswer {
             Self::Prose(excerpt) | Self::Source(excerpt) => excerpt.text.len(),
             Self::ListSteps(steps) => steps.iter().map(|step| size_of_val(step) + step.text.len()).sum(),
             Self::FindMany(matches) => size_of_val(&*matches.spots),
+            Self::AskAside(answer) => answer.text.len(),
             Self::ListSessions(sessions) => sessions.iter().map(session_weight).sum(),
             Self::RevertTurn(report) | Self::Diff(report) => report.diff.weight() + report.prompt.len(),
             Self::ListPrompts(list) => list.prompts.iter().map(|prompt| size_of_val(prompt) + prompt.words.len()).sum(),

@@ -14,6 +14,7 @@ mod released;
 mod reliability;
 mod rules;
 mod sandbox;
+mod scripting;
 mod session_core;
 mod setup;
 mod tasks;

@@ -1,7 +1,5 @@
 //! The errors that have an exit status of their own.
 
-use std::process::ExitCode;
-
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum CommandError {
     #[error("{0}")]
@@ -12,11 +10,11 @@ pub(crate) enum CommandError {
     NeedsUser(String),
 }
 
-pub(crate) fn exit_status(error: &anyhow::Error) -> ExitCode {
+pub(crate) fn exit_status(error: &anyhow::Error) -> u8 {
     match error.downcast_ref() {
-        Some(CommandError::Usage(_)) => ExitCode::from(2),
-        Some(CommandError::NoTree) => ExitCode::from(3),
-        Some(CommandError::NeedsUser(_)) => ExitCode::from(4),
-        None => ExitCode::FAILURE,
+        Some(CommandError::Usage(_)) => 2,
+        Some(CommandError::NoTree) => 3,
+        Some(CommandError::NeedsUser(_)) => 4,
+        None => 1,
     }
 }

@@ -26,7 +26,7 @@ pub fn main() -> ExitCode {
         Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             output::note(format_args!("{error:#}"));
-            error::exit_status(&error)
+            error::exit_status(&error).into()
         }
     }
 }

@@ -3,11 +3,13 @@
 //! Invariant: the words are only ever text. None is read as a placeholder, as a command or as a shell's syntax.
 
 mod arguments;
+pub(crate) mod built_in;
 mod quoting;
 mod shell;
 
 use crate::{Contents, Problem};
 use arguments::Arguments;
+use built_in::Review;
 use domain::CommandTerms;
 use domain::setup::{Body, Expanded, Syntax, Template};
 use shell::Piece;
@@ -40,7 +42,13 @@ pub fn expand(templates: &[Template], typed: &str) -> Result<Option<Expanded>, C
         }
     };
     let folder = folder.map(|folder| folder.to_string_lossy()).unwrap_or_default();
-    let (mut text, shell) = fill(&contents, template.syntax, words.trim(), &folder);
+    let (mut text, shell) = match Review::of(template, words.trim()) {
+        Some(Review { body, branch, focus }) => {
+            let (text, shell) = fill(&Contents { body, ..contents }, template.syntax, branch, &folder);
+            (format!("{text}\n\n{focus}").trim_end().into(), shell)
+        }
+        None => fill(&contents, template.syntax, words.trim(), &folder),
+    };
     if shell.len() > SHELL_COMMANDS_MAX || shell.iter().map(String::len).sum::<usize>() > SHELL_BYTES_MAX {
         return Err(CommandError::TooManyCommands(name.into()));
     }

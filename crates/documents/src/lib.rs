@@ -16,6 +16,7 @@ mod front_matter;
 mod instructions;
 mod walk;
 
+pub use commands::built_in::templates as built_in_commands;
 pub use commands::{CommandError, expand, expand_or_keep, has_shell_commands};
 pub use contents::{Contents, Problem, body};
 pub use instructions::{HEADING, Instructions, Reading};

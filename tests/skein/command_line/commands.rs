@@ -28,7 +28,9 @@ fn a_run_reads_stdin_and_prints_events_as_json() {
     sandbox.write("piped", "\u{feff}piped text");
     let stdin = std::fs::File::open(sandbox.path("piped")).unwrap();
     let printed = Running::start(sandbox.command(&["run", "--json", "look"]).stdin(stdin)).finish().ok();
-    assert_eq!(printed, sandbox.run(&["events", &sandbox.session()]).ok());
+    let (events, last_line) = printed.trim_end().rsplit_once('\n').unwrap();
+    assert_eq!(events, sandbox.run(&["events", &sandbox.session()]).ok().trim_end());
+    assert_has(last_line, &["\"type\":\"run.ended\""]);
     assert_eq!(sandbox.model.last_request().texts("user"), ["look\n\npiped text"]);
 }
 

@@ -1,5 +1,6 @@
 //! The interface, in a pseudo-terminal.
 
+mod aside;
 mod attaching;
 mod bearings;
 mod board;
@@ -7,6 +8,7 @@ mod changes;
 mod composer;
 mod conversation;
 mod keys;
+mod plan;
 mod queue;
 mod reading;
 mod review;

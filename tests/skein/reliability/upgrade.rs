@@ -45,6 +45,38 @@ fn an_older_run_rides_out_an_upgrade_in_mid_reply() {
 }
 
 #[test]
+fn a_run_keeps_its_schema_and_its_denials_across_an_upgrade_in_its_second_try() {
+    let sandbox = sandbox();
+    let gate = Gate::default();
+    sandbox.write("schema.json", r#"{"type": "integer"}"#);
+    sandbox.model.then([vec![Act::bash("touch made")], vec![Act::text("Seven.")]].into_iter().chain(vec![
+        vec![
+            Act::wait(&gate),
+            Act::text("7")
+        ];
+        2
+    ]));
+    let run = sandbox.spawn(&[
+        "run",
+        "--strict",
+        "--max-steps",
+        "9",
+        "--for",
+        "1h",
+        "--output-schema",
+        "../schema.json",
+        "go",
+    ]);
+    gate.wait_for_arrivals(1);
+    next(&sandbox, &["restart"]).finish().ok();
+    gate.open();
+    let ran = run.finish();
+    ran.fails(4, &["1 denied call"]);
+    assert_eq!(ran.stdout, "7\n");
+    assert_eq!(sandbox.events_of_kind(&sandbox.session(), "prompt.admitted").len(), 2);
+}
+
+#[test]
 fn an_older_binary_is_told_what_to_do_and_can_still_look_and_stop() {
     let sandbox = sandbox();
     let gate = held_reply(&sandbox);

@@ -1,10 +1,10 @@
 //! The session server's connections, one for each job.
 
 use crate::context::{self, Context};
-use crate::errand;
 use crate::keeper::Joiner;
 use crate::replies::Input;
 use crate::shared::Shared;
+use crate::{aside, errand};
 use domain::ModelError;
 use mailbox::{Address, Connection, Inbound, Outbound, WireError, caught};
 use proto::relay::{ErrandOutcome, Fit, FromRelay, Goal, RequestOrder, ToRelay};
@@ -22,6 +22,11 @@ impl Line {
             answer = work => self.outbound.send(answer).await,
             _ = self.inbound.recv() => Ok(()),
         }
+    }
+
+    async fn answer_errand(self, errand: impl Future<Output = ErrandOutcome>) -> Result<(), WireError> {
+        let failed = |panic: String| ErrandOutcome::Failed(ModelError::Fatal(bug(&panic)));
+        self.answer(async { FromRelay::Errand(caught(errand).await.unwrap_or_else(failed)) }).await
     }
 }
 
@@ -55,10 +60,9 @@ pub(crate) async fn serve(
         ToRelay::Probe(model) => {
             line.answer(shared.network.run(async move { FromRelay::Probed(models::probe(&model).await) })).await
         }
-        ToRelay::Errand(errand) => {
-            let running = caught(shared.network.run(errand::run(shared.clone(), *errand)));
-            let failed = |panic: String| ErrandOutcome::Failed(ModelError::Fatal(bug(&panic)));
-            line.answer(async { FromRelay::Errand(running.await.unwrap_or_else(failed)) }).await
+        ToRelay::Errand(errand) => line.answer_errand(shared.network.run(errand::run(shared.clone(), *errand))).await,
+        ToRelay::Aside(order, question) => {
+            line.answer_errand(shared.network.run(aside::run(shared.clone(), *order, question))).await
         }
         ToRelay::Written { .. } => Err(WireError::Garbled("expected a job".into())),
     }

@@ -63,7 +63,11 @@ async fn start(shared: &Shared, errand: &Errand) -> Result<Reply, ModelError> {
 }
 
 async fn ask(shared: &Shared, errand: &Errand) -> Result<ErrandOutcome, ModelError> {
-    let mut reply = start(shared, errand).await?;
+    read(start(shared, errand).await?).await
+}
+
+/// Gathers the text of a short reply.
+pub(crate) async fn read(mut reply: Reply) -> Result<ErrandOutcome, ModelError> {
     let mut text = String::new();
     let mut reply_bytes = 0;
     while reply_bytes < REPLY_BYTES_MAX {

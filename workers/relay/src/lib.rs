@@ -7,6 +7,7 @@
 //!
 //! Invariants: this process never writes the journal. It holds neither a whole request nor a whole reply.
 
+mod aside;
 mod asking;
 mod backlog;
 mod connections;

@@ -34,6 +34,7 @@ use board::Board;
 use board::action::{Action, Actions};
 use domain::{PromptId, Question, SessionInfo, SessionStatus, Tool};
 use parts::approvals::Approvals;
+use parts::aside::Aside;
 use parts::attention::Attention;
 use parts::bearings::Bearings;
 use parts::changes::Changes;
@@ -43,6 +44,7 @@ use parts::lookups::Lookups;
 use parts::match_count::MatchCount;
 use parts::outbox::Outbox;
 use parts::panel::Panel;
+use parts::plan::PendingPlan;
 use parts::requests::Requests;
 use proto::front::{Attachment, Standing};
 use review::Reviewing;
@@ -76,6 +78,8 @@ pub(crate) struct App {
     outbox: Outbox,
     requests: Requests,
     interruption: Interruption,
+    aside: Option<Aside>,
+    pending_plan: Option<PendingPlan>,
 
     /// While it is open, it has the screen and the keys.
     board: Option<Board>,
@@ -125,6 +129,8 @@ impl App {
             lookups: Lookups::default(),
             match_count: MatchCount::default(),
             selection: None,
+            aside: None,
+            pending_plan: None,
             tree_bytes: None,
             now_ms,
         }

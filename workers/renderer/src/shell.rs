@@ -1,6 +1,7 @@
 //! The actor around [`App`]: it turns what happens into messages, carries out effects, and has frames drawn.
 
 mod actions;
+mod aside;
 mod attaching;
 mod board;
 mod clipboard;
@@ -51,6 +52,7 @@ pub(crate) struct Renderer {
     completer: files::Completer,
     copying: Option<Task>,
     listing_models: Option<Task>,
+    asking_aside: Option<Task>,
 }
 
 impl Renderer {
@@ -84,6 +86,7 @@ impl Renderer {
                 completer: files::Completer::default(),
                 copying: None,
                 listing_models: None,
+                asking_aside: None,
             };
             renderer.tell_view_file();
             renderer
@@ -148,6 +151,9 @@ impl Renderer {
             }
             Effect::Complete(typed) => self.completer.complete(typed, settings.directory().into(), cx),
             Effect::EndCompletion => self.completer = files::Completer::default(),
+            Effect::AskAside(asked) => {
+                self.asking_aside = Some(aside::start(asked, self.home.clone(), settings.grant().clone(), cx));
+            }
             Effect::FollowBoard => self.board.follow(&self.home, cx),
             Effect::LeaveBoard => self.board = BoardFeeds::default(),
             Effect::Preview(session) => self.board.preview(&self.home, session.as_ref(), cx),

@@ -2,6 +2,7 @@
 //!
 //! Drawing only reads the [`App`]. What a frame finds out goes back to it as a [`Drawn`].
 
+mod aside;
 mod bearings;
 mod board;
 mod caption;
@@ -93,6 +94,8 @@ impl View {
         let mut answers = caption::other_answers(app, width);
         answers.truncate((room / 2).saturating_sub(notes.rows.len().min(NOTE_ROWS_MIN)));
         notes.rows.truncate(room / 2 - answers.len());
+        let aside = aside::draw(app, width, room - notes.rows.len() - answers.len());
+        notes.rows.extend(aside.rows);
 
         let pane_height = room - notes.rows.len() - answers.len();
         let pane_size = Size { width: width.saturating_sub(1).max(1), height: pane_height };
@@ -138,6 +141,7 @@ impl View {
             input: input.viewport,
             menu_rows,
             menu_first: app.menu().map_or(0, |menu| menu.first_shown(menu_height)),
+            aside_pages: aside.pages,
             question_in_view: in_view,
             question_offered: offered,
         };

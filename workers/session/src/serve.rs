@@ -1,5 +1,6 @@
 //! Clients' connections. Each is a task that moves frames between a socket and the actors' mailboxes.
 
+mod aside;
 mod bearings;
 mod board;
 mod caller;

@@ -58,7 +58,10 @@ impl<'a> Commands<'a> {
         self.named.insert(name, template);
     }
 
-    pub(crate) fn finish(self, library: &mut Library<'_>) -> Vec<Template> {
+    pub(crate) fn finish(mut self, library: &mut Library<'_>) -> Vec<Template> {
+        for template in documents::built_in_commands() {
+            self.named.entry(template.name.clone()).or_insert(template);
+        }
         let mut templates = Vec::with_capacity(self.named.len());
         let mut bytes = 0;
         for template in self.named.into_values() {

@@ -30,7 +30,7 @@ fn a_client_starts_and_learns_no_key() {
     assert_eq!(gateway.get("/config/providers")["default"], json!({ "openai": "scripted" }));
     assert_eq!(each(&gateway.get("/agent"), "/mode"), json!(["primary", "primary", "subagent", "subagent"]));
     assert_eq!(gateway.get("/find/file?query=NEED"), json!(["src/needle.rs"]));
-    assert_eq!(each(&gateway.get("/command"), "/name"), json!(["hi"]));
+    assert_eq!(each(&gateway.get("/command"), "/name"), json!(["hi", "init", "review"]));
     assert_eq!(gateway.get("/vcs")["branch"], sandbox.sh("git branch --show-current").trim());
     let manual = include_str!("../../../../docs/gateway.md");
     for path in document["paths"].as_object().unwrap().keys() {

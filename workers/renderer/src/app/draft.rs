@@ -36,6 +36,13 @@ pub(super) fn meaning(draft: &str, templates: &[Template], manner: PromptKind) -
         Ok(None) => {}
         Err(error) => return Meaning::Unusable(error.to_string()),
     }
+    // The words of these are prose, of any length and on any number of lines.
+    if let Some((first, words)) = text.split_once(char::is_whitespace)
+        && let Some(command @ (Command::Aside | Command::CarryOut | Command::CarryOutAsTask)) =
+            slash_command(first).and_then(Command::named)
+    {
+        return Meaning::CommandWith(command, words.trim().into());
+    }
     if let Some(name) = slash_command(text) {
         return Command::named(name).map_or_else(|| Meaning::UnknownCommand(name.into()), Meaning::Command);
     }

@@ -12,6 +12,7 @@ use crate::transcript::window::Want;
 use domain::{Listed, PromptId, PromptKind, ProviderStatus, Question, SessionId};
 use proto::client::{FromSession, ToSession};
 use proto::front::{Attachment, Change, Leave};
+use proto::request::{AsideAnswer, AskAside};
 use std::ops::Range;
 
 pub(crate) enum Message {
@@ -36,6 +37,7 @@ pub(crate) enum Message {
     Models(Vec<Listed>),
     ModelsFailed(String),
     Providers(Result<Vec<ProviderStatus>, String>),
+    AsideAnswered(AskAside, Result<AsideAnswer, String>),
     Told(String),
     NotSaved(std::io::Error),
     TreeMemory(u64),
@@ -93,6 +95,8 @@ pub(crate) struct Drawn {
     pub(crate) menu_rows: Range<usize>,
     /// The item on the first of the menu's rows.
     pub(crate) menu_first: usize,
+    /// How many pages the answer to a side question has.
+    pub(crate) aside_pages: usize,
     pub(crate) question_in_view: Option<Question>,
     /// The question that the frame invited an answer to.
     pub(crate) question_offered: Option<Question>,
@@ -122,6 +126,7 @@ pub(crate) enum Effect {
     CheckLines(PromptKind, String),
     ListModels,
     ListProviders,
+    AskAside(AskAside),
     Notify(String),
     FollowBoard,
     /// Let go of the board, and of the session that it previews.

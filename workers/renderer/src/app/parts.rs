@@ -1,6 +1,7 @@
 //! The parts of the interface's state. Each owns its fields.
 
 pub(super) mod approvals;
+pub(super) mod aside;
 pub(super) mod attention;
 pub(super) mod bearings;
 pub(super) mod changes;
@@ -11,5 +12,6 @@ pub(super) mod lookups;
 pub(super) mod match_count;
 pub(super) mod outbox;
 pub(super) mod panel;
+pub(super) mod plan;
 pub(super) mod requests;
 pub(super) mod settings;

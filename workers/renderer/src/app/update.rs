@@ -2,6 +2,7 @@
 
 mod actions;
 mod answers;
+mod aside;
 mod attaching;
 mod bearings;
 mod board;
@@ -11,6 +12,7 @@ mod keys;
 mod loops;
 mod mouse;
 mod panels;
+mod plan;
 mod prompts;
 mod review;
 mod served_prompts;
@@ -42,6 +44,7 @@ impl App {
             Message::Models(models) => self.list_models(&models),
             Message::Providers(providers) => self.list_providers(providers),
             Message::ModelsFailed(why) => self.fail_to_list_models(why),
+            Message::AsideAnswered(asked, answer) => self.aside_answered(asked, answer),
             Message::Told(text) => self.tell(text),
             Message::NotSaved(_) if self.notice.is_some() => {}
             Message::NotSaved(error) => self.warn(format!("The draft is not being saved: {error}.")),
@@ -69,6 +72,9 @@ impl App {
         }
         if let Some(menu) = self.menu_mut() {
             menu.drawn(drawn.menu_first);
+        }
+        if let Some(aside) = &mut self.aside {
+            aside.drawn(drawn.aside_pages);
         }
         self.menu_rows = drawn.menu_rows;
         self.approvals.drawn(drawn.question_in_view, drawn.question_offered, self.now_ms);

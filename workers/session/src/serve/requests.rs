@@ -92,6 +92,7 @@ pub(super) async fn answer(caller: Caller, request: AnyRequest, importing: &Impo
         AnyRequest::Departed(Departed { sessions }) => AnyAnswer::Departed(departed(shared, sessions)),
         AnyRequest::Queued(_) => AnyAnswer::Queued(shared.places.queued()),
         AnyRequest::Complete(request) => AnyAnswer::Complete(complete(&caller, request).await?),
+        AnyRequest::AskAside(request) => AnyAnswer::AskAside(Box::pin(super::aside::ask(&caller, request)).await?),
         AnyRequest::StoreSummary(StoreSummary { session, summary: Summary { text, messages } }) => {
             let event = Event::Summarized { summary: text, messages };
             AnyAnswer::StoreSummary(caller.edit(&session, Edit::WhenIdle(event.into())).await?)

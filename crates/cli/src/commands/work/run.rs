@@ -1,215 +1,177 @@
-//! `skein run`: one turn with no interface. It rides out restarts by reconnecting and catching up from the journal.
+//! `skein run`: one turn with no interface, and a few more if its answer does not fit a schema.
 
+mod account;
+mod allowances;
 mod answer;
+mod ending;
+mod following;
+mod prompt;
+mod schema;
 mod turn_printer;
 
 use crate::args::{RunArgs, split_directory};
-use crate::error::CommandError;
 use crate::launch;
-use crate::output::{is_closed_pipe, note, notes};
+use crate::output::{note, notes};
 use crate::terminal::ExitSignals;
-use anyhow::{Context, Result, bail, ensure};
-use client::{Follower, Outage, Update};
+use anyhow::{Result, ensure};
+use client::Follower;
 use domain::setup::Expanded;
-use domain::{Outcome, PROMPT_BYTES_MAX, PromptId, PromptKind, SessionId};
+use domain::text::size;
+use domain::{CommandTerms, PromptId};
+use ending::{RunOutcome, Trace};
+use following::Turn;
 use host::Home;
-use nix::poll::{PollFd, PollFlags, poll};
 use profile::{GrantRequest, Presence};
-use proto::Grant;
-use proto::client::{FromSession, Interrupt, Live, Prompt};
-use std::io::{IsTerminal, Read};
-use std::os::fd::AsFd;
-use std::time::Duration;
-use turn_printer::{Format, TurnPrinter};
+use schema::{Misfit, Schema};
+use serde_json::Value;
+use turn_printer::TurnPrinter;
 
-/// How long to go on connecting in vain, while the supervisor says that the session server is up.
-const RECONNECT_TIME: Duration = Duration::from_secs(30);
+/// A model that has been told twice what is wrong with its answer seldom mends it the third time.
+const ANSWERS_MAX: u32 = 3;
 
-/// A pipe that is silent for this long may never be written to, so the user is told what is being waited for.
-const STDIN_SILENCE_MS: u16 = 3000;
+/// An answer is held whole in order to be checked. This is more than any model writes in one reply.
+const CHECKED_BYTES_MAX: u64 = 4 << 20;
+
+struct Run<'a> {
+    turn: Turn<'a>,
+    schema: Option<Schema>,
+    /// The terms on which an answer is sent back.
+    terms: Option<Box<CommandTerms>>,
+}
 
 pub(crate) async fn run(home: &Home, args: RunArgs) -> Result<()> {
-    let (directory, words) = split_directory(&args.words)?;
-    let (prompt, typed, printed) = match &args.rejoin[..] {
-        [prompt, seq] => (PromptId(prompt.clone()), None, Some(seq.parse()?)),
-        _ => (PromptId(host::new_id("prm")), Some(read_prompt(&words)?), None),
+    let output = args.output.clone();
+    let mut run = match Run::begin(home, args).await {
+        Ok(run) => run,
+        Err(error) => return ending::conclude(&output, Trace::default(), Err(error)),
     };
-    let request = GrantRequest { presence: Presence::Absent, ..args.session.request(directory) };
-    let mut prepared = profile::prepare(home, &request).await?;
-    prepared.grant.profile.budget = args.budget.budget();
-    notes(&prepared.config.warnings);
-    ensure!(
-        !prepared.has_no_model,
-        "{}\n\nTo try skein with no model: skein run --model {} hello",
-        config::no_model_help(home).join("\n"),
-        config::DEMO_MODEL
-    );
-    let unsent = typed.map(|typed| documents::expand_or_keep(&prepared.templates, typed)).transpose()?;
-    launch::join_tree(home).await?;
-    if args.task.is_task() {
-        super::spawn::make_task(home, &mut prepared, args.task, None).await?;
+    let ended = run.see_through().await;
+    let printer = &run.turn.printer;
+    if !(output.json || output.is_final || output.strict) {
+        return ending::conclude(&output, printer.bare_trace(), ended);
     }
-
-    let session = prepared.session_or_new();
-    let format = if args.json { Format::Events } else { Format::Answer };
-    let mut turn = Turn {
-        home,
-        follower: Follower::of_session(home, &session).resuming(prepared.grant.clone()),
-        printer: TurnPrinter::new(home.clone(), session.clone(), prompt.clone(), format, printed),
-        session,
-        grant: prepared.grant,
-        prompt,
-        unsent,
-        signals: ExitSignals::listen()?,
-        is_interrupted: false,
-    };
-    match turn.see_through().await {
-        Ok(outcome) => turn.printer.conclude(outcome),
-        Err(error) if is_closed_pipe(&error) => {
-            bail!("stdout was closed. Nothing is lost: `skein export {}` prints the turn", turn.session)
-        }
-        Err(error) => Err(error),
+    match printer.trace() {
+        Ok(trace) => ending::conclude(&output, trace, ended),
+        Err(unreadable) => ending::conclude(&output, printer.bare_trace(), ended.and(Err(unreadable))),
     }
 }
 
-/// The words that were given, followed by whatever is piped in.
-fn read_prompt(given: &str) -> Result<String> {
-    let piped = read_piped()?;
-    let piped = String::from_utf8_lossy(&piped);
-    let mut pieces = vec![given, piped.trim_start_matches('\u{feff}')];
-    pieces.retain(|piece| !piece.trim().is_empty());
-    let prompt = pieces.join("\n\n");
-    ensure!(
-        !prompt.is_empty(),
-        CommandError::Usage("there is no prompt; give it as an argument, or pipe it in".into())
-    );
-    ensure!(
-        prompt.len() <= PROMPT_BYTES_MAX,
-        "the prompt is over {}; put the text in a file, and name the file",
-        domain::text::size(PROMPT_BYTES_MAX as u64)
-    );
-    Ok(prompt)
-}
-
-fn read_piped() -> Result<Vec<u8>> {
-    let stdin = std::io::stdin();
-    let mut piped = Vec::new();
-    if stdin.is_terminal() {
-        return Ok(piped);
-    }
-    if poll(&mut [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)], STDIN_SILENCE_MS) == Ok(0) {
-        note("waiting for stdin; if nothing is coming, run with </dev/null");
-    }
-    stdin.lock().take(PROMPT_BYTES_MAX as u64 + 1).read_to_end(&mut piped).context("could not read stdin")?;
-    Ok(piped)
-}
-
-struct Turn<'a> {
-    home: &'a Home,
-    session: SessionId,
-    grant: Grant,
-    prompt: PromptId,
-    /// The prompt's text, until the session has been opened.
-    unsent: Option<Expanded>,
-    follower: Follower,
-    printer: TurnPrinter,
-    signals: ExitSignals,
-    is_interrupted: bool,
-}
-
-impl Turn<'_> {
-    async fn see_through(&mut self) -> Result<Outcome> {
-        loop {
-            let update = tokio::select! {
-                update = self.follower.next() => update,
-                () = self.signals.deliberate() => {
-                    ensure!(!self.is_interrupted, "left before the turn had ended; see `skein sessions`");
-                    self.is_interrupted = true;
-                    self.send_interrupt().await;
-                    continue;
-                }
-            };
-            let outcome = match update {
-                Update::Connected => None,
-                Update::Message(message) => self.take(message).await?,
-                Update::Lost(outage) => self.outlast(outage).await?,
-            };
-            if let Some(outcome) = outcome {
-                return Ok(outcome);
+impl<'a> Run<'a> {
+    /// Whatever is wrong with the arguments is found before anything is started.
+    async fn begin(home: &'a Home, args: RunArgs) -> Result<Self> {
+        let flags_to_rejoin = args.flags_to_rejoin();
+        let (directory, words) = split_directory(&args.words)?;
+        let schema = args.output.output_schema.as_deref().map(Schema::read).transpose()?;
+        let files = prompt::find_files(&args.files)?;
+        let (id, typed, printed) = match &args.rejoin[..] {
+            [id, seq] => (PromptId(id.clone()), None, Some(seq.parse()?)),
+            _ => {
+                let piped = if args.no_stdin { Vec::new() } else { prompt::read_piped()? };
+                (PromptId(host::new_id("prm")), Some(prompt::join(&words, &piped)?), None)
             }
-        }
-    }
-
-    /// Waits for a session server, or goes on as the program that has taken the tree over.
-    async fn outlast(&mut self, Outage { error, waited }: Outage) -> Result<Option<Outcome>> {
-        self.printer.require_journal()?;
-        if self.home.stop_marker().exists() {
-            return Ok(Some(self.printer.catch_up()?.unwrap_or(Outcome::Stopped)));
-        }
-        ensure!(
-            waited < RECONNECT_TIME,
-            "could not reach the session server: {error}. See `skein ps` and `skein logs`"
-        );
-        let build = tokio::select! {
-            build = tree::ensure(self.home) => build?,
-            () = self.signals.deliberate() => bail!("gave up waiting for the session server; see `skein ps`"),
         };
-        let has_moved = build.protocol != host::process::build().protocol;
-        if has_moved
-            && !self.follower.is_submitting()
-            && let Some(seq) = self.printer.cursor()
-        {
-            let seq = seq.to_string();
-            let mut command = vec!["run", "--rejoin", &self.prompt.0, &seq];
-            if self.printer.format() == Format::Events {
-                command.push("--json");
+        let request = GrantRequest { presence: Presence::Absent, ..args.session.request(directory) };
+        let mut prepared = profile::prepare(home, &request).await?;
+        prepared.grant.profile.budget = args.budget.budget();
+        notes(&prepared.config.warnings);
+        allowances::add(&mut prepared.grant.loan, &args.allow)?;
+        ensure!(
+            !prepared.has_no_model,
+            "{}\n\nTo try skein with no model: skein run --model {} hello",
+            config::no_model_help(home).join("\n"),
+            config::DEMO_MODEL
+        );
+        let mut unsent = typed.map(|typed| documents::expand_or_keep(&prepared.templates, typed)).transpose()?;
+        // The words of such a prompt go to a subagent or to an MCP server, so nothing can be added for the model.
+        let is_passed_on = unsent.as_ref().is_some_and(|Expanded { text, command }| {
+            command.as_ref().is_some_and(|terms| terms.is_subtask) || prepared.grant.prompt_call(text).is_some()
+        });
+        ensure!(
+            files.is_empty() || !is_passed_on,
+            "--file cannot be used with a subtask or an MCP server's prompt; name the file in its arguments"
+        );
+
+        let mut signals = ExitSignals::listen()?;
+        let starting = async {
+            launch::join_tree(home).await?;
+            if args.task.is_task() {
+                super::spawn::make_task(home, &mut prepared, args.task, None).await?;
             }
-            return Err(launch::become_program(&build.program, &command, Some(&self.session), &self.grant));
+            anyhow::Ok(())
+        };
+        tokio::select! {
+            started = starting => started?,
+            () = signals.any() => return Err(RunOutcome::Interrupted.because("interrupted before the prompt was sent")),
         }
-        tree::check_protocol(&build)?;
-        Ok(None)
+
+        if let Some(Expanded { text, .. }) = unsent.as_mut().filter(|_| !is_passed_on) {
+            *text = prompt::attach(std::mem::take(text), &files, prepared.grant.profile.directory.as_ref());
+            if let Some(schema) = &schema {
+                text.extend(["\n\n", &schema.request()]);
+            }
+        }
+        let terms = terms_of_correction(unsent.as_ref());
+        let session = prepared.session_or_new();
+        let turn = Turn {
+            home,
+            follower: Follower::of_session(home, &session).resuming(prepared.grant.clone()),
+            printer: TurnPrinter::new(home.clone(), session.clone(), id.clone(), &args.output, printed),
+            session,
+            grant: prepared.grant,
+            first_prompt: id.clone(),
+            prompt: id,
+            unsent,
+            signals,
+            is_interrupted: false,
+            flags_to_rejoin,
+        };
+        Ok(Self { turn, schema, terms })
     }
 
-    /// An interrupt is sent again whenever it may have been lost, or have come before its prompt.
-    async fn send_interrupt(&self) {
-        if self.is_interrupted {
-            let interrupt = Interrupt { session: self.session.clone(), prompt: self.prompt.clone() };
-            let _ = client::interrupt(self.home, interrupt).await;
+    /// Gives the answer that fits the schema, if there is a schema.
+    async fn see_through(&mut self) -> Result<Option<Value>> {
+        let budget = self.turn.grant.profile.budget;
+        let mut answers = 0;
+        loop {
+            let outcome = self.turn.see_through().await?;
+            self.turn.printer.require_completed(outcome, budget)?;
+            let Some(schema) = &self.schema else { return Ok(None) };
+            let trace = self.turn.printer.trace()?;
+            let misfit = match check_reply(schema, &trace)? {
+                Ok(answer) => return Ok(Some(answer)),
+                Err(misfit) => misfit,
+            };
+            answers += 1;
+            if answers == ANSWERS_MAX {
+                let why = format!("the answer does not fit the schema after {ANSWERS_MAX} tries: {}", misfit.0);
+                let cure = format!("`skein export {}` prints them", self.turn.session);
+                return Err(RunOutcome::InvalidOutput.because(format!("{why}. {cure}")));
+            }
+            note(format_args!("the answer does not fit the schema: {}", misfit.0));
+            if self.turn.is_interrupted {
+                return Err(RunOutcome::Interrupted.because("the run was interrupted"));
+            }
+            let left = trace.account.left_of(budget, host::now_ms()).map_err(ending::over_budget)?;
+            let correction = Expanded { text: schema.correction(&misfit), command: self.terms.clone() };
+            self.turn.follow_up(answers + 1, correction, left).await;
         }
     }
+}
 
-    async fn take(&mut self, message: FromSession) -> Result<Option<Outcome>> {
-        match message {
-            FromSession::Opened { info, .. } => {
-                self.printer.require_journal()?;
-                let is_accepted = self.unsent.is_none() && !self.follower.is_submitting();
-                ensure!(!is_accepted || info.seq > 0, "the turn is gone, since its journal was deleted; run it again");
-                if self.printer.cursor().is_none() {
-                    self.printer.begin_after(info.seq);
-                    if info.has_work() {
-                        note("this session has a turn to finish first");
-                    }
-                }
-                // The prompt is sent only now, so that none of its events can come before the cursor.
-                if let Some(Expanded { text, command }) = self.unsent.take() {
-                    let prompt = Prompt { id: self.prompt.clone(), text, kind: PromptKind::Say, command };
-                    self.follower.submit(prompt).await;
-                }
-                self.send_interrupt().await;
-            }
-            FromSession::Accepted { .. } => self.send_interrupt().await,
-            FromSession::Live(Live::Delta { text, offset, data }) => {
-                self.printer.grow(text, offset + data.len() as u64)?;
-                return Ok(None);
-            }
-            FromSession::Live(Live::Trouble(Some(why))) => {
-                note(format_args!("paused, since nothing can be saved: {why}"))
-            }
-            FromSession::Live(Live::Waiting(Some(what))) => note(format_args!("waiting for {what}")),
-            FromSession::Refused { reason, .. } => bail!("the prompt was not accepted: {reason}"),
-            FromSession::Failed { reason } => bail!(reason),
-            _ => {}
-        }
-        self.printer.catch_up()
+fn check_reply(schema: &Schema, trace: &Trace<'_>) -> Result<Result<Value, Misfit>> {
+    let reply = &trace.account.reply;
+    if reply.bytes() > CHECKED_BYTES_MAX {
+        return Ok(Err(Misfit(format!("it is over {}", size(CHECKED_BYTES_MAX)))));
     }
+    let text = trace.reader.map(|reader| reply.read(reader)).transpose()?;
+    Ok(schema.check(&text.unwrap_or_default()))
+}
+
+/// Sending an answer back must not lift the restrictions of the command that the first prompt came from.
+fn terms_of_correction(first: Option<&Expanded>) -> Option<Box<CommandTerms>> {
+    let only_reading = || Box::new(CommandTerms { name: "run".into(), is_read_only: true, ..CommandTerms::default() });
+    // A program that has taken a run over does not know that command.
+    let Some(first) = first else { return Some(only_reading()) };
+    let terms = first.command.as_deref()?;
+    Some(if terms.is_subtask { only_reading() } else { CommandTerms { shell: Vec::new(), ..terms.clone() }.into() })
 }

@@ -29,6 +29,8 @@ pub(crate) enum Reason {
     Move,
     Withdraw,
     Loop,
+    /// To give the plan to a task.
+    Plan,
     Revert(Revert),
     Context,
     ListPrompts,

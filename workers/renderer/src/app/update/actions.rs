@@ -67,6 +67,9 @@ impl App {
 
     /// Words that were refused come back, and a drop that was refused can be forced.
     fn offer_again(&mut self, action: Action) {
+        if matches!(&action, Action::Spawn(spawn) if self.offer_plan_again(&spawn.words)) {
+            return;
+        }
         let board = self.board_still_on(action.session());
         let (typing, words) = match action {
             Action::Spawn(spawn) => (Typing::Spawn, spawn.words),

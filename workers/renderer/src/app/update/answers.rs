@@ -27,6 +27,7 @@ impl App {
             (Reason::Withdraw, AnyAnswer::Withdraw(text)) => self.composer.put_in_front(&text),
             (Reason::Loop, _) if self.composer.text().starts_with("/loop") => self.composer.erase(),
             (Reason::Copy(what), AnyAnswer::Prose(excerpt) | AnyAnswer::Source(excerpt)) => self.copy(what, excerpt),
+            (Reason::Plan, AnyAnswer::Prose(plan)) => self.spawn_with_plan(plan),
             (Reason::Revert(how), AnyAnswer::RevertTurn(report)) => self.show_revert(*report, how),
             (Reason::ListPrompts, AnyAnswer::ListPrompts(list)) if list.total == 0 => {
                 self.tell("There is no prompt to go back to.")

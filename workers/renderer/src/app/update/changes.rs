@@ -54,6 +54,7 @@ impl App {
 
     pub(super) fn change_refused(&mut self, change: &Change, why: String) {
         self.changes.finish(change);
+        self.pending_plan = None;
         self.warn(why);
     }
 
@@ -72,6 +73,7 @@ impl App {
             Some(warning) => self.warn(warning),
             None => self.confirm(change),
         }
+        self.go_on_with_plan(change);
         if self.changes.finish(change) {
             self.changes.release_keys();
         }

@@ -33,6 +33,9 @@ impl App {
             Command::Board => self.go_to_board(),
             Command::Spawn => self.ask_for_words(command, spawn::USAGE),
             Command::Move => self.ask_for_words(command, "Name the directory."),
+            Command::Aside => self.ask_for_words(command, super::aside::USAGE),
+            Command::CarryOut => _ = self.carry_out(""),
+            Command::CarryOutAsTask => _ = self.carry_out_as_task(""),
 
             Command::New => self.change(Change::NewSession),
             Command::Agent => {
@@ -101,6 +104,17 @@ impl App {
             Command::Loop => self.order_loop(words),
             Command::Spawn => {
                 if self.spawn(words) {
+                    self.composer.clear();
+                }
+            }
+            Command::Aside => self.ask_aside(words),
+            Command::CarryOut => {
+                if self.carry_out(words) {
+                    self.composer.clear();
+                }
+            }
+            Command::CarryOutAsTask => {
+                if self.carry_out_as_task(words) {
                     self.composer.clear();
                 }
             }

@@ -64,7 +64,7 @@ impl App {
     }
 
     fn key(&mut self, chord: Chord) {
-        if self.press_in_completion(chord) {
+        if self.press_in_completion(chord) || self.press_in_aside(chord) {
             return;
         }
         let Some(chord) = self.press_in_vim(chord) else { return };

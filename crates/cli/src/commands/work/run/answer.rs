@@ -30,6 +30,8 @@ enum Position {
 pub(super) struct AnswerPrinter {
     out: Out,
     session: SessionId,
+    /// Only the lines on stderr are printed, since stdout is kept for the last reply.
+    is_muted: bool,
     /// A summary is no part of the answer.
     is_compacting: bool,
     /// The streaming text, as far as it has been printed.
@@ -39,7 +41,11 @@ pub(super) struct AnswerPrinter {
 
 impl AnswerPrinter {
     pub(super) fn new(session: SessionId) -> Self {
-        Self { out: Out::new(), session, is_compacting: false, open: None, position: Position::Start }
+        Self { out: Out::new(), session, is_muted: false, is_compacting: false, open: None, position: Position::Start }
+    }
+
+    pub(super) fn muted(self) -> Self {
+        Self { is_muted: true, ..self }
     }
 
     /// The open text `id` is now `bytes` long.
@@ -111,6 +117,9 @@ impl AnswerPrinter {
     }
 
     fn text(&mut self, reader: &Reader, text: TextRef, from: u64) -> Result<()> {
+        if self.is_muted {
+            return Ok(());
+        }
         let begins_paragraph = from == 0 && text.bytes > 0;
         if begins_paragraph && self.position != Position::Start {
             self.out.raw("\n")?;
@@ -133,7 +142,7 @@ impl AnswerPrinter {
 }
 
 /// Why a call failed, in one line.
-fn reason(cause: ToolFailure, output: &str) -> String {
+pub(super) fn reason(cause: ToolFailure, output: &str) -> String {
     if cause == ToolFailure::Denied {
         let why = match output.lines().next().unwrap_or_default() {
             domain::NOBODY_TO_APPROVE => "denied, since nobody is here to approve it.",

@@ -1,24 +1,29 @@
 //! Prints one turn from the journal, from a cursor, so that a reconnection repeats nothing and skips nothing.
 
+use super::account::Account;
 use super::answer::AnswerPrinter;
+use super::ending::{RunOutcome, Trace, over_budget};
+use crate::args::OutputArgs;
 use crate::output::stored::Printer;
 use crate::output::{Out, note};
-use anyhow::{Result, bail};
-use domain::{BudgetLimit, Event, Outcome, PromptId, SessionId, TextId};
+use anyhow::Result;
+use domain::{Budget, BudgetLimit, Event, Outcome, PromptId, SessionId, TextId};
 use host::Home;
 use journal::{Reader, StoredEvent};
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Format {
-    /// The model's text is printed.
-    Answer,
-    /// Each event is printed, as a line of JSON.
-    Events,
-}
 
 enum Sink {
     Answer(AnswerPrinter),
     Events(Out),
+}
+
+impl Sink {
+    fn new(args: &OutputArgs, session: &SessionId) -> Self {
+        if args.json && !args.is_final {
+            return Self::Events(Out::new());
+        }
+        let printer = AnswerPrinter::new(session.clone());
+        Self::Answer(if args.is_final || args.output_schema.is_some() { printer.muted() } else { printer })
+    }
 }
 
 /// What is known of why the turn will not have completed.
@@ -46,28 +51,51 @@ struct PrintedTurn {
     /// Events up to this one were printed by the program that this one replaced.
     printed_before: u64,
     has_begun: bool,
+    /// The first event of each of the run's turns. It has more than one if an answer is sent back.
+    beginnings: Vec<u64>,
     trouble: Trouble,
 }
 
 impl TurnPrinter {
     /// `printed` is the cursor of the program that this one has replaced, if it has replaced one.
-    pub(super) fn new(home: Home, session: SessionId, prompt: PromptId, format: Format, printed: Option<u64>) -> Self {
-        let sink = match format {
-            Format::Answer => Sink::Answer(AnswerPrinter::new(session.clone())),
-            Format::Events => Sink::Events(Out::new()),
+    pub(super) fn new(
+        home: Home,
+        session: SessionId,
+        prompt: PromptId,
+        args: &OutputArgs,
+        printed: Option<u64>,
+    ) -> Self {
+        let turn = PrintedTurn {
+            sink: Sink::new(args, &session),
+            session,
+            prompt,
+            printed_before: printed.unwrap_or(0),
+            has_begun: false,
+            beginnings: Vec::new(),
+            trouble: Trouble::default(),
         };
-        let printed_before = printed.unwrap_or(0);
-        let turn = PrintedTurn { session, prompt, sink, printed_before, has_begun: false, trouble: Trouble::default() };
         // A successor reads from the start, to learn whether the turn has begun.
         let cursor = if printed.is_some() { Some(0) } else { None };
         Self { home, reader: None, cursor, turn }
     }
 
-    pub(super) fn format(&self) -> Format {
-        match self.turn.sink {
-            Sink::Answer(_) => Format::Answer,
-            Sink::Events(_) => Format::Events,
-        }
+    /// Goes on to the turn of another prompt.
+    pub(super) fn turn_to(&mut self, prompt: PromptId) {
+        self.turn.prompt = prompt;
+        self.turn.has_begun = false;
+        self.turn.trouble = Trouble::default();
+    }
+
+    /// What the run has come to so far.
+    pub(super) fn trace(&self) -> Result<Trace<'_>> {
+        let PrintedTurn { session, beginnings, .. } = &self.turn;
+        let account = self.reader.as_ref().map(|reader| Account::of(reader, session, beginnings)).transpose()?;
+        Ok(Trace { reader: self.reader.as_ref(), account: account.unwrap_or_default(), ..self.bare_trace() })
+    }
+
+    /// The same, without anything that has to be read from the journal.
+    pub(super) fn bare_trace(&self) -> Trace<'_> {
+        Trace { session: Some(&self.turn.session), seq: self.cursor.unwrap_or(0), ..Trace::default() }
     }
 
     pub(super) fn cursor(&self) -> Option<u64> {
@@ -124,26 +152,49 @@ impl TurnPrinter {
         Ok(())
     }
 
-    /// Fails, and says why, unless the turn has completed.
-    pub(super) fn conclude(self, outcome: Outcome) -> Result<()> {
-        let Trouble { error, is_withdrawn, is_stopped_by_hook, over_budget } = self.turn.trouble;
-        match (outcome, over_budget) {
-            (Outcome::Completed, _) => Ok(()),
-            (Outcome::Failed, _) => bail!(error.unwrap_or_else(|| "the turn failed".into())),
-            (Outcome::Interrupted, _) if is_withdrawn => bail!("the prompt was taken out of the queue"),
-            (Outcome::Interrupted, _) if is_stopped_by_hook => bail!("a hook has stopped the turn"),
-            (Outcome::Interrupted, Some(limit)) => bail!("the turn was stopped, since its {limit} ran out"),
-            (Outcome::Interrupted, None) => bail!("the turn was interrupted"),
-            (Outcome::Stopped, _) => bail!(error.unwrap_or_else(|| "the turn was ended by `skein stop`".into())),
-        }
+    /// Fails, and says why, unless the turn has completed. `budget` is that of the whole run.
+    pub(super) fn require_completed(&mut self, outcome: Outcome, budget: Budget) -> Result<()> {
+        let trouble = std::mem::take(&mut self.turn.trouble);
+        let error_or = |otherwise: &str| trouble.error.clone().unwrap_or_else(|| otherwise.into());
+        let interrupted = |why: &str| RunOutcome::Interrupted.because(why);
+        Err(match (outcome, trouble.over_budget) {
+            (Outcome::Completed, _) => return Ok(()),
+            (Outcome::Failed, _) => RunOutcome::Failed.because(error_or("the turn failed")),
+            (Outcome::Interrupted, _) if trouble.is_withdrawn => interrupted("the prompt was taken out of the queue"),
+            (Outcome::Interrupted, _) if trouble.is_stopped_by_hook => interrupted("a hook has stopped the turn"),
+            (Outcome::Interrupted, Some(limit)) => over_budget(as_given(limit, budget)),
+            (Outcome::Interrupted, None) => interrupted("the turn was interrupted"),
+            (Outcome::Stopped, _) => RunOutcome::Stopped.because(error_or("the turn was ended by `skein stop`")),
+        })
     }
+}
+
+/// A later turn has only what was left of the run's budget, and the user knows the whole.
+fn as_given(limit: BudgetLimit, budget: Budget) -> BudgetLimit {
+    let given = match limit {
+        BudgetLimit::CostMicros(_) => budget.cost_micros.map(BudgetLimit::CostMicros),
+        BudgetLimit::TimeMs(_) => budget.time_ms.map(BudgetLimit::TimeMs),
+        BudgetLimit::Steps(_) => budget.steps.map(BudgetLimit::Steps),
+        BudgetLimit::DailyCostMicros(_) => None,
+    };
+    given.unwrap_or(limit)
 }
 
 impl PrintedTurn {
     fn take(&mut self, reader: &Reader, stored: &StoredEvent) -> Result<Option<Outcome>> {
         let event = stored.record().map(|record| record.event);
-        self.has_begun |= matches!(&event, Some(Event::Prompted { prompt, .. }) if *prompt == self.prompt);
-        if stored.seq <= self.printed_before || !self.is_ours(reader, stored.seq, event.as_ref())? {
+        if matches!(&event, Some(Event::Prompted { prompt, .. }) if *prompt == self.prompt) {
+            self.has_begun = true;
+            self.beginnings.push(stored.seq);
+        }
+        if stored.seq <= self.printed_before {
+            // A successor goes through the turns that have ended, and so comes to the same next prompt.
+            return Ok(match event {
+                Some(Event::TurnEnded { prompt, outcome }) if prompt == self.prompt => Some(outcome),
+                _ => None,
+            });
+        }
+        if !self.is_ours(reader, stored.seq, event.as_ref())? {
             return Ok(None);
         }
         if let Sink::Events(out) = &mut self.sink {

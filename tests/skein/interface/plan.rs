@@ -1,0 +1,74 @@
+//! Carrying out a plan.
+
+use crate::{sandbox, say, write};
+use testkit::{Act, Sandbox, Terminal, assert_has};
+
+const OFFER: &str = "alt+g carries out this plan";
+const PLAN: &str = "Make the file, as @secret.txt says.";
+
+/// The model makes the file `made` when it is told to carry out a plan.
+fn planned(sandbox: &Sandbox, flags: &[&str]) -> Terminal {
+    sandbox.model.script("add a file", [vec![Act::text(PLAN)]]);
+    sandbox.model.respond(|request| {
+        let is_told = request.prompt().contains("Carry out th") && request.step() == 0;
+        is_told.then(|| vec![write("made", "x")])
+    });
+    let terminal = sandbox.open(&[&["--agent", "plan"], flags].concat());
+    terminal.enter("add a file");
+    terminal.wait_for(OFFER);
+    terminal
+}
+
+#[test]
+fn one_key_carries_a_plan_out_here_and_the_draft_stays() {
+    let sandbox = sandbox();
+    let terminal = planned(&sandbox, &["--yes"]);
+    terminal.send("my draft\x1bg");
+    let screen = terminal.wait_for_end("Done: Carry out the plan");
+    assert_has(&screen, &["› my draft"]);
+    assert!(!screen.contains(OFFER), "{screen}");
+    assert!(sandbox.path("project/made").exists());
+    assert!(sandbox.model.last_request().has(PLAN));
+}
+
+#[test]
+fn one_key_gives_a_plan_to_a_task_that_may_change_things() {
+    let sandbox = sandbox();
+    sandbox.sh("git init -q -b main; echo private > secret.txt");
+    sandbox.commit();
+    let terminal = planned(&sandbox, &["--model", "openai/other"]);
+    // A machine with no sandbox has no auto mode, in which a task would make the edit unasked.
+    sandbox.configure("permission.edit = 'allow'");
+    terminal.send("\x1bw");
+    terminal.wait_for("The task has started.");
+    let task = sandbox.sessions().into_iter().find(|session| session.directory.contains("worktrees")).unwrap();
+    sandbox.run(&["wait", &task.id]).ok();
+    let request = sandbox.model.last_request();
+    assert_has(request.prompt(), &["add a file", PLAN]);
+    assert!(!request.has("Contents of"));
+    assert_eq!(request.body["model"], "other");
+    assert!(std::path::Path::new(&task.directory).join("made").exists());
+    assert!(!sandbox.path("project/made").exists());
+}
+
+#[test]
+fn a_task_that_is_refused_gives_the_command_back_to_be_corrected() {
+    let sandbox = sandbox();
+    let terminal = planned(&sandbox, &[]);
+    terminal.enter("/carry-out-task --name mine");
+    assert_has(&terminal.wait_for("no git repository"), &["› /carry-out-task --agent", "--name mine", OFFER]);
+    terminal.enter(" --no-worktree");
+    terminal.wait_for("The task has started.");
+    assert_eq!(sandbox.json(&["board"])[0]["name"], "mine");
+}
+
+#[test]
+fn an_answer_of_another_agent_is_no_plan() {
+    let sandbox = sandbox();
+    let terminal = sandbox.open(&[]);
+    say(&terminal, "hello");
+    terminal.enter("/carry-out with care");
+    let screen = terminal.wait_for("There is no plan to carry out.");
+    assert_has(&screen, &["› /carry-out with care"]);
+    assert!(!screen.contains(OFFER));
+}

@@ -49,6 +49,7 @@ impl Walk {
         if walker.entries > ENTRIES_MAX {
             walker.skip(&folder.join("…"), format!("that folder has over {ENTRIES_MAX} entries"));
         }
+        walker.skip_paths_that_are_not_text();
         walker.walk
     }
 }
@@ -64,6 +65,17 @@ struct Walker<'a> {
 impl Walker<'_> {
     fn skip(&mut self, path: &Path, why: impl ToString) {
         self.walk.skipped.push((path.into(), why.to_string()));
+    }
+
+    /// A path travels between skein's processes as text.
+    fn skip_paths_that_are_not_text(&mut self) {
+        for found in std::mem::take(&mut self.walk.found) {
+            if found.path.to_str().is_some() && found.real.to_str().is_some() {
+                self.walk.found.push(found);
+            } else {
+                self.skip(&found.path, "its path is not UTF-8; rename it");
+            }
+        }
     }
 
     fn resolve(&mut self, link: &Path) -> Option<PathBuf> {

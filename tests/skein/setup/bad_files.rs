@@ -41,6 +41,17 @@ fn each_bad_file_is_named_and_the_others_work() {
     assert_eq!(listed(&sandbox).iter().filter(|entry| entry.starts_with("command")).count(), 2);
 }
 
+/// macOS has no such names.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_whose_name_is_not_utf8_costs_only_itself() {
+    let sandbox = sandbox();
+    sandbox.write(".claude/commands/good.md", "Good.");
+    sandbox.sh(r#"cd ~/.claude; mkdir agents; echo Hello | tee "agents/$(printf 'caf\351').md""#);
+    assert_has(&sandbox.run(&["run", "hi"]).stderr, &["is skipped: its path is not UTF-8"]);
+    assert_eq!(expanded(&sandbox, "/good"), "Good.");
+}
+
 #[test]
 fn a_file_as_windows_saves_it_reads_like_a_clean_one() {
     let sandbox = sandbox();

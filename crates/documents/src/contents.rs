@@ -1,6 +1,6 @@
 //! What one file says. A launch reads only its start, and the rest is read when it is used.
 
-use crate::front_matter::{self, squashed};
+use crate::front_matter::{self, letters, squashed};
 use domain::setup::{Body, DocumentFile};
 use serde_json::Value;
 use std::fs::File;
@@ -10,8 +10,8 @@ use std::path::Path;
 /// Ten times the largest public skill. All of it is in memory while it is used.
 pub(crate) const FILE_BYTES_MAX: u64 = 1 << 20;
 
-/// This holds nearly any front matter, and a few lines of the body.
-const START_BYTES: u64 = 4 << 10;
+/// This holds most front matter, and a few lines of the body. A file with more is read whole.
+const START_BYTES: u64 = 2 << 10;
 
 /// Why a file is skipped.
 #[derive(Debug, thiserror::Error)]
@@ -104,7 +104,7 @@ impl Contents {
 
     /// The value of a key, however its words are joined. `name` is in lower case, with no marks.
     pub fn field(&self, name: &str) -> &Value {
-        let found = self.head.as_object().and_then(|head| head.iter().find(|(key, _)| squashed(key) == name));
+        let found = self.head.as_object().and_then(|head| head.iter().find(|(key, _)| letters(key).eq(name.chars())));
         found.map_or(&Value::Null, |(_, value)| value)
     }
 
@@ -114,7 +114,7 @@ impl Contents {
     }
 
     pub fn flag(&self, name: &str) -> Option<bool> {
-        let value = self.field(name);
+        let value = Some(self.field(name)).filter(|value| !value.is_null())?;
         match &*squashed(value.as_str().unwrap_or(&value.to_string())) {
             "true" | "yes" | "on" | "1" => Some(true),
             "false" | "no" | "off" | "0" => Some(false),

@@ -51,7 +51,12 @@ pub(crate) fn parse(text: &str) -> Result<(Value, &str), Problem> {
 
 /// A key in lower case, without the marks that people put between its words.
 pub(crate) fn squashed(key: &str) -> String {
-    key.chars().filter(|c| !c.is_whitespace() && !"_-".contains(*c)).flat_map(char::to_lowercase).collect()
+    letters(key).collect()
+}
+
+/// The characters of [`squashed`]. A launch compares thousands of keys, and most differ in their first.
+pub(crate) fn letters(key: &str) -> impl Iterator<Item = char> {
+    key.chars().filter(|c| !c.is_whitespace() && !matches!(c, '_' | '-')).flat_map(char::to_lowercase)
 }
 
 fn split(text: &str) -> Result<Option<(&str, &str)>, Problem> {

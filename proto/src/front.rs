@@ -5,7 +5,7 @@
 //! A [`Change`] goes from the renderer through the supervisor to the client, which has the user's environment and so
 //! can resolve it. [`Changed`] goes back the same way, and the supervisor keeps its attachment for the next renderer.
 
-use crate::{Coalesce, Grant};
+use crate::{Coalesce, Grant, Packed};
 use domain::setup::Template;
 use domain::{Effort, Leeway, Mode, SessionId, Weigh};
 use serde::{Deserialize, Serialize};
@@ -19,7 +19,8 @@ pub struct Attachment {
     /// The file in which the renderer keeps the draft and the scroll position.
     pub view: PathBuf,
     pub interface: Interface,
-    pub templates: Vec<Template>,
+    /// Three processes keep these, and they are read only when the user types a command.
+    pub templates: Packed<Vec<Template>>,
     /// Shown until the next key.
     pub notice: Option<String>,
     /// Shown until the first prompt is sent.

@@ -17,6 +17,7 @@ pub mod history;
 pub mod hooks;
 pub mod link;
 pub mod mcp;
+mod packed;
 pub mod relay;
 pub mod request;
 pub mod revert;
@@ -27,6 +28,7 @@ pub mod tools;
 pub mod worktrees;
 
 pub use grant::{Grant, Lease, Loan};
+pub use packed::Packed;
 
 /// Two processes understand each other's bincode only if this is equal.
 pub const PROTOCOL: u32 = include!(concat!(env!("OUT_DIR"), "/protocol.rs"));

@@ -115,6 +115,8 @@ impl Link {
         }
         let (mut inbound, mut outbound) = connection.split::<FromWorker, Welcome>();
         outbound.send(welcome).await?;
+        // A renderer's welcome may be large, and it has now been decoded, copied and encoded again.
+        host::heap::trim();
         let mut outbound = outbound.retype();
         for order in backlog {
             outbound.send(order).await?;

@@ -43,7 +43,7 @@ pub(super) fn read(words: &str, settings: &Settings) -> Result<Wanted, Refusal> 
     }
     let limited = limited_by(&options)?;
     if options.iter().all(|(name, _)| LIMITS.contains(name)) {
-        let expanded = documents::expand_or_keep(settings.templates(), prompt.into()).map_err(Refusal::new)?;
+        let expanded = documents::expand_or_keep(&settings.templates(), prompt.into()).map_err(Refusal::new)?;
         let Expanded { text, command } = expanded;
         let request = LoopRequest { prompt: text, command, ..limited };
         return Ok(Wanted::Order(LoopOrder::Start(PromptId(host::new_id("loop")), request)));

@@ -80,8 +80,8 @@ impl Settings {
         &self.attachment.interface
     }
 
-    pub(crate) fn templates(&self) -> &[Template] {
-        &self.attachment.templates
+    pub(crate) fn templates(&self) -> Vec<Template> {
+        self.attachment.templates.unpack()
     }
 
     pub(crate) fn greeting(&self) -> &[String] {

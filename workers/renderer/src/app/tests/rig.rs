@@ -33,7 +33,7 @@ pub(super) fn attachment(session: &str) -> Attachment {
         grant,
         view: session.into(),
         interface,
-        templates: Vec::new(),
+        templates: proto::Packed::of(&Vec::new()).unwrap(),
         notice: None,
         greeting: Vec::new(),
         standing: Standing::Own,

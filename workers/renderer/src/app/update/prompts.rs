@@ -128,7 +128,7 @@ impl App {
     /// The draft is no answer, and any lines that it names are there.
     pub(super) fn submit_checked(&mut self, manner: PromptKind) {
         let typed = self.composer.text();
-        let meaning = match draft::meaning(typed, self.settings.templates(), manner) {
+        let meaning = match draft::meaning(typed, &self.settings.templates(), manner) {
             // Only the server knows which prompts it has.
             Meaning::UnknownCommand(_) if self.settings.grant().prompt_call(typed).is_some() => {
                 Meaning::Prompt(manner, typed.into())

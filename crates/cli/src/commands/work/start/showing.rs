@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use domain::{Effort, Mode, Model, Profile, SessionId};
 use host::Home;
 use profile::{GrantRequest, Prepared, SessionChoice};
-use proto::Grant;
+use proto::{Grant, Packed};
 use proto::front::{Attachment, Change, ChangeOutcome, Standing};
 use renderer::{ViewFiles, WantedView};
 
@@ -32,7 +32,7 @@ struct Left {
 impl Showing {
     pub(super) fn new(home: &Home, prepared: Prepared, effort: Option<Effort>) -> Result<Self> {
         let views = ViewFiles::claim(home, wanted_view(&prepared)).context(NO_VIEW_FILE)?;
-        Ok(Self { attachment: attachment(home, prepared, &views), views, effort, displaced: None, left: None })
+        Ok(Self { attachment: attachment(home, prepared, &views)?, views, effort, displaced: None, left: None })
     }
 
     /// For `skein board`. Its session is never shown, so it takes up no draft that was left behind.
@@ -114,7 +114,7 @@ impl Showing {
             prepared.grant.profile.budget = own.budget;
         }
         self.views.switch(home, wanted_view(&prepared)).context(NO_VIEW_FILE)?;
-        let visited = Attachment { standing: Standing::Visited, ..attachment(home, prepared, &self.views) };
+        let visited = Attachment { standing: Standing::Visited, ..attachment(home, prepared, &self.views)? };
         let before = Left {
             attachment: std::mem::replace(&mut self.attachment, visited),
             effort: self.effort.take(),
@@ -139,7 +139,7 @@ impl Showing {
 
     fn show(&mut self, home: &Home, prepared: Prepared) -> Result<()> {
         self.views.switch(home, wanted_view(&prepared)).context(NO_VIEW_FILE)?;
-        self.attachment = attachment(home, prepared, &self.views);
+        self.attachment = attachment(home, prepared, &self.views)?;
         self.displaced = None;
         if let Some(left) = self.left.take() {
             self.effort = left.effort;
@@ -213,18 +213,18 @@ fn wanted_view(prepared: &Prepared) -> WantedView<'_> {
     }
 }
 
-fn attachment(home: &Home, prepared: Prepared, views: &ViewFiles) -> Attachment {
+fn attachment(home: &Home, prepared: Prepared, views: &ViewFiles) -> Result<Attachment> {
     let session = prepared.session.clone().or_else(|| views.session());
-    Attachment {
+    Ok(Attachment {
         session: session.unwrap_or_else(|| SessionId(host::new_id("ses"))),
         view: views.path(),
         interface: prepared.config.interface(),
         notice: Some(prepared.config.warnings.join("\n")).filter(|notice| !notice.is_empty()),
         greeting: greeting(home, &prepared),
-        templates: prepared.templates,
+        templates: Packed::of(&prepared.templates).context("the path of a command's file is not UTF-8; rename it")?,
         grant: from_this_terminal(prepared.grant),
         standing: Standing::Own,
-    }
+    })
 }
 
 fn greeting(home: &Home, prepared: &Prepared) -> Vec<String> {

@@ -5,8 +5,8 @@ use anyhow::{Context, Result};
 use domain::{Effort, Mode, Model, Profile, SessionId};
 use host::Home;
 use profile::{GrantRequest, Prepared, SessionChoice};
-use proto::{Grant, Packed};
 use proto::front::{Attachment, Change, ChangeOutcome, Standing};
+use proto::{Grant, Packed};
 use renderer::{ViewFiles, WantedView};
 
 const NO_VIEW_FILE: &str = "could not make a file for the draft";

@@ -107,8 +107,7 @@ fn the_steps_are_pinned_until_they_are_done() {
     sandbox.model.script("finish", [vec![steps(["completed", "completed"])]]);
     let terminal = at_80_by_24(&sandbox, &[]);
     terminal.enter("go");
-    let is_pinned =
-        |screen: &str| screen.contains("[x] Find the fault\n  [>] Mend it") && !screen.contains("todowrite");
+    let is_pinned = |screen: &str| screen.contains("[x] Find the fault\n  [>] Mend it") && !screen.contains("✓ steps");
     terminal.wait_until("the steps under a long answer", is_pinned);
     gate.open();
     terminal.wait_for_end("Steps · 1 of 2 done · Mend it");
@@ -116,7 +115,7 @@ fn the_steps_are_pinned_until_they_are_done() {
 
     terminal.enter("finish");
     terminal.wait_until("the steps to go", |screen| screen.contains("Done: finish") && !screen.contains("Steps ·"));
-    terminal.wait_for_end("Done: finish");
+    assert_has(&terminal.wait_for_end("Done: finish"), &["✓ steps 2 of 2 done"]);
     terminal.enter("/undo");
     terminal.wait_for("No, leave it");
     terminal.enter("");

@@ -195,11 +195,18 @@ fn call(message: &Message, part: &Part, tool: &Tool, is_open: bool) -> Vec<(Sect
     };
     let name = if message.is_shell() { "!" } else { &tool.name };
     let summary = if matches!(tool.state, ToolState::Asking { .. }) { "" } else { &tool.summary };
-    let mut heading = Row::of(mark, ink).and(name, Ink::Plain.bold());
+    // The list of steps is the model's bookkeeping, so its line stands back from the work.
+    let is_steps = name == "todowrite";
+    let mut heading = Row::of(mark, ink);
+    if is_steps {
+        heading.push("steps", Ink::Quiet);
+    } else {
+        heading.push(name, Ink::Plain.bold());
+    }
     if !summary.is_empty() {
         heading.push(" ", Ink::Quiet);
         let start = heading.text().len();
-        heading.push(summary, Ink::Plain);
+        heading.push(summary, if is_steps { Ink::Quiet } else { Ink::Plain });
         let is_one_file =
             matches!(name, "read" | "edit" | "write") || (name == "apply_patch" && !summary.contains(", "));
         // A subject that was cut short would lead to the wrong place.

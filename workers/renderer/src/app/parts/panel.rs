@@ -171,6 +171,7 @@ impl Panel {
     pub(crate) fn keys(&self) -> &'static str {
         match self.purpose {
             Purpose::Choose(_) if self.page.is_some() => "pgup, pgdn scroll · enter choose · esc close",
+            Purpose::Choose(_) if self.items.iter().all(|item| item.choice == Choice::Nothing) => "esc close",
             Purpose::Choose(_) | Purpose::Providers => "enter choose · esc close",
             Purpose::Models => "enter choose · or type provider/model · esc close",
             Purpose::Help => "type to filter · esc close",

@@ -129,7 +129,8 @@ fn a_job_is_shown_while_it_runs() {
     sandbox.model.script("go", [vec![job]]);
     let terminal = at_80_by_24(&sandbox, &["--yes"]);
     terminal.enter("go");
-    assert_has(&terminal.wait_for_end("Done: go"), &["1 job running · until [ -e on ]"]);
+    let screen = terminal.wait_for_end("Done: go");
+    assert_has(&screen, &["1 job running · until [ -e on ]", "skein jobs to see or stop"]);
     sandbox.write("project/on", "");
     terminal.wait_until("the job to go", |screen| !screen.contains("1 job running"));
 }

@@ -89,7 +89,7 @@ impl View {
         let mut reader = Reader::new(app.transcript().window());
         let mut notes = notes::notes(app, &mut reader, width);
         if app.panel().is_none() {
-            notes.rows.extend(bearings::pinned(app, height));
+            notes.rows.extend(bearings::pinned(app, width, height));
         }
         let mut answers = caption::other_answers(app, width);
         answers.truncate((room / 2).saturating_sub(notes.rows.len().min(NOTE_ROWS_MIN)));

@@ -103,7 +103,7 @@ pub(super) fn with_call_time(app: &App, at: Position, row: Row, width: usize) ->
 }
 
 /// The list of steps while some are left to do, and the jobs that are running.
-pub(super) fn pinned(app: &App, height: usize) -> Vec<Row> {
+pub(super) fn pinned(app: &App, width: usize, height: usize) -> Vec<Row> {
     // A question needs the room, and a list that nobody is working on does not.
     let step_rows = if app.is_working() { (height / 5).min(STEP_ROWS_MAX) } else { 0 };
     let mut rows = steps(&app.bearings().steps, step_rows);
@@ -111,7 +111,9 @@ pub(super) fn pinned(app: &App, height: usize) -> Vec<Row> {
     if !jobs.is_empty() {
         let commands: Vec<_> = jobs.iter().map(|job| &*job.summary).collect();
         let count = Row::of(&format!("  {} running", counted(jobs.len(), "job")), Ink::Accent);
-        rows.push(count.and(&format!(" · {}", commands.join(" · ")), Ink::Quiet));
+        let row = count.and(&format!(" · {}", commands.join(" · ")), Ink::Quiet);
+        let hint = Row::of("skein jobs", Ink::Plain).and(" to see or stop", Ink::Quiet);
+        rows.push(row.against(&hint, width.saturating_sub(1)));
     }
     rows
 }

@@ -10,10 +10,14 @@ use proto::front::Standing;
 /// From here on, the share of the context that is used is shown as a warning.
 const FULL_CONTEXT_PERCENT: u64 = 80;
 
+/// With fewer cells than this, a model's name cannot be told from another's.
+const NAME_CELLS_MIN: usize = 8;
+
 #[derive(Clone, Copy, PartialEq)]
 enum Detail {
     Full,
-    Brief,
+    WithoutTokens,
+    WithoutMemory,
 }
 
 pub(super) fn footer(app: &App, width: usize, spinner: &str) -> Row {
@@ -23,16 +27,24 @@ pub(super) fn footer(app: &App, width: usize, spinner: &str) -> Row {
     let keys = keys(app);
     let model = app.settings().grant().model_in_use(&app.info().context);
     let name = if model.api == Api::Demo { "offline demo model".into() } else { model.name() };
-    // The count of tokens gives way first, then the model's provider, and then its name.
-    let room_beside = |figures: &Row| width.saturating_sub(keys.width() + figures.width() + 5);
+    let short_name = name.rsplit('/').next().unwrap_or_default();
+    // The count of tokens gives way first, then the model's provider, the end of its name, and the memory.
+    // The approval mode stays, since it says what may run unasked.
+    let mode = approval_mode(app);
+    let left_width = width.saturating_sub(keys.width() + mode.width() + 3);
+    let room_beside = |figures: &Row| left_width.saturating_sub(figures.width() + 2);
     let mut figures = figures(app, Detail::Full);
     if room_beside(&figures) < name.len() {
-        figures = self::figures(app, Detail::Brief);
+        figures = self::figures(app, Detail::WithoutTokens);
+    }
+    if room_beside(&figures) < short_name.len().min(NAME_CELLS_MIN) {
+        figures = self::figures(app, Detail::WithoutMemory);
     }
     let room = room_beside(&figures);
-    let name = Row::of(if name.len() > room { name.rsplit('/').next().unwrap_or_default() } else { &name }, Ink::Quiet);
+    let name = Row::of(if name.len() > room { short_name } else { &name }, Ink::Quiet);
     let left = Row::of(if app.is_working() { spinner } else { " " }, Ink::Accent).and(" ", Ink::Plain);
-    left.then(&name.clipped(room.max(8))).then(&figures).against(&keys, width.saturating_sub(1))
+    let left = left.then(&name.clipped(room.max(NAME_CELLS_MIN))).then(&figures);
+    left.clipped(left_width).then(&mode).against(&keys, width.saturating_sub(1))
 }
 
 fn keys(app: &App) -> Row {
@@ -78,9 +90,15 @@ fn figures(app: &App, detail: Detail) -> Row {
     if info.totals.spent.cost_micros > 0 {
         figures.push((domain::text::dollars(info.totals.spent.cost_micros), Ink::Quiet));
     }
-    if let Some(bytes) = app.tree_bytes() {
+    if let Some(bytes) = app.tree_bytes().filter(|_| detail != Detail::WithoutMemory) {
         figures.push((format!("{} MB", bytes.div_ceil(1 << 20)), Ink::Quiet));
     }
+    joined(figures)
+}
+
+fn approval_mode(app: &App) -> Row {
+    let settings = app.settings();
+    let mut figures: Vec<(String, Ink)> = Vec::new();
     match settings.mode() {
         Mode::Ask => figures.push((settings.mode().name().into(), Ink::Quiet)),
         Mode::Edits | Mode::Auto => figures.push((settings.mode().name().into(), Ink::Accent)),
@@ -89,5 +107,9 @@ fn figures(app: &App, detail: Detail) -> Row {
     if settings.grant().profile.needs_sandbox && settings.mode() != Mode::Auto {
         figures.push(("sandbox".into(), Ink::Accent));
     }
+    joined(figures)
+}
+
+fn joined(figures: Vec<(String, Ink)>) -> Row {
     figures.into_iter().fold(Row::default(), |row, (text, ink)| row.and(" · ", Ink::Faint).and(&text, ink))
 }

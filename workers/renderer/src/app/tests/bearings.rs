@@ -57,3 +57,19 @@ fn the_screens_of_a_turn() {
     rig.send(FromSession::Answer(RequestId(1), Ok(AnyAnswer::MeasureContext(used.into()))));
     insta::assert_snapshot!("context", rig.screen());
 }
+
+#[test]
+fn a_crowded_footer_keeps_the_approval_mode() {
+    let mut rig = Rig::new();
+    rig.turn("Fix the sum");
+    let mut footer_at = |width: usize| {
+        rig.size.width = width;
+        rig.screen().lines().last().unwrap().to_owned()
+    };
+    for width in 50..=80 {
+        let footer = footer_at(width);
+        assert!(footer.contains(" · ask ") && footer.ends_with("ctrl+p commands"), "{footer}");
+    }
+    let footer = footer_at(64);
+    assert!(footer.contains("qwen3 · 0% context · ask "), "{footer}");
+}

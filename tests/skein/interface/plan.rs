@@ -63,6 +63,23 @@ fn a_task_that_is_refused_gives_the_command_back_to_be_corrected() {
 }
 
 #[test]
+fn a_quick_esc_and_a_motion_of_vims_do_not_start_a_plan() {
+    let sandbox = sandbox();
+    sandbox.commit();
+    sandbox.configure("vim = true");
+    let terminal = planned(&sandbox, &["--yes"]);
+    terminal.send("do not\x1bggx");
+    terminal.wait_for("› o not\n");
+    terminal.send("i\x1bwx");
+    terminal.wait_for("› o ot\n");
+    assert_eq!(sandbox.sessions().len(), 1);
+    assert!(!sandbox.path("project/made").exists());
+
+    terminal.send("\x1bg");
+    terminal.wait_for_end("Done: Carry out the plan");
+}
+
+#[test]
 fn an_answer_of_another_agent_is_no_plan() {
     let sandbox = sandbox();
     let terminal = sandbox.open(&[]);

@@ -2,7 +2,7 @@
 
 use crate::app::{App, Effect};
 use crate::input::vim::{Handled, Mode};
-use keymap::{Chord, Key, Modifiers};
+use keymap::{Chord, Command, Key, Modifiers};
 
 impl App {
     /// Gives the key that the rest of the interface is to take, if there is one.
@@ -16,7 +16,12 @@ impl App {
         }
         // Most terminals send a quick Esc and a letter just as they send alt and that letter.
         let is_alt_and_letter = chord.held.alt && !chord.held.ctrl && matches!(chord.key, Key::Char(_));
-        if is_alt_and_letter && self.settings.command(chord).is_none() {
+        let is_for_vim = match self.settings.command(chord) {
+            // Someone who is writing an objection to a plan must not start it with the motions `w` and `gg`.
+            Some(Command::CarryOut | Command::CarryOutAsTask) => is_inserting && !self.composer.text().is_empty(),
+            command => command.is_none(),
+        };
+        if is_alt_and_letter && is_for_vim {
             if is_inserting {
                 self.press_in_vim(Key::Escape.into());
             }

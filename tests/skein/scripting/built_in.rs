@@ -96,4 +96,11 @@ fn the_manuals_recipe_for_ci_passes_or_fails_by_the_verdict() {
         assert_eq!((ran.code, ran.stdout.trim_end()), (Some(code), &*answer), "{}", ran.stderr);
         assert!(sandbox.model.last_request().has("+committed"));
     }
+
+    sandbox.model.then([vec![Act::text("{\"verdict\":\"pass\",\"findings\":[]}")]]);
+    let mut job = sandbox.program("sh");
+    job.args(["-c", recipe]).env("PATH", &path).env("TMPDIR", sandbox.path(""));
+    let ran = Running::start(job.env("MODEL", "openai/gpt-4o").env("BASE", "origin/main")).finish();
+    assert_eq!(ran.code, Some(1), "{}", ran.stderr);
+    assert_has(&ran.stderr, &["no history in common with origin/main"]);
 }

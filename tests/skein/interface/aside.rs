@@ -71,3 +71,14 @@ fn a_side_question_that_fails_comes_back_as_the_draft() {
     wait_for_death(sandbox.signal("session", Signal::SIGKILL));
     assert_has(&terminal.wait_for("restarted before"), &["› /btw why"]);
 }
+
+#[test]
+fn a_side_question_says_that_it_attaches_nothing() {
+    let sandbox = sandbox();
+    sandbox.write("project/a.txt", "needle\n");
+    answer_asides(&sandbox, vec![Act::text("Unknown.")]);
+    let terminal = sandbox.open(&[]);
+    terminal.enter("/btw what is in @a.txt here");
+    assert_has(&terminal.wait_for("Unknown."), &["attaches no file"]);
+    assert!(!sandbox.model.last_request().has("needle"));
+}

@@ -21,6 +21,9 @@ impl App {
         self.composer.clear();
         self.aside = Some(Aside::new(asked.clone()));
         self.effects.push(Effect::AskAside(asked));
+        if !domain::mention::find(question, |_| false).is_empty() {
+            self.warn("A side question attaches no file or image. To have one read, send a prompt.");
+        }
     }
 
     pub(super) fn aside_answered(&mut self, asked: AskAside, answer: Result<AsideAnswer, String>) {

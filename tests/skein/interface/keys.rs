@@ -64,3 +64,18 @@ fn vim_keys_edit_the_draft_and_esc_still_interrupts() {
     terminal.send("j");
     terminal.wait_for("› ext\n");
 }
+
+#[test]
+fn a_quick_esc_and_a_yank_approve_nothing() {
+    let sandbox = sandbox();
+    sandbox.configure("vim = true");
+    sandbox.model.script("go", [vec![testkit::Act::bash("touch made")]]);
+    let terminal = sandbox.open(&[]);
+    terminal.enter("go");
+    terminal.wait_for("y or n, then enter");
+    terminal.send("n too risky\x1byy");
+    terminal.wait_for("NORMAL");
+    terminal.send("\r");
+    terminal.wait_for_end("Done:");
+    assert!(!sandbox.path("project/made").exists());
+}

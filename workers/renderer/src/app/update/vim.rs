@@ -17,8 +17,10 @@ impl App {
         // Most terminals send a quick Esc and a letter just as they send alt and that letter.
         let is_alt_and_letter = chord.held.alt && !chord.held.ctrl && matches!(chord.key, Key::Char(_));
         let is_for_vim = match self.settings.command(chord) {
-            // Someone who is writing an objection to a plan must not start it with the motions `w` and `gg`.
-            Some(Command::CarryOut | Command::CarryOutAsTask) => is_inserting && !self.composer.text().is_empty(),
+            // Someone who is writing an objection must not approve a call with `yy`, or start a plan with `gg` or `w`.
+            Some(Command::Allow | Command::CarryOut | Command::CarryOutAsTask) => {
+                is_inserting && !self.composer.text().is_empty()
+            }
             command => command.is_none(),
         };
         if is_alt_and_letter && is_for_vim {

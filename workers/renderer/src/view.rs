@@ -9,6 +9,7 @@ mod caption;
 mod diff_marks;
 mod footer;
 mod greeting;
+mod hints;
 mod layout;
 mod notes;
 mod pane;

@@ -1,5 +1,6 @@
 //! A frame of a review: a heading, the diff, and then a comment that is being written, a question or the keys.
 
+use super::hints::hint_row;
 use super::{MARK_COLUMNS, rule};
 use crate::app::App;
 use crate::app::review::{Focus, ROWS_ABOVE, ROWS_BELOW, Review};
@@ -139,24 +140,9 @@ fn hints(review: &Review, width: usize) -> Row {
         Focus::Keys => vec![("any key", "back to the diff")],
         Focus::Diff => vec![("n p", "hunk"), ("] [", "file"), ("c", "comment"), ("r", "revert"), ("v", "columns")],
     };
-    let mut right = Row::default();
-    if matches!(review.focus, Focus::Diff) {
-        hints.splice(0..0, (comments > 0).then_some(("s", send.as_str())));
-        right = joined(&[("?", "keys"), ("esc", "back")]);
+    if !matches!(review.focus, Focus::Diff) {
+        return hint_row(hints, &[], width);
     }
-    while hints.len() > 1 && joined(&hints).width() + right.width() + 5 > width {
-        hints.pop();
-    }
-    Row::of("  ", Ink::Plain).then(&joined(&hints)).against(&right, width.saturating_sub(1))
-}
-
-fn joined(hints: &[(&str, &str)]) -> Row {
-    let mut row = Row::default();
-    for (key, does) in hints {
-        if !row.text().is_empty() {
-            row.push(" · ", Ink::Faint);
-        }
-        row = row.and(key, Ink::Plain).and(" ", Ink::Plain).and(does, Ink::Quiet);
-    }
-    row
+    hints.splice(0..0, (comments > 0).then_some(("s", send.as_str())));
+    hint_row(hints, &[("?", "keys"), ("esc", "back")], width)
 }

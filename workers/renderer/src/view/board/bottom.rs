@@ -8,6 +8,7 @@ use crate::terminal::row::Row;
 use crate::terminal::style::Ink;
 use crate::text::{beside, output_rows};
 use crate::view::caption::approval_question;
+use crate::view::hints::hint_row;
 use crate::view::pane::Pane;
 use domain::{MergeOutcome, SessionId, Tool, ToolState};
 use keymap::Command;
@@ -103,18 +104,13 @@ pub(super) fn footer(app: &App, board: &Board, width: usize) -> Row {
         Standing::UnderBoard if !board.is_list_folded() => ("q", "quit"),
         _ => ("esc", "back"),
     };
-    let (mut left, right) = match board.focus() {
+    let (left, right) = match board.focus() {
         Focus::Typing(..) => (vec![(send.as_str(), "send"), ("esc", "cancel")], Vec::new()),
         Focus::Confirming(Action::DropByForce(_)) => (vec![("F", "drop it"), ("esc", "keep it")], Vec::new()),
         Focus::Confirming(_) => (vec![("enter", "yes"), ("esc", "no")], Vec::new()),
         Focus::List => (hints_for_selection(board), vec![("?", "keys"), leave]),
     };
-    let right = hints(&right);
-    // The last hints give way whole.
-    while left.len() > 1 && hints(&left).width() + right.width() + 5 > width {
-        left.pop();
-    }
-    Row::of("  ", Ink::Plain).then(&hints(&left)).against(&right, width.saturating_sub(1))
+    hint_row(left, &right, width)
 }
 
 fn hints_for_selection(board: &Board) -> Vec<Hint> {
@@ -136,15 +132,4 @@ fn hints_for_selection(board: &Board) -> Vec<Hint> {
         Status::Done | Status::Failed if is_task => vec![OPEN, DIFF, STEER, DROP, NEW],
         Status::Done | Status::Failed => vec![OPEN, DIFF, NEW],
     }
-}
-
-fn hints(hints: &[(&str, &str)]) -> Row {
-    let mut row = Row::default();
-    for (key, does) in hints {
-        if !row.text().is_empty() {
-            row.push(" · ", Ink::Faint);
-        }
-        row = row.and(key, Ink::Plain).and(" ", Ink::Plain).and(does, Ink::Quiet);
-    }
-    row
 }

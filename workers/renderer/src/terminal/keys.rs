@@ -180,10 +180,10 @@ fn is_light(answer: &[u8]) -> Option<bool> {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use super::*;
 
-    fn decode(bytes: &[u8], read: usize) -> Vec<Press> {
+    pub(in crate::terminal) fn decode(bytes: &[u8], read: usize) -> Vec<Press> {
         let mut decoder = Decoder::default();
         let mut presses = Vec::new();
         for bytes in bytes.chunks(read) {

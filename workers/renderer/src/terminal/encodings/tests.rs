@@ -1,18 +1,9 @@
 //! The sequences are those of the terminals' terminfo entries, kitty's specification and tmux's source.
 
-use crate::terminal::keys::{Decoder, Press};
+use crate::terminal::keys::Press;
+use crate::terminal::keys::tests::decode;
 use keymap::{Chord, Key, Modifiers};
 use proptest::prelude::*;
-
-fn decode(bytes: &[u8], read: usize) -> Vec<Press> {
-    let mut decoder = Decoder::default();
-    let mut presses = Vec::new();
-    for bytes in bytes.chunks(read) {
-        decoder.feed(bytes, &mut presses);
-    }
-    decoder.settle(&mut presses);
-    presses
-}
 
 /// Each key, and the sequences that stand for it, with `␛` for an escape.
 const KEYS: [(&str, &str); 24] = [

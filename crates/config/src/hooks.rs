@@ -55,10 +55,12 @@ pub enum HookState {
 
 impl Screened {
     fn state(&self) -> HookState {
-        match (self.is_disabled, &self.untrusted) {
-            (true, _) => HookState::Disabled,
-            (false, Some(_)) => HookState::Untrusted,
-            (false, None) => HookState::Active,
+        if self.is_disabled {
+            HookState::Disabled
+        } else if self.untrusted.is_some() {
+            HookState::Untrusted
+        } else {
+            HookState::Active
         }
     }
 }

@@ -77,13 +77,15 @@ fn import_old_session(source: &Source, session: Session, migrated_ms: Option<u64
     let id = SessionId(session.id.clone());
     let is_copied = source.first(NEW_SESSIONS, "id = ?", &id.0, |_| ()).is_some();
     let is_later = migrated_ms.zip(session.time.updated.0).map(|(migrated_ms, updated_ms)| updated_ms > migrated_ms);
-    match (is_copied, is_later) {
-        (true, Some(true)) => {
-            out.remark(&format!("{id}: what opencode 1 added after the move to opencode 2 is left out"))
+    if is_copied {
+        if is_later == Some(true) {
+            out.remark(&format!("{id}: what opencode 1 added after the move to opencode 2 is left out"));
         }
-        (true, _) => {}
-        (false, Some(false)) => remove_deleted(&id, out),
-        (false, _) => import_session(source, session, out),
+    } else if is_later == Some(false) {
+        // The migration copied every earlier session, so this one has been deleted since.
+        remove_deleted(&id, out);
+    } else {
+        import_session(source, session, out);
     }
 }
 

@@ -1,7 +1,8 @@
 //! What one file says. A launch reads only its start, and the rest is read when it is used.
 
-use crate::front_matter::{self, letters, squashed};
+use crate::front_matter;
 use domain::setup::{Body, DocumentFile};
+use domain::text::{squashed, squashed_characters};
 use serde_json::Value;
 use std::fs::File;
 use std::io::{self, Read};
@@ -104,7 +105,10 @@ impl Contents {
 
     /// The value of a key, however its words are joined. `name` is in lower case, with no marks.
     pub fn field(&self, name: &str) -> &Value {
-        let found = self.head.as_object().and_then(|head| head.iter().find(|(key, _)| letters(key).eq(name.chars())));
+        let found = self
+            .head
+            .as_object()
+            .and_then(|head| head.iter().find(|(key, _)| squashed_characters(key).eq(name.chars())));
         found.map_or(&Value::Null, |(_, value)| value)
     }
 

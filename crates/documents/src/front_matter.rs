@@ -3,6 +3,7 @@
 //! Invariant: no line that may restrict something is taken for a part of the description.
 
 use crate::Problem;
+use domain::text::squashed;
 use serde_json::Value;
 use yaml_rust2::{Yaml, YamlLoader};
 
@@ -47,16 +48,6 @@ pub(crate) fn parse(text: &str) -> Result<(Value, &str), Problem> {
     // Prose may also just happen to begin with a quotation.
     let head = read(&head, &['"', '\'', '|', '>']).or_else(|error| read(&head, &['|', '>']).map_err(|_| error))?;
     Ok((head, body))
-}
-
-/// A key in lower case, without the marks that people put between its words.
-pub(crate) fn squashed(key: &str) -> String {
-    letters(key).collect()
-}
-
-/// The characters of [`squashed`]. A launch compares thousands of keys, and most differ in their first.
-pub(crate) fn letters(key: &str) -> impl Iterator<Item = char> {
-    key.chars().filter(|c| !c.is_whitespace() && !matches!(c, '_' | '-')).flat_map(char::to_lowercase)
 }
 
 fn split(text: &str) -> Result<Option<(&str, &str)>, Problem> {

@@ -28,6 +28,16 @@ pub fn one_line(text: &str, bytes: usize) -> String {
     line
 }
 
+/// A name in lower case, without the marks that people put between its words.
+pub fn squashed(name: &str) -> String {
+    squashed_characters(name).collect()
+}
+
+/// The characters of [`squashed`], for a comparison that can stop at the first that differs.
+pub fn squashed_characters(name: &str) -> impl Iterator<Item = char> {
+    name.chars().filter(|c| !c.is_whitespace() && !matches!(c, '_' | '-')).flat_map(char::to_lowercase)
+}
+
 /// A character that a terminal would act on, or that reorders text, becomes a picture of itself.
 pub fn visible(c: char) -> char {
     match c {

@@ -19,5 +19,5 @@ mod shapes;
 mod tests;
 mod tools;
 
-pub use names::{agent_name, squashed};
+pub use names::agent_name;
 pub use reader::{Convention, Findings, Reader};

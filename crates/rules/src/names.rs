@@ -1,6 +1,7 @@
 //! Which tool a name means.
 
 use domain::setup::{HOST, OUTSIDE, SENSITIVE, UNSANDBOXED, wildcard};
+use domain::text::squashed;
 
 /// The permissions that are not a tool's.
 pub(crate) const OTHER_PERMISSIONS: [&str; 4] = [OUTSIDE, SENSITIVE, HOST, UNSANDBOXED];
@@ -71,11 +72,6 @@ pub(crate) enum Meaning {
     /// It is a letter or two away from these.
     Misspelt(Vec<&'static str>),
     Unknown,
-}
-
-/// A name in lower case, without the marks that people put between its words.
-pub fn squashed(name: &str) -> String {
-    name.chars().filter(|c| !c.is_whitespace() && !"_-".contains(*c)).flat_map(char::to_lowercase).collect()
 }
 
 /// skein's name for one of Claude Code's built-in agents. Any other name stays as it is.

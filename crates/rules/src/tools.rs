@@ -1,8 +1,9 @@
 //! Lists and tables that switch whole tools on and off: `tools` and `disallowedTools`.
 
-use crate::names::{self, Meaning, OTHER_PERMISSIONS, squashed};
+use crate::names::{self, Meaning, OTHER_PERMISSIONS};
 use crate::reader::{Reader, quoted, split_brackets};
 use domain::setup::{Action, Rule};
+use domain::text::squashed;
 use domain::{Constraint, Switch};
 use serde_json::{Map, Value};
 

@@ -4,8 +4,9 @@
 
 use crate::ParseError;
 use crate::lenient::Fields;
-use crate::spelling::{nearest, squashed};
+use crate::spelling::nearest;
 use domain::text::one_line;
+use domain::text::squashed;
 use serde_json::Value;
 
 const FILE: &[&str] = &["path", "file", "filename", "targetfile", "absolutepath"];

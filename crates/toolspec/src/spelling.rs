@@ -1,5 +1,7 @@
 //! Which tool a model means by a name that it has learned from another agent.
 
+use domain::text::squashed;
+
 /// Other agents' names for a tool that does the same, in the form that [`squashed`] gives.
 const SAME: [(&str, &[&str]); 10] = [
     ("bash", &["shell", "sh", "terminal", "exec", "execcommand", "executebash", "executecommand", "localshell"]),
@@ -29,11 +31,6 @@ const EDITS_MAX: usize = 2;
 
 /// No tool or argument has a longer name, and comparing names takes time.
 const NAME_BYTES_MAX: usize = 64;
-
-/// A name in lower case, without the marks between its words.
-pub(crate) fn squashed(name: &str) -> String {
-    name.chars().filter(|c| !c.is_whitespace() && !"_-".contains(*c)).flat_map(char::to_lowercase).collect()
-}
 
 /// A tool's name without the namespace or the special token that a chat template has left on it.
 pub fn bare_name(written: &str) -> &str {

@@ -3,10 +3,10 @@
 use super::document::Document;
 use super::library::Kind;
 use crate::layers::listing::ListedDocument;
-use domain::text::printable;
+use domain::text::{printable, squashed};
 use std::path::Path;
 
-/// Keys that only tell people about the file. These and the lists below are as [`rules::squashed`] gives them.
+/// Keys that only tell people about the file. These and the lists below are as [`squashed`] gives them.
 const ABOUT: &str = "name description whentouse license version author metadata compatibility tags keywords";
 
 /// Each of these is enforced, or else gets a warning of its own.
@@ -40,7 +40,7 @@ impl Inventory {
         let is_known =
             |key: &str| [ABOUT, TERMS, own].iter().flat_map(|keys| keys.split(' ')).any(|known| known == key);
         let fields = document.contents.head.as_object().into_iter().flatten();
-        let idle = fields.filter(|(key, value)| !value.is_null() && !is_known(&rules::squashed(key)));
+        let idle = fields.filter(|(key, value)| !value.is_null() && !is_known(&squashed(key)));
         let idle: Vec<_> = idle.map(|(key, _)| format!("`{key}`")).collect();
         if !idle.is_empty() {
             self.remark(format!("not honoured: {}", idle.join(", ")));

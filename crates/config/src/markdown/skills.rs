@@ -7,7 +7,7 @@ use super::library::{Kind, Library};
 use super::models::Models;
 use super::terms::Terms;
 use domain::setup::{Skill, literally};
-use domain::text::printable;
+use domain::text::{printable, squashed};
 use domain::{Constraint, Weigh};
 use rules::{Convention, Reader};
 use std::collections::BTreeMap;
@@ -67,7 +67,7 @@ fn is_for_users_only(document: &Document) -> bool {
     }
     let policy = host::files::read_capped(&document.path.with_file_name("agents/openai.yaml"), POLICY_BYTES_MAX);
     let policy = host::files::decode(&policy.unwrap_or_default());
-    policy.lines().any(|line| rules::squashed(line).starts_with("allowimplicitinvocation:false"))
+    policy.lines().any(|line| squashed(line).starts_with("allowimplicitinvocation:false"))
 }
 
 fn doubts(document: &Document, library: &mut Library<'_>) -> Vec<Constraint> {

@@ -7,7 +7,8 @@ use super::library::Kind;
 use crate::layers::rules::marked;
 use domain::Constraint;
 use domain::setup::{Action, Rule};
-use rules::{Findings, Reader, squashed};
+use domain::text::squashed;
+use rules::{Findings, Reader};
 use serde_json::Value;
 
 /// Claude Code's modes that allow at least what skein's default does. The session's own mode holds in their place.

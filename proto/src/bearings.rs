@@ -18,7 +18,7 @@ pub enum StepState {
     Cancelled,
 }
 
-/// The bytes of each kind that the next request would hold.
+/// About how many tokens of each kind the next request would hold.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ContextUse {
     pub system_prompt: u64,
@@ -28,6 +28,26 @@ pub struct ContextUse {
     pub mcp_tools: u64,
     pub messages: u64,
     pub tool_output: u64,
+}
+
+impl ContextUse {
+    pub fn total(&self) -> u64 {
+        let preamble = self.system_prompt + self.instructions + self.skills + self.tools + self.mcp_tools;
+        preamble + self.messages + self.tool_output
+    }
+
+    /// The same, with each size put through `convert`.
+    pub fn map(self, convert: impl Fn(u64) -> u64) -> Self {
+        Self {
+            system_prompt: convert(self.system_prompt),
+            instructions: convert(self.instructions),
+            skills: convert(self.skills),
+            tools: convert(self.tools),
+            mcp_tools: convert(self.mcp_tools),
+            messages: convert(self.messages),
+            tool_output: convert(self.tool_output),
+        }
+    }
 }
 
 /// The times and tokens of a session's newest turn. It is a fold, so the journal and the screen agree on it.

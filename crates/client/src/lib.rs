@@ -10,6 +10,7 @@ pub mod board;
 mod connection;
 mod follower;
 pub mod json;
+pub mod preflight;
 pub mod tasks;
 pub mod wording;
 

@@ -10,8 +10,8 @@ mod shell;
 use crate::{Contents, Problem};
 use arguments::Arguments;
 use built_in::Review;
-use domain::CommandTerms;
 use domain::setup::{Body, Expanded, Syntax, Template};
+use domain::{BuiltIn, CommandTerms};
 use shell::Piece;
 use std::path::PathBuf;
 
@@ -42,8 +42,11 @@ pub fn expand(templates: &[Template], typed: &str) -> Result<Option<Expanded>, C
         }
     };
     let folder = folder.map(|folder| folder.to_string_lossy()).unwrap_or_default();
+    let mut command = template.terms.clone();
     let (mut text, shell) = match Review::of(template, words.trim()) {
         Some(Review { body, branch, focus }) => {
+            let branch_if_any = (!branch.is_empty()).then(|| branch.into());
+            command.get_or_insert_default().built_in = Some(BuiltIn::Review { branch: branch_if_any });
             let (text, shell) = fill(&Contents { body, ..contents }, template.syntax, branch, &folder);
             (format!("{text}\n\n{focus}").trim_end().into(), shell)
         }
@@ -55,7 +58,6 @@ pub fn expand(templates: &[Template], typed: &str) -> Result<Option<Expanded>, C
     if template.is_skill {
         text += &format!("\n\n[These are the instructions of a skill. Its other files are in {folder}.]");
     }
-    let mut command = template.terms.clone();
     if !shell.is_empty() {
         let plain = || Box::new(CommandTerms { name: template.name.clone(), ..CommandTerms::default() });
         command.get_or_insert_with(plain).shell = shell;

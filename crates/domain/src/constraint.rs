@@ -83,9 +83,26 @@ pub struct CommandTerms {
     pub approved: Vec<Rule>,
     /// The commands whose output goes with the prompt. They are judged as the model's are.
     pub shell: Vec<String>,
+    pub built_in: Option<BuiltIn>,
+}
+
+/// A command that comes with skein.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BuiltIn {
+    Init,
+    /// With no branch, it is about what has not been committed.
+    Review {
+        branch: Option<String>,
+    },
 }
 
 impl CommandTerms {
+    /// Whether the command is skein's own `/review`.
+    pub fn is_review(&self) -> bool {
+        matches!(self.built_in, Some(BuiltIn::Review { .. }))
+    }
+
     /// The agent that is given the prompt, if the command is a subtask.
     pub fn subagent(&self) -> Option<&str> {
         self.is_subtask.then(|| self.agent.as_deref().unwrap_or("general"))

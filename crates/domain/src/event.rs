@@ -85,6 +85,12 @@ pub enum Event {
     /// The files are taken back to before `message`, and the conversation stays.
     #[serde(rename = "revert.files")]
     FilesReverted { message: u32 },
+    /// The user has taken back all that the session did to this file. The model is told with the next prompt.
+    #[serde(rename = "file.reverted")]
+    FileReverted { file: String },
+    /// A redo has brought such a file back.
+    #[serde(rename = "file.redone")]
+    FileRedone { file: String },
     #[serde(rename = "revert.cleared")]
     RevertCleared { message: u32 },
     /// They stay in the transcript, marked, and are never sent again.
@@ -366,6 +372,8 @@ impl Event {
             | Checkpointed { .. }
             | RevertStaged { .. }
             | FilesReverted { .. }
+            | FileReverted { .. }
+            | FileRedone { .. }
             | RevertCleared { .. }
             | RevertCommitted { .. }
             | Withdrawn { .. }

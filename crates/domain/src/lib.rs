@@ -37,7 +37,7 @@ pub mod units;
 pub use access::{Access, KeyCommand, KeySource, Login, McpLogin, OAuthClient, PlanModel, ProviderStatus, Tokens};
 pub use background::StartedJob;
 pub use clock::Clocks;
-pub use constraint::{CommandTerms, Constraint, Switch, always_denied};
+pub use constraint::{BuiltIn, CommandTerms, Constraint, Switch, always_denied};
 pub use event::{CompactionReason, Event, Finish, Interruption, Outcome, PromptKind, Record, ToolFailure, Usage};
 pub use feature::Feature;
 pub use id::{Incarnation, JobId, ProcessId, PromptId, SessionId, TextId, TextRef};
@@ -53,8 +53,8 @@ pub use secret::Secret;
 pub use server::{Served, Server};
 pub use session::{
     Activity, Asked, CallPlace, ContextState, Ending, Health, Imported, Instructed, Joined, Listing, OpenCalls, Origin,
-    Outage, Progress, QueuedPrompt, RewindScope, Rewinds, Scope, SessionInfo, SessionStatus, Situation, Steps,
-    SubagentAccount, Summary, Totals, Turn, TurnReport, Work, WorkKind,
+    Outage, Progress, QueuedPrompt, RevertedFiles, RewindScope, Rewinds, Scope, SessionInfo, SessionStatus, Situation,
+    Steps, SubagentAccount, Summary, Totals, Turn, TurnReport, Work, WorkKind,
 };
 pub use task::{BRANCH_PREFIX, MergeOutcome, Task, TaskState, Worktree, check_task_name, task_name_from};
 pub use transcript::{Message, MessageState, Part, PartKind, Question, Role, Slot, Tool, ToolState, call_id};

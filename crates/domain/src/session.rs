@@ -5,6 +5,7 @@
 mod activity;
 mod context;
 mod listing;
+mod reverted_files;
 mod rewinds;
 mod turn;
 mod work;
@@ -12,6 +13,7 @@ mod work;
 pub use activity::{Activity, Ending, Progress};
 pub use context::{ContextState, Instructed, Outage, Scope, Situation};
 pub use listing::{Imported, Listing, Summary};
+pub use reverted_files::RevertedFiles;
 pub use rewinds::{RewindScope, Rewinds};
 pub use turn::{Asked, CallPlace, Joined, OpenCalls, Origin, QueuedPrompt, Steps, SubagentAccount, Turn, TurnReport};
 pub use work::{Work, WorkKind};
@@ -298,6 +300,7 @@ impl SessionInfo {
             turn.text = Some(queued.text);
             turn.origin = queued.origin;
             turn.profile = queued.profile;
+            turn.report.is_of_built_in = turn.command().is_some_and(|terms| terms.built_in.is_some());
         }
         self.turn = Some(Box::new(turn));
         self.last_turn = TurnReport::default();

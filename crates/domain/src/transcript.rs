@@ -84,6 +84,9 @@ pub struct Tool {
     pub diff: Option<TextRef>,
     /// A `data:` URL.
     pub image: Option<TextRef>,
+    /// It has failed before it was given to anyone to run. Release 0.1.0 did not record this, nor does an import.
+    #[serde(default)]
+    pub was_skipped: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -156,6 +159,11 @@ impl ToolState {
 }
 
 impl Tool {
+    /// False for a call that has yet to be run, or that ended before it was.
+    pub fn may_have_run(&self) -> bool {
+        if self.state.is_finished() { !self.was_skipped } else { self.state.runner().is_some() }
+    }
+
     /// Whether what the call asks of the user is an answer in words, and not an approval.
     pub fn wants_words(&self) -> bool {
         self.name == "question" || self.state.is_asking_for_server()
@@ -173,6 +181,7 @@ impl Part {
             output: None,
             diff: None,
             image: None,
+            was_skipped: false,
         };
         Self { no, kind: PartKind::Tool(tool.into()), text: input, open: false, seal: None }
     }
@@ -308,6 +317,7 @@ impl Message {
                     output: None,
                     diff: None,
                     image: None,
+                    was_skipped: false,
                 };
                 self.parts.push(opened(PartKind::Tool(Box::new(tool)), text_id));
             }
@@ -415,6 +425,7 @@ fn update(part: &mut Part, event: &Event) {
             tool.image = *image;
         }
         Event::ToolFailed { cause, output, .. } => {
+            tool.was_skipped = !tool.may_have_run();
             tool.state = ToolState::Failed(*cause);
             tool.output = Some(*output);
         }

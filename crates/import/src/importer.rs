@@ -311,7 +311,16 @@ impl<'a> Importer<'a> {
         let output = Some(self.text(output));
         let diff = diff.map(|diff| self.text(diff));
         let image = image.map(|image| self.text(image));
-        let tool = Tool { call: head(id, 200).into(), name: one_line(name, 100), summary, state, output, diff, image };
+        let tool = Tool {
+            call: head(id, 200).into(),
+            name: one_line(name, 100),
+            summary,
+            state,
+            output,
+            diff,
+            image,
+            was_skipped: false,
+        };
         self.part(PartKind::Tool(tool.into()), input);
     }
 }

@@ -79,6 +79,7 @@ pub fn may_have_changed_files(message: &Message) -> bool {
     message.tools().any(|(_, call)| {
         let has_diff = call.diff.is_some();
         match (find(&call.name), &call.state) {
+            _ if !call.may_have_run() => false,
             (_, ToolState::Failed(ToolFailure::Denied)) => false,
             (Some(entry), ToolState::Failed(ToolFailure::Error)) if entry.kind == Kind::Edit => has_diff,
             (Some(entry), _) => has_diff || entry.access != Access::ChangesNothing,

@@ -7,6 +7,7 @@
 
 mod client;
 pub mod directories;
+pub mod git;
 pub mod intents;
 mod join;
 mod leases;

@@ -2,7 +2,7 @@
 
 use crate::{allow, key, read, sandbox, say, wait_for_death};
 use host::process::Signal;
-use testkit::{Act, Gate, Sandbox, assert_has};
+use testkit::{Act, Gate, Sandbox, SmallDisk, assert_has};
 
 /// Has the model give this reply to each request that offers no tools.
 fn answer_asides(sandbox: &Sandbox, reply: Vec<Act>) {
@@ -81,4 +81,20 @@ fn a_side_question_says_that_it_attaches_nothing() {
     terminal.enter("/btw what is in @a.txt here");
     assert_has(&terminal.wait_for("Unknown."), &["attaches no file"]);
     assert!(!sandbox.model.last_request().has("needle"));
+}
+
+#[test]
+fn a_side_question_on_a_full_disk_says_so_and_can_be_asked_again() {
+    let mut sandbox = sandbox();
+    let Some(disk) = SmallDisk::mount(&mut sandbox) else { return };
+    let terminal = sandbox.open(&[]);
+    say(&terminal, "hello");
+    answer_asides(&sandbox, vec![Act::text("Because.")]);
+    disk.fill();
+    terminal.enter("/btw why");
+    assert_has(&terminal.wait_for("The side question has no answer"), &["space", "› /btw why"]);
+    disk.make_room();
+    terminal.send("\r");
+    terminal.wait_for("Because.");
+    say(&terminal, "again");
 }

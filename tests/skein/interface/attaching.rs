@@ -132,9 +132,29 @@ fn a_range_attaches_only_its_lines() {
         let sent: Vec<_> = (1..=30).filter(|number| request.has(&format!("row-{number}."))).collect();
         assert_eq!(sent, (first..=last).collect::<Vec<_>>(), "{mention}");
     }
-    let outside = sandbox.run(&["run", "explain @a.txt:40-50"]);
-    assert_has(&outside.stderr, &["Not attached, as the file has only 30 lines: a.txt:40-50"]);
-    assert!(!sandbox.model.last_request().has("row-"));
+}
+
+#[test]
+fn a_range_outside_the_file_fails_a_command_unless_it_is_in_a_piped_log() {
+    let sandbox = sandbox();
+    write_numbered(&sandbox, "project/a.txt");
+    sandbox.commit();
+    let saying = ["not sent", "a.txt:900-910", "has only 30 lines"];
+    for command in ["run", "spawn", "loop"] {
+        sandbox.run(&[command, "explain @a.txt:900-910"]).fails(1, &saying);
+    }
+    sandbox.write("log", "at @a.txt:900-910\n");
+    let piped = |args: &[&str]| {
+        let log = std::fs::File::open(sandbox.path("log")).unwrap();
+        testkit::Running::start(sandbox.command(args).stdin(log)).finish()
+    };
+    piped(&["run"]).fails(1, &saying);
+    assert_eq!(sandbox.model.requests(), []);
+    assert!(sandbox.sessions().is_empty());
+
+    let with_log = piped(&["run", "explain this log"]);
+    assert_has(&with_log.stderr, &["Not attached, as the file has only 30 lines: a.txt:900-910"]);
+    with_log.ok();
 }
 
 #[test]

@@ -191,9 +191,15 @@ fn context_shows_what_fills_it() {
     terminal.enter("/context");
     let screen = terminal.wait_for("estimated from sizes");
     let shown = |label| number_after(&screen, label).unwrap();
-    assert_eq!(["Messages", "Tool output", "Last step"].map(shown), [1000.0, 2000.0, 7000.0], "{screen}");
-    assert!((500.0..600.0).contains(&shown("Instructions")), "{screen}");
-    assert!(["Skills", "Tools", "MCP tools"].into_iter().all(|label| shown(label) > 0.0), "{screen}");
-    let sent = sandbox.model.last_request().texts("system")[0].len() as f64 / 4.0;
-    assert!((shown("System prompt") + shown("Instructions") - sent).abs() < 100.0, "{sent} in {screen}");
+    assert_eq!(shown("Last step"), 7000.0, "{screen}");
+    // The provider has counted 6,000 tokens for all but the last answer.
+    let sent = ["System prompt", "Instructions", "Skills", "Tools", "MCP tools", "Tool output"].map(shown);
+    assert!(sent.iter().all(|tokens| *tokens > 0.0), "{screen}");
+    assert!((5800.0..6100.0).contains(&sent.iter().sum::<f64>()), "{screen}");
+    // The call's output has 8,000 bytes, the answer 4,000, and the instructions 2,000 and a heading.
+    let bytes = |label| shown(label) * 8000.0 / shown("Tool output");
+    assert!((3800.0..4400.0).contains(&bytes("Messages")), "{screen}");
+    assert!((1900.0..2500.0).contains(&bytes("Instructions")), "{screen}");
+    let system = sandbox.model.last_request().texts("system")[0].len() as f64;
+    assert!((bytes("System prompt") + bytes("Instructions") - system).abs() < 400.0, "{system} in {screen}");
 }

@@ -1,7 +1,8 @@
 //! Carrying out a plan.
 
 use crate::{sandbox, say, write};
-use testkit::{Act, Sandbox, Terminal, assert_has};
+use host::process::Signal;
+use testkit::{Act, Sandbox, SmallDisk, Terminal, assert_has};
 
 const OFFER: &str = "alt+g carries out this plan";
 const PLAN: &str = "Make the file, as @secret.txt says.";
@@ -88,4 +89,73 @@ fn an_answer_of_another_agent_is_no_plan() {
     let screen = terminal.wait_for("There is no plan to carry out.");
     assert_has(&screen, &["› /carry-out with care"]);
     assert!(!screen.contains(OFFER));
+}
+
+#[test]
+fn a_plan_that_a_task_has_is_not_given_out_again_by_a_key() {
+    let sandbox = sandbox();
+    sandbox.commit();
+    let terminal = planned(&sandbox, &[]);
+    terminal.send("\x1bw\x1bw");
+    assert!(!terminal.wait_for("The task has started.").contains(OFFER));
+    for key in ["\x1bw", "\x1bg"] {
+        terminal.blank();
+        sandbox.signal("renderer", Signal::SIGKILL);
+        terminal.wait_for(PLAN);
+        terminal.send(key);
+        terminal.wait_for("A task has this plan already");
+    }
+    assert_eq!(sandbox.sessions().len(), 2);
+
+    terminal.enter("/carry-out-task --name second");
+    terminal.wait_for("The task has started.");
+    assert_eq!(sandbox.sessions().len(), 3);
+}
+
+#[test]
+fn what_review_and_init_answer_is_no_plan() {
+    let sandbox = sandbox();
+    sandbox.commit();
+    let terminal = planned(&sandbox, &[]);
+    for (command, answer) in [("/review", "One finding."), ("/init", "I cannot write it.")] {
+        sandbox.model.then([vec![Act::text(answer)]]);
+        terminal.enter(command);
+        assert!(!terminal.wait_for_end(answer).contains(OFFER), "{command}");
+        terminal.send("\x1bw");
+        terminal.wait_for("There is no plan to carry out.");
+    }
+    terminal.enter("plan the mending");
+    terminal.wait_for(OFFER);
+}
+
+#[test]
+fn a_full_disk_gives_the_prompt_that_carries_out_a_plan_back_as_the_draft() {
+    let mut sandbox = sandbox();
+    let Some(disk) = SmallDisk::mount(&mut sandbox) else { return };
+    let terminal = planned(&sandbox, &["--yes"]);
+    disk.fill();
+    terminal.send("\x1bg");
+    assert_has(&terminal.wait_for("› Carry out the plan"), &["The prompt was not accepted", "disk is full", OFFER]);
+    assert!(!sandbox.path("project/made").exists());
+    disk.make_room();
+    terminal.send("\r");
+    terminal.wait_for_end("Done: Carry out the plan");
+    assert!(sandbox.path("project/made").exists());
+    assert_eq!(sandbox.model.last_request().body.to_string().matches("Carry out the plan").count(), 1);
+}
+
+#[test]
+fn a_plan_whose_task_finds_the_disk_full_is_offered_again() {
+    let mut sandbox = sandbox();
+    sandbox.commit();
+    let Some(disk) = SmallDisk::mount(&mut sandbox) else { return };
+    let terminal = planned(&sandbox, &[]);
+    disk.fill();
+    terminal.send("\x1bw");
+    assert_has(&terminal.wait_for("› /carry-out-task"), &["No space left", OFFER]);
+    disk.make_room();
+    terminal.send("\r");
+    terminal.wait_for("The task has started.");
+    assert_eq!(sandbox.json(&["board"]).as_array().unwrap().len(), 1);
+    assert_eq!(sandbox.sh("git branch --list 'skein/*'").lines().count(), 1);
 }

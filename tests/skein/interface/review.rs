@@ -112,6 +112,64 @@ fn a_file_is_reverted_after_a_confirmation_can_be_had_back_and_never_loses_the_u
 }
 
 #[test]
+fn the_next_prompt_tells_the_model_once_of_the_files_that_are_still_reverted() {
+    const TOLD: &str = "The user has reverted all that you had changed in these files: ";
+    let sandbox = changed("echo old | tee a b c", "echo new | tee a b c");
+    let terminal = review(&sandbox);
+    terminal.send("ry");
+    terminal.wait_for("2 files +2 -2");
+    sandbox.run(&["redo"]).ok();
+    terminal.send("u");
+    terminal.wait_for("3 files +3 -3");
+    terminal.send("fgjry");
+    assert_has(&terminal.wait_for("2 files +2 -2"), &["Reverted b."]);
+    sandbox.kill_everything();
+
+    sandbox.run(&["run", "-c", "look at @c"]).ok();
+    assert_has(sandbox.model.last_request().prompt(), &["Contents of", &format!("{TOLD}b.")]);
+    // The prompt that told it is taken back, and the file is not.
+    sandbox.run(&["undo"]).ok();
+    sandbox.run(&["run", "-c", "once more"]).ok();
+    assert_has(sandbox.model.last_request().prompt(), &["once more", &format!("{TOLD}b.")]);
+    sandbox.run(&["run", "-c", "and on"]).ok();
+    assert_eq!(sandbox.model.last_request().prompt(), "and on");
+}
+
+#[test]
+fn a_call_that_was_interrupted_at_its_approval_leaves_no_gap_in_the_checkpoints() {
+    let sandbox = changed("echo old > a", "echo new > a");
+    sandbox.model.script("more", [vec![Act::bash("touch asked"), write("b", "never")]]);
+    let terminal = sandbox.open(&["-c", "--approval", "ask"]);
+    terminal.enter("more");
+    terminal.wait_for("Run this command?");
+    let while_asking = sandbox.run(&["diff"]);
+    assert!(!format!("{while_asking:?}").contains("checkpoint"), "{while_asking:?}");
+    terminal.send(key::ESC);
+    sandbox.wait_for_events(&sandbox.session(), "turn.ended", 2);
+    terminal.enter("/diff");
+    let screen = terminal.wait_for("1 file +1 -1");
+    assert!(!screen.contains("checkpoint"), "{screen}");
+    sandbox.run(&["undo"]).ok();
+}
+
+#[test]
+fn a_worktrees_files_that_git_converts_do_not_show_as_wholly_changed() {
+    let sandbox = sandbox();
+    sandbox.sh("git init -q; git config filter.turn.clean 'tr a-z A-Z'; git config filter.turn.smudge 'tr A-Z a-z'
+        printf 'dos text eol=crlf\\nkept filter=turn\\nplain filter=absent\\n' > .gitattributes
+        seq -f 'line %g' 20 | tee dos kept plain");
+    sandbox.commit();
+    sandbox.model.script("work", [vec![Act::bash("printf 'more\\r\\n' | tee -a dos kept plain")]]);
+    sandbox.run(&["spawn", "--name", "job", "--yes", "work"]).ok();
+    sandbox.run(&["wait", "job"]).ok();
+
+    let terminal = Terminal::sized(sandbox.command(&["board"]), 80, 40);
+    terminal.wait_for("d diff");
+    terminal.send("d");
+    assert_has(&terminal.wait_for("job · what a merge into"), &["3 files +2 -0", "through the filter turn"]);
+}
+
+#[test]
 fn nothing_is_reverted_or_approved_from_a_review_while_a_turn_runs() {
     let sandbox = changed("echo old > a", "echo new > a");
     let gate = Gate::default();

@@ -146,3 +146,27 @@ fn a_prompt_that_is_sent_into_a_running_turn_gets_a_turn_of_its_own() {
     assert_eq!(sandbox.model.last_request().prompt(), "Review a.rs for anything.");
     assert_has(&said, &["when this turn ends"]);
 }
+
+#[test]
+fn context_counts_the_tools_that_were_looked_up() {
+    let sandbox = serving("large", "");
+    let share_of_mcp = || {
+        let terminal = sandbox.open(&["-c"]);
+        terminal.enter("/context");
+        let screen = terminal.wait_for("estimated from sizes");
+        let tokens = |label| {
+            let figure = screen.split_once(label).unwrap().1.split_whitespace().next().unwrap();
+            let unit = if figure.ends_with('k') { 1000.0 } else { 1.0 };
+            figure.trim_end_matches('k').parse::<f64>().unwrap() * unit
+        };
+        tokens("MCP tools") / tokens("System prompt")
+    };
+    let tools_bytes = || sandbox.model.last_request().body["tools"].to_string().len() as f64;
+    sandbox.run(&["run", "hello"]).ok();
+    let (share_before, bytes_before) = (share_of_mcp(), tools_bytes());
+    results(&sandbox, &["--yes", "-c"], [search("full_tool1"), search("full_tool2"), search("full_tool3")]);
+
+    let system_bytes = sandbox.model.last_request().texts("system")[0].len() as f64;
+    let (shown, sent) = ((share_of_mcp() - share_before) * system_bytes, tools_bytes() - bytes_before);
+    assert!((0.7..1.3).contains(&(shown / sent)), "{shown} bytes more are shown, and {sent} more were sent");
+}

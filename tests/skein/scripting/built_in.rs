@@ -22,6 +22,7 @@ fn a_review_gets_the_diff_that_was_asked_for() {
     for (typed, has_branch, saying) in [
         ("/review", false, "made in this conversation"),
         ("/review the error handling", false, "\n\nthe error handling"),
+        ("/review for security", false, "\n\nfor security"),
         ("/review uncommitted", false, "whoever made them"),
         ("/review main", true, "left main"),
         ("/review against main only SQL", true, "\n\nonly SQL"),
@@ -32,6 +33,40 @@ fn a_review_gets_the_diff_that_was_asked_for() {
         assert_eq!(request.has("+committed"), has_branch, "{typed}");
         assert!(!request.has("-later"), "{typed}");
     }
+}
+
+#[test]
+fn a_review_that_git_cannot_serve_is_refused_with_the_cause_and_the_cure() {
+    let sandbox = sandbox();
+    sandbox.run(&["run", "/review"]).fails(1, &["no git repository", "name the files"]);
+    sandbox.sh("git init -q -b main");
+    sandbox.run(&["run", "/review uncommitted"]).fails(1, &["no commit", "Make a first commit"]);
+    sandbox.commit();
+    for command in ["run", "spawn", "loop"] {
+        let saying = ["no branch or commit security", "`/review for security`"];
+        sandbox.run(&[command, "/review security"]).fails(1, &saying);
+    }
+    sandbox.sh("git checkout -q --orphan apart; echo new > a");
+    sandbox.commit();
+    sandbox.run(&["run", "/review main"]).fails(1, &["no history in common with main", "--unshallow"]);
+
+    let terminal = sandbox.open(&[]);
+    terminal.enter("/review against mian only SQL");
+    assert_has(&terminal.wait_for("no branch or commit mian"), &["› /review against mian only SQL\n"]);
+    assert_eq!(sandbox.model.requests(), []);
+    assert!(sandbox.sessions().is_empty());
+}
+
+#[test]
+fn a_review_whose_diff_fails_or_is_denied_never_reaches_the_model() {
+    let sandbox = branched();
+    sandbox.sh("cp .git/index ../index; echo damaged > .git/index");
+    sandbox.run(&["run", "--yes", "/review main"]).fails(1, &["Nothing was reviewed"]);
+    sandbox.sh("cp ../index .git/index");
+    sandbox.configure("permission.bash = 'deny'");
+    sandbox.run(&["run", "/review"]).fails(1, &["Nothing was reviewed"]);
+    assert_eq!(sandbox.model.requests(), []);
+    assert_eq!(sandbox.run(&["run", "--continue", "hello"]).ok(), "Done: hello\n");
 }
 
 #[test]
@@ -102,5 +137,5 @@ fn the_manuals_recipe_for_ci_passes_or_fails_by_the_verdict() {
     job.args(["-c", recipe]).env("PATH", &path).env("TMPDIR", sandbox.path(""));
     let ran = Running::start(job.env("MODEL", "openai/gpt-4o").env("BASE", "origin/main")).finish();
     assert_eq!(ran.code, Some(1), "{}", ran.stderr);
-    assert_has(&ran.stderr, &["no history in common with origin/main"]);
+    assert_has(&ran.stderr, &["no branch or commit origin/main"]);
 }

@@ -59,6 +59,7 @@ fn all_tries_share_the_budget() {
 fn a_review_stays_read_only_when_its_answer_is_sent_back() {
     let sandbox = sandbox();
     sandbox.write("schema.json", SCHEMA);
+    sandbox.commit();
     sandbox.model.then([vec![Act::text("Fine.")], vec![write("made", "x")], vec![Act::text("{\"count\": 0}")]]);
     sandbox.run(&["run", "--yes", "--output-schema", "../schema.json", "/review"]).ok();
     assert!(!sandbox.path("project/made").exists());

@@ -45,6 +45,7 @@ use parts::match_count::MatchCount;
 use parts::outbox::Outbox;
 use parts::panel::Panel;
 use parts::plan::PendingPlan;
+pub(crate) use parts::plan::PlanPlace;
 use parts::requests::Requests;
 use proto::front::{Attachment, Standing};
 use review::Reviewing;
@@ -80,6 +81,8 @@ pub(crate) struct App {
     interruption: Interruption,
     aside: Option<Aside>,
     pending_plan: Option<PendingPlan>,
+    /// The last plan that was given to a task.
+    given_plan: Option<PlanPlace>,
 
     /// While it is open, it has the screen and the keys.
     board: Option<Board>,
@@ -131,6 +134,7 @@ impl App {
             selection: None,
             aside: None,
             pending_plan: None,
+            given_plan: saved.given_plan,
             tree_bytes: None,
             now_ms,
         }
@@ -149,6 +153,7 @@ impl App {
             light: self.settings.light(),
             board: self.board.as_ref().map(Board::saved),
             review: self.reviewing.saved(),
+            given_plan: self.given_plan.clone(),
         }
     }
 

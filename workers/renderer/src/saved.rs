@@ -1,5 +1,6 @@
 //! What a terminal's renderer keeps on disk, so that its successor shows the same screen.
 
+use crate::app::PlanPlace;
 use crate::app::board::SavedBoard;
 use crate::app::review::SavedReview;
 use crate::input::folds::Folds;
@@ -32,6 +33,8 @@ pub(crate) struct Saved {
     /// The board, if it is open.
     pub(crate) board: Option<SavedBoard>,
     pub(crate) review: SavedReview,
+    /// The last plan that was given to a task.
+    pub(crate) given_plan: Option<PlanPlace>,
 }
 
 impl Saved {

@@ -144,7 +144,9 @@ impl Renderer {
             Effect::FindImages(source) => {
                 attaching::find_images(source, self.home.clone(), settings.grant().clone(), cx)
             }
-            Effect::CheckLines(manner, text) => attaching::check_lines(manner, text, settings.directory().into(), cx),
+            Effect::CheckDraft(manner, text, command) => {
+                attaching::check_draft(manner, text, command, settings.grant().clone(), cx)
+            }
             Effect::ListModels => self.listing_models = Some(models::start_listing(settings.grant().clone(), cx)),
             Effect::ListProviders => {
                 self.listing_models = Some(models::start_listing_providers(settings.grant().clone(), cx));

@@ -200,6 +200,7 @@ impl Session {
             Input::Withdraw(prompt, responder) => _ = responder.send(clients::withdraw(&mut self.ledger, prompt)),
             Input::Order(order, grant, responder) => _ = responder.send(self.obey(*order, grant)),
             Input::Hold(token, responder) => _ = responder.send(self.put_on_hold(token)),
+            Input::LookedUpTools(responder) => _ = responder.send(Ok(self.jobs.looked_up_tools(&self.ledger))),
             Input::Titled(title) => self.titler.finish(&mut self.ledger, title),
             Input::Incident(incident) => self.ledger.record(&incident)?,
             Input::Wake => self.ledger.release_leases(),

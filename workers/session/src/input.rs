@@ -32,6 +32,8 @@ pub(crate) enum Input {
     Order(Box<TaskOrder>, Option<Arc<Grant>>, Responder<String>),
     /// No turn begins for as long as this token lives.
     Hold(Weak<()>, Responder<SessionInfo>),
+    /// Asks for the names of the MCP tools that the model has looked up.
+    LookedUpTools(Responder<Vec<String>>),
     Job(Ticket, Report),
     Titled(Option<String>),
     Incident(Incident),

@@ -109,6 +109,10 @@ impl From<Task> for JobState {
 }
 
 impl Jobs {
+    pub(crate) fn looked_up_tools(&mut self, ledger: &Ledger) -> Vec<String> {
+        self.stepper.mcp.looked_up(ledger)
+    }
+
     pub(crate) fn running(&self) -> BTreeSet<Job> {
         self.running.keys().cloned().collect()
     }

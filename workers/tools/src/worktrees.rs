@@ -8,6 +8,7 @@
 //! task's files, or its own git directory, runs in the sandbox.
 
 mod checkout;
+mod conversion;
 mod copy;
 mod git;
 mod land;
@@ -18,6 +19,7 @@ mod pending;
 mod remove;
 mod script;
 
+pub(crate) use conversion::Conversion;
 pub(crate) use pending::{Pending, PendingFile};
 
 use crate::exec::Commands;

@@ -6,6 +6,7 @@ pub(super) mod jobs;
 pub(super) mod loops;
 pub(super) mod merge;
 pub(super) mod orders;
+mod preflight;
 pub(super) mod recover;
 pub(super) mod revert;
 pub(super) mod run;

@@ -120,6 +120,7 @@ impl<'a> Commands<'a> {
             is_subtask,
             approved,
             shell: Vec::new(),
+            built_in: None,
         }))
     }
 

@@ -1,7 +1,7 @@
 //! The commands that come with skein. A command or a skill of the user's that has the same name takes the place of one.
 
-use domain::CommandTerms;
 use domain::setup::{Body, Template};
+use domain::{BuiltIn, CommandTerms};
 
 const INIT: &str = "Write AGENTS.md at the top of this project: what a coding agent must know before it works here. \
 Look first at the README, the build files, the CI set-up, any instructions for other agents, and some of the code. \
@@ -24,19 +24,18 @@ const AGAINST_BRANCH: &str = "Review all that has changed here since this branch
 git shows them in !`git status --short && git diff --merge-base $1 --`.";
 
 pub fn templates() -> [Template; 2] {
-    let template = |name: &str, description: &str, body: &str| Template {
-        name: name.into(),
+    let template = |terms: CommandTerms, description: &str, body: &str| Template {
+        name: terms.name.clone(),
         description: description.into(),
         body: Body::Text(body.into()),
+        terms: Some(terms.into()),
         ..Template::default()
     };
-    let only_reading = CommandTerms { name: "review".into(), is_read_only: true, ..CommandTerms::default() };
+    let init = CommandTerms { name: "init".into(), built_in: Some(BuiltIn::Init), ..CommandTerms::default() };
+    let review = CommandTerms { name: "review".into(), is_read_only: true, ..CommandTerms::default() };
     [
-        template("init", "Write AGENTS.md for this project, or improve it", INIT),
-        Template {
-            terms: Some(only_reading.into()),
-            ..template("review", "[uncommitted | BRANCH] Review the changes, and change nothing", REVIEW)
-        },
+        template(init, "Write AGENTS.md for this project, or improve it", INIT),
+        template(review, "[uncommitted | BRANCH] Review the changes, and change nothing", REVIEW),
     ]
 }
 
@@ -68,7 +67,7 @@ impl<'a> Review<'a> {
             _ if is_branch(first) && words[first.len()..].starts_with('\n') => (AGAINST_BRANCH, first, rest),
             _ => (OF_SESSION, "", words),
         };
-        Some(Self { body: format!("{scope}\n\n{REVIEW}"), branch, focus })
+        Some(Self { body: format!("{scope}\n\n{REVIEW}"), branch: branch.trim_matches(['"', '\'']), focus })
     }
 }
 

@@ -1,6 +1,6 @@
 //! What the model is sent, and how much of its context that takes.
 
-use crate::{Event, TextRef};
+use crate::{Event, RevertedFiles, TextRef};
 use serde::{Deserialize, Serialize};
 
 /// Past this many, the oldest is forgotten, and is given again if it is needed.
@@ -24,6 +24,7 @@ pub struct ContextState {
     pub situation: Option<Box<Situation>>,
     /// The last time that the session's own model gave way to the fallback.
     pub outage: Option<Box<Outage>>,
+    pub reverted_files: RevertedFiles,
 }
 
 /// A package's instructions, and the message that has them.
@@ -122,6 +123,7 @@ impl ContextState {
         self.apply_to_instructed(event);
         self.apply_to_outage(event);
         self.apply_to_situation(event);
+        self.reverted_files.apply(event);
         match event {
             Event::ModelSwitched { model } => {
                 self.model = Some(model.clone());

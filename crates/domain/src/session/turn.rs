@@ -1,6 +1,8 @@
 //! A prompt on its way through a session: first in the queue, and then as a turn.
 
-use crate::{BudgetLimit, Event, Finish, Incarnation, Profile, PromptId, PromptKind, Record, Spending, TextRef};
+use crate::{
+    BudgetLimit, CommandTerms, Event, Finish, Incarnation, Profile, PromptId, PromptKind, Record, Spending, TextRef,
+};
 use serde::{Deserialize, Serialize};
 
 /// Who sent a prompt.
@@ -120,9 +122,16 @@ pub struct TurnReport {
     /// Waiting may cure what its last step failed with.
     pub may_recover: bool,
     pub over_budget: Option<BudgetLimit>,
+    /// Its prompt came from one of skein's own commands, such as `/review`.
+    pub is_of_built_in: bool,
 }
 
 impl Turn {
+    /// The terms of the saved command that its prompt came from.
+    pub fn command(&self) -> Option<&CommandTerms> {
+        self.profile.as_ref()?.command.as_deref()
+    }
+
     pub(super) fn apply(&mut self, record: &Record) {
         self.steps.apply(record);
         self.calls.apply(record);

@@ -6,8 +6,8 @@
 use domain::hooks::HookRuns;
 use domain::{
     BudgetLimit, Clocks, Constraint, ContextState, Health, Imported, Listing, Loop, OpenCalls, Origin, Profile,
-    PromptId, PromptKind, QueuedPrompt, Scope, SessionId, SessionInfo, SessionStatus, Spending, StartedJob, Steps,
-    Summary, TextRef, Totals, Turn, TurnReport,
+    PromptId, PromptKind, QueuedPrompt, RevertedFiles, Scope, SessionId, SessionInfo, SessionStatus, Spending,
+    StartedJob, Steps, Summary, TextRef, Totals, Turn, TurnReport,
 };
 use serde::{Deserialize, Serialize};
 
@@ -86,6 +86,10 @@ struct Row {
     activity: domain::Activity,
     #[serde(default, skip_serializing_if = "HookRuns::is_empty")]
     hooks: HookRuns,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_of_built_in: bool,
+    #[serde(default, skip_serializing_if = "RevertedFiles::is_empty")]
+    reverted_files: RevertedFiles,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -144,6 +148,7 @@ impl From<SessionInfo> for Row {
             situation: session.context.situation,
             instructed: session.context.instructed,
             outage: session.context.outage,
+            reverted_files: session.context.reverted_files,
             created_ms: session.created_ms,
             updated_ms: session.updated_ms,
             seq: session.seq,
@@ -189,6 +194,7 @@ impl From<SessionInfo> for Row {
             profile: session.profile,
             loop_profile: session.loop_profile,
             over_budget: report.over_budget,
+            is_of_built_in: report.is_of_built_in,
             turn_details: session.turn.map(|turn| TurnDetails {
                 origin: turn.origin,
                 profile: turn.profile,
@@ -204,8 +210,12 @@ impl From<SessionInfo> for Row {
 
 impl From<Row> for SessionInfo {
     fn from(row: Row) -> Self {
-        let report =
-            TurnReport { files_changed: row.files_changed, may_recover: row.may_recover, over_budget: row.over_budget };
+        let report = TurnReport {
+            files_changed: row.files_changed,
+            may_recover: row.may_recover,
+            over_budget: row.over_budget,
+            is_of_built_in: row.is_of_built_in,
+        };
         let details = row.turn_details.unwrap_or_default();
         let turn = row.turn.map(|prompt| Turn {
             prompt,
@@ -256,6 +266,7 @@ impl From<Row> for SessionInfo {
                 situation: row.situation,
                 instructed: row.instructed,
                 outage: row.outage,
+                reverted_files: row.reverted_files,
             },
             totals: Totals {
                 spent: Spending { cost_micros: row.cost_micros, steps: row.steps.unwrap_or(0) },

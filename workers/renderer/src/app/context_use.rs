@@ -5,9 +5,6 @@ use crate::input::menu::{Choice, Item};
 use crate::text::figures::tokens;
 use proto::bearings::ContextUse;
 
-/// The usual rule of thumb. Code runs at fewer, and prose at more.
-const BYTES_PER_TOKEN: u64 = 4;
-
 const BAR_CELLS: u64 = 20;
 
 /// `counted` is what the last step used, and `limit` is the model's context, both in tokens.
@@ -21,8 +18,7 @@ pub(super) fn panel(used: &ContextUse, counted: u64, limit: u64) -> Panel {
         ("Messages", used.messages),
         ("Tool output", used.tool_output),
     ];
-    let parts = parts.map(|(name, bytes)| (name, bytes.div_ceil(BYTES_PER_TOKEN)));
-    let total: u64 = parts.iter().map(|(_, count)| count).sum();
+    let total = used.total();
     let item = |(name, count): (&str, u64)| {
         let percent = count * 100 / limit.max(1);
         let bar = "█".repeat((count * BAR_CELLS).div_ceil(limit.max(total).max(1)) as usize);

@@ -32,8 +32,8 @@ pub(crate) enum Message {
     },
     /// What came of an [`Effect::FindImages`].
     Images(ImageSource, Result<Vec<Image>, String>),
-    /// An [`Effect::CheckLines`] has ended, and has found this fault if any.
-    LinesChecked(PromptKind, Option<String>),
+    /// An [`Effect::CheckDraft`] has ended, and has found this fault if any.
+    DraftChecked(PromptKind, Option<String>),
     Models(Vec<Listed>),
     ModelsFailed(String),
     Providers(Result<Vec<ProviderStatus>, String>),
@@ -122,8 +122,8 @@ pub(crate) enum Effect {
     /// No name is being completed any more.
     EndCompletion,
     FindImages(ImageSource),
-    /// See whether the files have the lines that this text names. The draft is then sent as a prompt of this kind.
-    CheckLines(PromptKind, String),
+    /// See whether what this text and its command name is there. The draft is then sent as a prompt of this kind.
+    CheckDraft(PromptKind, String, Option<Box<domain::CommandTerms>>),
     ListModels,
     ListProviders,
     AskAside(AskAside),

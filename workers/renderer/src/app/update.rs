@@ -40,7 +40,7 @@ impl App {
             Message::ChangeRefused(change, why) => self.change_refused(&change, why),
             Message::Files { typed, paths } => self.offer_files(&typed, paths),
             Message::Images(source, images) => self.attach_images(&source, images),
-            Message::LinesChecked(manner, fault) => self.lines_checked(manner, fault),
+            Message::DraftChecked(manner, fault) => self.draft_checked(manner, fault),
             Message::Models(models) => self.list_models(&models),
             Message::Providers(providers) => self.list_providers(providers),
             Message::ModelsFailed(why) => self.fail_to_list_models(why),

@@ -1,12 +1,11 @@
-//! Looks at the files that the draft is to attach: dropped images, and those of which it names lines.
+//! Looks at what the draft is to bring with it: dropped images, lines of files, and the changes for a review.
 
 use super::clipboard_image;
 use super::input::{Cx, Input};
 use crate::app::Message;
 use crate::app::dropped::{self, Image, ImageSource};
-use domain::PromptKind;
-use domain::mention::{self, Named};
 use domain::text::size;
+use domain::{CommandTerms, PromptKind};
 use host::{Home, files};
 use imagesize::ImageType;
 use proto::Grant;
@@ -32,19 +31,19 @@ async fn look<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> O
     tokio::time::timeout(LOOKING_TIME, tokio::task::spawn_blocking(work)).await.ok()?.ok()
 }
 
-pub(super) fn check_lines(manner: PromptKind, text: String, directory: PathBuf, cx: &mut Cx) {
-    let first_fault = move || {
-        mention::find(&text, |path| directory.join(path).exists()).into_iter().find_map(|named| {
-            let Named::Present(mention) = named else { return None };
-            let why = host::lines::fault(&directory, &mention)?;
-            Some(format!("Not sent, since {mention} cannot be attached: {why}."))
-        })
-    };
+pub(super) fn check_draft(
+    manner: PromptKind,
+    text: String,
+    command: Option<Box<CommandTerms>>,
+    grant: Grant,
+    cx: &mut Cx,
+) {
+    let first_fault = move || client::preflight::fault(&grant, &text, command.as_deref());
     let renderer = cx.address();
     let check = async move {
-        // The session looks again, and says what it could not attach.
+        // If this takes too long the draft is sent, since the session looks again.
         let fault = look(first_fault).await.flatten();
-        let _ = renderer.send(Input::Message(Message::LinesChecked(manner, fault))).await;
+        let _ = renderer.send(Input::Message(Message::DraftChecked(manner, fault))).await;
     };
     cx.spawn(check).detach();
 }

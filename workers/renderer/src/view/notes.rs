@@ -44,7 +44,7 @@ pub(super) fn notes(app: &App, reader: &mut Reader, width: usize) -> Notes {
     if let Some(text) = loop_state(app) {
         notes.rows.push(Row::of(&text, Ink::Accent));
     }
-    if app.plan().is_some() {
+    if app.is_plan_offered() {
         let here = app.settings().hint(Command::CarryOut);
         let as_task = app.settings().hint(Command::CarryOutAsTask);
         notes.say(&format!("{here} carries out this plan · {as_task} gives it to a new task"), Ink::Accent, width);

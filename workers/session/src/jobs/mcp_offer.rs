@@ -86,6 +86,12 @@ impl McpOffer {
         })
     }
 
+    /// What the next request would be made with.
+    pub(super) fn looked_up(&mut self, ledger: &Ledger) -> Vec<String> {
+        self.note_lookups(ledger);
+        self.looked_up.clone()
+    }
+
     /// The journal has what was looked up, so the same tools are offered after a restart.
     fn note_lookups(&mut self, ledger: &Ledger) {
         let info = ledger.info();

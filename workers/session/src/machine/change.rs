@@ -186,7 +186,10 @@ impl Draft<'_> {
                 self.mend(mending);
                 self.events.push(ending);
             }
-            Change::BeginTurn(queued, opening) => self.begin_turn(queued, opening),
+            Change::BeginTurn(queued, opening) => {
+                self.begin_turn(queued, opening);
+                self.tell_of_reverted_files();
+            }
             Change::EndStep(events) => self.events.extend(events),
             Change::Ask { part, detail, always, for_subagent } => {
                 let detail = (self.store)(detail);
@@ -367,6 +370,16 @@ impl Draft<'_> {
                 self.add_call(message, 1, toolspec::tools::Task::NAME, input, &format!("{agent}: /{command}"));
             }
         }
+    }
+
+    /// Adds advice to the prompt that has just been drafted. A command of the user's and a `/compact` are no prompts.
+    fn tell_of_reverted_files(&mut self) {
+        let Some(&Event::Prompted { message, .. }) = self.events.first() else { return };
+        let Some(advice) = self.info.context.reverted_files.advice() else { return };
+        // Part 0 is the prompt's own text.
+        let last_part = self.events.iter().filter_map(|event| event.target()?.1).max().unwrap_or(0);
+        let text = (self.store)(advice);
+        self.events.push(Event::Advised { message, part: last_part + 1, text });
     }
 
     /// Adds a call to the user's message, which the rules judge as they would the model's.

@@ -4,7 +4,10 @@ use super::budget::{Account, Today};
 use super::change::Change;
 use super::state::{Effect, Job, Lent, Next, State};
 use super::{calls, delegates, fallback, hooks, looping, place};
-use domain::{Event, Interruption, Message, MessageState, Outcome, PromptKind, Role, SessionStatus, Turn, WorkKind};
+use domain::{
+    CommandTerms, Event, Interruption, Message, MessageState, Outcome, PromptKind, Role, SessionStatus, Tool,
+    ToolState, Turn, WorkKind,
+};
 use std::collections::BTreeSet;
 
 /// How often a reply that was cut off, was empty or was only reasoning is continued.
@@ -13,6 +16,9 @@ const GAVE_UP: &str = "The model did not finish its answer, or gave none, though
 
 const UNCOUNTED: &str =
     "The model's price is not known, so tasks.daily_cost cannot count it. Set its `price`, which may be 0.";
+
+const NOTHING_TO_REVIEW: &str = "Nothing was reviewed, since git did not give the changes. The result of its command \
+says why. Put that right, and ask for the review again.";
 
 /// A loop's check has no timeout, and its last one may begin as the time runs out. Few test suites take this long.
 const CHECK_GRACE_MS: u64 = 10 * 60_000;
@@ -122,9 +128,18 @@ fn next_in_turn(
         _ if is_cancelling => end_turn(state, Outcome::Interrupted, None),
         MessageState::Superseded => step_when_due(state, lent, turn, now_ms),
         _ if latest.is_shell() => end_turn(state, Outcome::Completed, None),
+        _ if is_review_without_changes(turn, latest) => end_turn(state, Outcome::Failed, Some(NOTHING_TO_REVIEW)),
         _ if turn.steps.unfinished > CONTINUATIONS_MAX => end_turn(state, Outcome::Failed, Some(GAVE_UP)),
         _ => between_steps(state, lent, turn, wants_reply, now_ms),
     }
+}
+
+/// A model that was given no changes would find no fault, and a script would take that for a pass.
+fn is_review_without_changes(turn: &Turn, latest: &Message) -> bool {
+    let has_failed = |call: &Tool| call.name == "bash" && call.state != ToolState::Succeeded;
+    turn.command().is_some_and(CommandTerms::is_review)
+        && latest.no == turn.first_message
+        && latest.tools().any(|(_, call)| has_failed(call))
 }
 
 fn between_steps(state: &State<'_>, lent: Lent<'_>, turn: &Turn, wants_reply: bool, now_ms: u64) -> Next {

@@ -35,6 +35,12 @@ pub(super) async fn revert(caller: &Caller, RevertTurn { session, how }: RevertT
     if let Some(event) = event.filter(|_| how.apply) {
         caller.edit(&session, Edit::WhileHeld(event.into())).await?;
     }
+    if how.redo && how.apply {
+        for file in info.context.reverted_files.untold().filter(|file| report.restored.iter().any(|name| name == file))
+        {
+            caller.edit(&session, Edit::WhileHeld(Event::FileRedone { file: file.into() }.into())).await?;
+        }
+    }
     Ok(Box::new(RevertReport { position, ..report }))
 }
 

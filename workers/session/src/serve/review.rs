@@ -3,8 +3,9 @@
 use super::caller::Caller;
 use super::changes::{self, TOOLS_FAILED};
 use super::merging;
-use crate::input::Input;
+use crate::input::{Edit, Input};
 use anyhow::{Result, bail};
+use domain::Event;
 use proto::request::{OpenReview, RevertFile};
 use proto::revert::{RestoreOrder, Revert, RevertReport};
 use proto::review::{Review, ReviewOrder};
@@ -26,14 +27,21 @@ pub(super) async fn open(caller: &Caller, OpenReview { session }: OpenReview) ->
     Ok(review)
 }
 
-/// The journal is not written: to later turns this is as if the user had edited the file.
+/// To a later undo this is as if the user had edited the file.
 pub(super) async fn revert(caller: &Caller, RevertFile { session, file }: RevertFile) -> Result<Box<RevertReport>> {
     let hold = Arc::new(());
     let info = caller.ask(&session, |responder| Input::Hold(Arc::downgrade(&hold), responder)).await?;
     let turns = changes::turns_from(&caller.shared, &info, 0).await?;
     let how = Revert { apply: true, ..Revert::default() };
-    let order = RestoreOrder { session, messages: info.messages, turns: turns.keys, how, only: Some(file) };
+    let order =
+        RestoreOrder { session: session.clone(), messages: info.messages, turns: turns.keys, how, only: Some(file) };
     let mut report = changes::report(caller, WorkspaceRequest::Restore(order)).await?;
     report.gaps.extend(turns.gaps);
+    for file in report.restored.clone() {
+        // The file is reverted whether or not this can be stored, so the request has not failed.
+        if let Err(error) = caller.edit(&session, Edit::WhileHeld(Event::FileReverted { file }.into())).await {
+            report.gaps.push(format!("The model will not be told ({error}), so say it in your next prompt."));
+        }
+    }
     Ok(Box::new(report))
 }

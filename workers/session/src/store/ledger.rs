@@ -311,6 +311,8 @@ fn may_follow_changes(event: &Event) -> bool {
             | Checkpointed { .. }
             | RevertStaged { .. }
             | FilesReverted { .. }
+            | FileReverted { .. }
+            | FileRedone { .. }
             | RevertCleared { .. }
     )
 }

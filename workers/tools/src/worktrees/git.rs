@@ -52,7 +52,7 @@ const KEPT_VARIABLES: [&str; 5] = ["GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_CONFIG_
 const KNOWN_FILTERS: [&str; 2] = ["git-lfs", "git-crypt"];
 
 /// The settings that name a program for git to run on a file.
-const FILTERS: &str = r"^filter\..*\.(clean|smudge|process)$";
+pub(super) const FILTERS: &str = r"^filter\..*\.(clean|smudge|process)$";
 const MERGE_DRIVERS: &str = r"^merge\..*\.driver$";
 
 pub(super) enum Confined {

@@ -1,11 +1,15 @@
 //! The files that merging a task would bring into its base, whether or not they are committed yet. Nothing is written.
 
+use super::conversion::{self, Conversion};
 use super::git::Git;
 use super::{Work, merge};
 use anyhow::{Context, Result};
 use domain::Worktree;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+
+/// A review shows no more files, and asking about each hundred takes a run of git.
+const CONVERSIONS_MAX: usize = 5000;
 
 pub(crate) struct Pending {
     pub(crate) worktree: Worktree,
@@ -20,6 +24,7 @@ pub(crate) struct PendingFile {
     pub(crate) name: PathBuf,
     pub(crate) old_mode: u32,
     pub(crate) old_id: String,
+    pub(crate) conversion: Conversion,
 }
 
 impl Work<'_> {
@@ -46,12 +51,21 @@ impl Work<'_> {
             let mut words = about.trim_start_matches(':').split(' ');
             let old_mode = words.next().and_then(|mode| u32::from_str_radix(mode, 8).ok());
             let (old_mode, old_id) = old_mode.zip(words.nth(1)).context("git's list of changes could not be read")?;
-            files.insert(name.clone(), PendingFile { name: name.clone(), old_mode, old_id: old_id.into() });
+            let file = PendingFile { name: name.clone(), old_mode, old_id: old_id.into(), ..PendingFile::default() };
+            files.insert(name.clone(), file);
         }
         let is_copied = |file: &PendingFile| {
             file.old_mode == 0 && worktree.copied.iter().any(|copied| file.name.starts_with(copied))
         };
-        let files = files.into_values().filter(|file| !is_copied(file)).collect();
+        let mut files: Vec<_> = files.into_values().filter(|file| !is_copied(file)).collect();
+
+        // A new file has no copy to be compared with.
+        let older: Vec<_> = files.iter_mut().filter(|file| file.old_mode != 0).take(CONVERSIONS_MAX).collect();
+        let names: Vec<_> = older.iter().map(|file| file.name.as_path()).collect();
+        let conversions = conversion::of_files(&git, &names).await?;
+        for (file, conversion) in older.into_iter().zip(conversions) {
+            file.conversion = conversion;
+        }
         Ok(Pending { worktree, files })
     }
 }

@@ -33,7 +33,7 @@ pub(crate) async fn start(home: &Home, args: LoopArgs) -> Result<()> {
     notes(&prepared.config.warnings);
     ensure!(!prepared.has_no_model, "{}", config::no_model_help(home).join("\n"));
 
-    let Expanded { text, command } = documents::expand_or_keep(&prepared.templates, typed)?;
+    let Expanded { text, command } = super::preflight::expand_and_check(&prepared, &typed, &typed)?;
     let request = LoopRequest { prompt: text, until: args.until, limits, command };
     let id = PromptId(host::new_id("loop"));
     let session = if args.task.is_task() {

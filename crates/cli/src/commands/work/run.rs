@@ -81,7 +81,12 @@ impl<'a> Run<'a> {
             config::no_model_help(home).join("\n"),
             config::DEMO_MODEL
         );
-        let mut unsent = typed.map(|typed| documents::expand_or_keep(&prepared.templates, typed)).transpose()?;
+        let expand = |typed: String| {
+            // What only looks like a range in a piped log must not keep the prompt from being sent.
+            let own_words = if words.trim().is_empty() { &typed } else { &words };
+            super::preflight::expand_and_check(&prepared, &typed, own_words)
+        };
+        let mut unsent = typed.map(expand).transpose()?;
         // The words of such a prompt go to a subagent or to an MCP server, so nothing can be added for the model.
         let is_passed_on = unsent.as_ref().is_some_and(|Expanded { text, command }| {
             command.as_ref().is_some_and(|terms| terms.is_subtask) || prepared.grant.prompt_call(text).is_some()

@@ -27,7 +27,7 @@ pub(crate) async fn spawn(home: &Home, SpawnArgs { work: args, no_worktree }: Sp
     notes(&prepared.config.warnings);
     ensure!(!prepared.has_no_model, "{}", config::no_model_help(home).join("\n"));
 
-    let Expanded { text, command } = documents::expand_or_keep(&prepared.templates, typed)?;
+    let Expanded { text, command } = super::preflight::expand_and_check(&prepared, &typed, &typed)?;
     let work = if args.until.is_some() || args.every.is_some() || args.rounds.is_some() {
         let request = domain::LoopRequest { prompt: text, until: args.until, limits, command };
         FirstWork::Loop(PromptId(host::new_id("loop")), request)

@@ -46,13 +46,13 @@ fn the_screens_of_a_turn() {
 
     rig.keys("/context\r");
     let used = ContextUse {
-        system_prompt: 3600,
-        instructions: 2000,
-        skills: 400,
-        tools: 6000,
+        system_prompt: 900,
+        instructions: 500,
+        skills: 100,
+        tools: 1500,
         mcp_tools: 0,
-        messages: 9000,
-        tool_output: 40_000,
+        messages: 2250,
+        tool_output: 10_000,
     };
     rig.send(FromSession::Answer(RequestId(1), Ok(AnyAnswer::MeasureContext(used.into()))));
     insta::assert_snapshot!("context", rig.screen());

@@ -1,12 +1,12 @@
-//! Images for the draft, and the lines of files that it names.
+//! Images for the draft, and the lines of files or the changes that it names.
 //!
 //! Invariant: keys wait while the shell looks, so an Enter right after a drop sends the image and not its path.
 
 use crate::app::dropped::{self, Image, ImageSource};
 use crate::app::{App, Effect};
-use domain::PromptKind;
 use domain::mention::{self, Named};
 use domain::text::one_line;
+use domain::{CommandTerms, PromptKind};
 
 /// A label is to fit on one row.
 const NAME_BYTES_MAX: usize = 50;
@@ -69,25 +69,35 @@ impl App {
         self.composer.address_to(None);
     }
 
-    /// Returns whether the draft names lines of a file. It is then sent once they have been found.
-    pub(super) fn check_lines(&mut self, manner: PromptKind) -> bool {
+    /// Returns whether the draft names lines of a file, or changes to review. It is then sent once they have been found.
+    pub(super) fn check_draft(&mut self, manner: PromptKind) -> bool {
         // What only looks like a range in a pasted log must not keep the prompt from being sent.
         let typed = self.composer.editor().compact().text;
         let has_lines = |named: &Named| matches!(named, Named::Absent(mention) if mention.lines.is_some());
-        if typed.starts_with('!') || !typed.contains('@') || !mention::find(&typed, |_| false).iter().any(has_lines) {
+        let names_lines =
+            !typed.starts_with('!') && typed.contains('@') && mention::find(&typed, |_| false).iter().any(has_lines);
+        let review = self.review_in_draft();
+        if !names_lines && review.is_none() {
             return false;
         }
         let typed = typed.into_owned();
-        self.wait_for_shell(Effect::CheckLines(manner, typed));
+        self.wait_for_shell(Effect::CheckDraft(manner, typed, review));
         true
     }
 
-    pub(super) fn lines_checked(&mut self, manner: PromptKind, fault: Option<String>) {
+    /// The terms of the draft's command, if that is skein's own `/review`.
+    fn review_in_draft(&self) -> Option<Box<CommandTerms>> {
+        let draft = Some(self.composer.text()).filter(|draft| draft.starts_with("/review"))?;
+        let terms = documents::expand(&self.settings.templates(), draft).ok()??.command?;
+        terms.is_review().then_some(terms)
+    }
+
+    pub(super) fn draft_checked(&mut self, manner: PromptKind, fault: Option<String>) {
         if !self.end_waiting() {
             return;
         }
         match fault {
-            Some(why) => self.warn(why),
+            Some(why) => self.warn(format!("Not sent, since {why}.")),
             None => self.submit_checked(manner),
         }
     }

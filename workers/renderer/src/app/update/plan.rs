@@ -1,7 +1,7 @@
 //! Carrying out what the `plan` agent has proposed: in this session, or as a task.
 
 use crate::app::App;
-use crate::app::parts::plan::PendingPlan;
+use crate::app::parts::plan::{PendingPlan, PlanPlace};
 use crate::app::parts::requests::Reason;
 use domain::setup::{Agent, Expanded};
 use domain::{Api, MessageState, PartKind, PromptKind, Role};
@@ -11,17 +11,31 @@ use proto::request::{Excerpt, Prose};
 
 const PLANNER: &str = "plan";
 const CARRY_OUT: &str = "Carry out the plan. You can change things now.";
+const ONCE_MORE: &str = "To carry it out once more, add words to /carry-out or /carry-out-task.";
 
 /// In the prompt of a task, these stand before the session's title and before the plan.
 const BEFORE_TITLE: &str = " Plan: ";
 const BEFORE_PLAN: &str = "\n\nCarry out this plan.";
 
 impl App {
+    /// Whether there is a plan that has not been given to a task.
+    pub(crate) fn is_plan_offered(&self) -> bool {
+        self.plan().is_some_and(|plan| self.given_plan.as_ref() != Some(&self.place_of(plan)))
+    }
+
+    fn place_of(&self, message: u32) -> PlanPlace {
+        PlanPlace { session: self.settings.session().clone(), message }
+    }
+
     /// The newest message, if it is the answer that ended a turn of the `plan` agent and nothing has followed it.
-    pub(crate) fn plan(&self) -> Option<u32> {
+    fn plan(&self) -> Option<u32> {
         let info = self.info();
         let is_at_rest = self.turn().is_none() && info.looping.is_none() && info.reverted.is_none();
         if !is_at_rest || info.parent.is_some() || info.context.agent.as_deref() != Some(PLANNER) {
+            return None;
+        }
+        // What `/review` and `/init` give is a report, whichever agent wrote it.
+        if info.last_turn.is_of_built_in {
             return None;
         }
         let latest = self.transcript.window().latest()?;
@@ -38,8 +52,14 @@ impl App {
     }
 
     /// The plan's message and the agent for it. If either is missing, the user is told.
-    fn plan_and_builder(&mut self) -> Option<(u32, String)> {
+    ///
+    /// A key is easily pressed twice, so it takes `words` to carry out a plan that a task has already.
+    fn plan_and_builder(&mut self, words: &str) -> Option<(u32, String)> {
         match (self.plan(), self.builder().map(|agent| agent.name.clone())) {
+            (Some(_), _) if words.is_empty() && !self.is_plan_offered() => {
+                let board = self.settings.hint(Command::Board);
+                self.warn(format!("A task has this plan already; {board} shows it. {ONCE_MORE}"));
+            }
             (Some(plan), Some(builder)) => return Some((plan, builder)),
             (None, _) => self.warn("There is no plan to carry out. Use /agent plan, and wait for its answer."),
             (_, None) => self.warn("No agent here may change anything; `skein config` lists the agents."),
@@ -49,7 +69,7 @@ impl App {
 
     /// Returns whether it has begun.
     pub(super) fn carry_out(&mut self, words: &str) -> bool {
-        let Some((_, builder)) = self.plan_and_builder() else { return false };
+        let Some((_, builder)) = self.plan_and_builder(words) else { return false };
         if builder == self.settings.agent() {
             return self.send_carry_out(words);
         }
@@ -72,14 +92,14 @@ impl App {
 
     /// Returns whether it has begun.
     pub(super) fn carry_out_as_task(&mut self, words: &str) -> bool {
-        let Some((plan, _)) = self.plan_and_builder() else { return false };
-        self.pending_plan = Some(PendingPlan::AsTask(words.into()));
+        let Some((plan, _)) = self.plan_and_builder(words) else { return false };
+        self.pending_plan = Some(PendingPlan::AsTask(self.place_of(plan), words.into()));
         self.ask(Prose { session: self.settings.session().clone(), message: Some(plan) }, Reason::Plan);
         true
     }
 
     pub(super) fn spawn_with_plan(&mut self, plan: Excerpt) {
-        let Some(PendingPlan::AsTask(words)) = self.pending_plan.take() else { return };
+        let Some(PendingPlan::AsTask(place, words)) = self.pending_plan.take() else { return };
         if !plan.is_whole {
             return self.warn("The plan is too long to give to a task. Carry it out here, or ask for a shorter one.");
         }
@@ -87,13 +107,21 @@ impl App {
         let title = self.info().title.replace('@', "");
         let plan = domain::embedded::embed("the plan", &plan.text);
         let options = self.options_for_builder(&words);
-        self.spawn(&format!("{options} {words}{BEFORE_TITLE}{title}{BEFORE_PLAN}{plan}"));
+        if self.spawn(&format!("{options} {words}{BEFORE_TITLE}{title}{BEFORE_PLAN}{plan}")) {
+            self.given_plan = Some(place);
+            self.save();
+        }
     }
 
-    /// Returns whether a spawn that was refused was a plan's. The plan is still offered, so only the command comes back.
+    /// Returns whether a spawn that was refused was a plan's. The plan is offered again, so only the command comes back.
     pub(super) fn offer_plan_again(&mut self, spawned: &str) -> bool {
         let words = spawned.split_once(BEFORE_PLAN).and_then(|(start, _)| start.split_once(BEFORE_TITLE));
-        let Some((words, _)) = words.filter(|_| self.plan().is_some()) else { return false };
+        let Some((words, _)) = words else { return false };
+        self.given_plan = None;
+        self.save();
+        if self.plan().is_none() {
+            return false;
+        }
         if self.composer.text().is_empty() {
             self.composer.take_back(&format!("/{} {}", Command::CarryOutAsTask.name(), words.trim()));
             self.save();

@@ -103,7 +103,7 @@ impl App {
         if manner == PromptKind::Say && self.is_answer_not_offered() {
             return self.say_what_is_offered();
         }
-        if !self.check_lines(manner) {
+        if !self.check_draft(manner) {
             self.submit_checked(manner);
         }
     }
@@ -125,7 +125,7 @@ impl App {
         ));
     }
 
-    /// The draft is no answer, and any lines that it names are there.
+    /// The draft is no answer, and whatever it names is there.
     pub(super) fn submit_checked(&mut self, manner: PromptKind) {
         let typed = self.composer.text();
         let meaning = match draft::meaning(typed, &self.settings.templates(), manner) {

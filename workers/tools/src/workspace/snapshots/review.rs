@@ -3,6 +3,7 @@
 //! Invariant: no file is held in memory. Comparing one keeps a number for each of its lines, and no more.
 
 mod compare;
+mod line_feeds;
 mod sheet;
 
 use super::contents::Contents;
@@ -10,17 +11,18 @@ use super::disk::Finder;
 use super::report::{self, Differing, mode_of, name_of};
 use super::store::{self, Store};
 use super::version::{Digest, Version};
-use crate::worktrees::{Pending, PendingFile};
+use crate::worktrees::{Conversion, Pending, PendingFile};
 use domain::diff::Kind;
 use domain::text::{counted, size};
 use proto::review::{FileKey, Review, ReviewedFile};
 use proto::tasks::LinesChanged;
 use proto::tools::TurnKey;
 use sheet::{Sheet, Text};
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::io::{self, BufReader, Read};
 use std::os::unix::ffi::OsStringExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// The interface holds the name of each.
 const FILES_MAX: usize = 5000;
@@ -36,8 +38,9 @@ pub(super) fn write(store: &Store<'_>, turns: &[TurnKey], pending: Option<Pendin
     let mut review = Review::default();
     let mut contents = Contents::new(store);
     let mut files = Vec::new();
+    let mut conversions = HashMap::new();
     if let Some(pending) = pending {
-        files = to_merge(&pending, &mut contents)?;
+        (files, conversions) = to_merge(&pending, &mut contents)?;
         review.merges_into = (!files.is_empty()).then_some(pending.worktree.base);
     }
     if files.is_empty() {
@@ -57,7 +60,8 @@ pub(super) fn write(store: &Store<'_>, turns: &[TurnKey], pending: Option<Pendin
     let unfinished = store.scratch();
     let mut sheet = Sheet::new(unfinished.create_file()?, store.grant);
     for file in &files {
-        let lines = add(&mut sheet, &name_of(store, &file.path), file, &contents)?;
+        let conversion = conversions.remove(&file.path).unwrap_or_default();
+        let lines = add(&mut sheet, &name_of(store, &file.path), file, &conversion, &contents)?;
         review.files.push(ReviewedFile { key: FileKey::of(&file.path), lines });
     }
     sheet.finish()?;
@@ -71,16 +75,24 @@ fn add(
     sheet: &mut Sheet<'_>,
     name: &str,
     file: &Differing,
+    conversion: &Conversion,
     contents: &Contents<'_>,
 ) -> io::Result<Option<LinesChanged>> {
     let Differing { path, before, now, .. } = file;
     sheet.begin_file(name, Kind::between(mode_of(before), mode_of(now)))?;
-    let open_old = || text_of(before, || contents.open(before.content().ok_or(io::ErrorKind::NotFound)?));
-    let open_new = || text_of(now, || host::files::open_regular(path));
+    let as_stored = |text| match conversion {
+        Conversion::LineEndings => line_feeds::without_carriage_returns(text),
+        Conversion::None | Conversion::Filter(_) => text,
+    };
+    let open_copy = || contents.open(before.content().ok_or(io::ErrorKind::NotFound)?);
+    let open_old = || text_of(before, open_copy).map(as_stored);
+    let open_new = || text_of(now, || host::files::open_regular(path)).map(as_stored);
     let bytes = |version: &Version| version.content().map_or(0, |content| content.bytes);
     let sizes = format!("{} before, {} now", size(bytes(before)), size(bytes(now)));
 
-    let why_not = if bytes(before).max(bytes(now)) > FILE_BYTES_MAX {
+    let why_not = if let Conversion::Filter(filter) = conversion {
+        format!("Not compared, since git stores it through the filter {filter}: {} now.", size(bytes(now)))
+    } else if bytes(before).max(bytes(now)) > FILE_BYTES_MAX {
         format!("Too large to show: {sizes}.")
     } else if !contents.has(before) {
         "Not shown, since there is no copy of what it was.".into()
@@ -108,14 +120,18 @@ fn text_of(version: &Version, open: impl FnOnce() -> io::Result<std::fs::File>) 
     })
 }
 
-/// The worktree's files that are not as they are on its base.
-fn to_merge(pending: &Pending, contents: &mut Contents<'_>) -> io::Result<Vec<Differing>> {
+/// The worktree's files that are not as they are on its base, and how git converts each.
+fn to_merge(
+    pending: &Pending,
+    contents: &mut Contents<'_>,
+) -> io::Result<(Vec<Differing>, HashMap<PathBuf, Conversion>)> {
     let digest_of = |file: &PendingFile| Digest::from_hex(file.old_id.as_bytes());
     let digests = pending.files.iter().take(FILES_MAX).filter_map(digest_of).collect();
     contents.fetch_from(pending.worktree.repository.as_ref(), &digests)?;
     let root = Path::new(&pending.worktree.path).canonicalize()?;
     let mut finder = Finder::new(&root);
     let mut files = Vec::new();
+    let mut conversions = HashMap::new();
     for file in &pending.files {
         let path = root.join(&file.name);
         let now = finder.find(&path).version;
@@ -130,10 +146,11 @@ fn to_merge(pending: &Pending, contents: &mut Contents<'_>) -> io::Result<Vec<Di
             (mode, Some(content)) => Version::File { mode: mode_before(mode, &now), content, shared_inode: None },
         };
         if !before.is_same_as(&now) {
+            conversions.insert(path.clone(), file.conversion.clone());
             files.push(Differing { path, before, now, is_shared: false });
         }
     }
-    Ok(files)
+    Ok((files, conversions))
 }
 
 /// Git keeps only whether the owner may run a file, so no other bit counts as a change.

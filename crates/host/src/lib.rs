@@ -25,4 +25,4 @@ pub use home::{Home, Service};
 pub use ids::{new_id, new_secret, stable_hash};
 pub use lock::Lock;
 pub use pinned::Pinned;
-pub use time::{clocks, moment_ms, now_ms, timestamp};
+pub use time::{clocks, moment_ms, now_ms, timestamp, utc_offset_ms};

@@ -19,6 +19,16 @@ pub fn clocks() -> Clocks {
     Clocks { wall_ms: now_ms(), uptime_ms, boot: *BOOT }
 }
 
+/// How far local time is ahead of UTC at that moment. The C library knows `TZ` and the machine's zones, at no cost in code.
+pub fn utc_offset_ms(at_ms: u64) -> i64 {
+    let seconds = (at_ms / 1000) as _;
+    // SAFETY: a `tm` is numbers and one pointer, which may be null.
+    let mut local: libc::tm = unsafe { std::mem::zeroed() };
+    // SAFETY: both pointers are valid. If the call fails, the offset stays 0.
+    unsafe { libc::localtime_r(&seconds, &mut local) };
+    local.tm_gmtoff * 1000
+}
+
 pub(crate) fn epoch_ms(time: SystemTime) -> u64 {
     time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
 }

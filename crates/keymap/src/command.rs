@@ -38,6 +38,7 @@ commands! {
     Approval "approval" "alt+a" "Choose what runs unasked: ask, edits, auto or yes"
     Compact "compact" "" "Summarise the context; add what it should keep"
     Context "context" "" "Show what fills the context"
+    Jobs "jobs" "" "List this session's background jobs"
     Undo "undo" "" "Take back the last turn and its changes"
     Redo "redo" "" "Bring back what was undone"
     Diff "diff" "" "Review all that this session has changed"

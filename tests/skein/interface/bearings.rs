@@ -130,9 +130,51 @@ fn a_job_is_shown_while_it_runs() {
     let terminal = at_80_by_24(&sandbox, &["--yes"]);
     terminal.enter("go");
     let screen = terminal.wait_for_end("Done: go");
-    assert_has(&screen, &["1 job running · until [ -e on ]", "skein jobs to see or stop"]);
+    assert_has(&screen, &["1 job running · until [ -e on ]", "/jobs lists them"]);
+    terminal.enter("/jobs");
+    let screen = terminal.wait_for("s · until [ -e on ]; do sleep 0.05; done");
+    let id = sandbox.json(&["jobs"])[0]["id"].as_str().unwrap().to_owned();
+    assert!(number_after(&screen, &format!("{id}  up ")).is_some(), "{screen}");
+    terminal.send(key::ESC);
+    let other = at_80_by_24(&sandbox, &[]);
+    other.enter("/jobs");
+    other.wait_for("This session has no background job.");
+    terminal.wait_for("1 job running");
     sandbox.write("project/on", "");
     terminal.wait_until("the job to go", |screen| !screen.contains("1 job running"));
+    terminal.enter("/jobs");
+    terminal.wait_for("No background job is running.");
+}
+
+#[test]
+fn a_turns_end_has_the_local_time_of_day() {
+    let sandbox = sandbox();
+    let mut command = sandbox.command(&[]);
+    command.env("TZ", "EAST-5:30");
+    let terminal = Terminal::sized(command, 80, 24);
+    terminal.wait_for("ctrl+p commands");
+    let local_time = || host::timestamp(host::now_ms() + 330 * 60_000)[11..16].to_owned();
+    let before = local_time();
+    terminal.enter("hello");
+    let screen = terminal.wait_for(" · ended ");
+    assert!([before, local_time()].iter().any(|time| row_with(&screen, "Took ").contains(time)), "{screen}");
+}
+
+#[test]
+fn steps_that_were_left_stay_one_row_until_the_model_takes_them_up() {
+    let sandbox = sandbox();
+    let gates = [Gate::default(), Gate::default()];
+    let list = || steps(["in_progress", "pending"]);
+    sandbox.model.script("go", [vec![list()]]);
+    let other = [vec![Act::text("Elsewhere."), Act::wait(&gates[0]), list()], vec![Act::wait(&gates[1])]];
+    sandbox.model.script("other", other);
+    let terminal = at_80_by_24(&sandbox, &[]);
+    terminal.enter("go");
+    terminal.wait_for_end("Steps · 0 of 2 done · Find the fault");
+    terminal.enter("other");
+    assert_has(&terminal.wait_for("Elsewhere."), &["Steps · 0 of 2 done · Find the fault"]);
+    gates[0].open();
+    terminal.wait_for("[ ] Mend it");
 }
 
 #[test]
@@ -152,8 +194,11 @@ fn a_calls_line_says_what_came_of_it_also_in_a_stored_session() {
     let outcomes = ["… · 1500 lines", "needle · 2 matches", "absent · no matches", "*.txt · 2 files", "b.txt · +4 -1"];
     let terminal = at_80_by_24(&sandbox, &["--yes"]);
     terminal.enter("go");
-    assert_has(&terminal.wait_for_end("Done: go"), &outcomes);
-    assert_has(&at_80_by_24(&sandbox, &["--continue"]).wait_for("Done: go"), &outcomes);
+    terminal.wait_for_end("Done: go");
+    for terminal in [terminal, at_80_by_24(&sandbox, &["--continue"])] {
+        terminal.click("▸ 5 calls");
+        assert_has(&terminal.wait_for("▾ 5 calls"), &outcomes);
+    }
 }
 
 #[test]

@@ -79,3 +79,13 @@ fn a_quick_esc_and_a_yank_approve_nothing() {
     terminal.wait_for_end("Done:");
     assert!(!sandbox.path("project/made").exists());
 }
+
+#[test]
+fn a_quick_esc_and_a_substitution_send_nothing() {
+    let sandbox = sandbox();
+    sandbox.configure("vim = true");
+    let terminal = sandbox.open(&[]);
+    terminal.send("cat\x1bsr\x1bat");
+    terminal.wait_for("› cart\n");
+    assert!(sandbox.sessions().is_empty());
+}

@@ -7,6 +7,7 @@ mod board;
 mod changes;
 mod composer;
 mod conversation;
+mod folds;
 mod keys;
 mod plan;
 mod queue;

@@ -55,6 +55,27 @@ fn a_drag_copies_what_was_under_the_mouse_while_a_reply_streams() {
 }
 
 #[test]
+fn a_drag_past_an_edge_scrolls_and_copies_all_that_it_passed() {
+    let sandbox = sandbox();
+    let lines =
+        |range: std::ops::RangeInclusive<u32>| range.map(|no| format!("line {no}.")).collect::<Vec<_>>().join("\n");
+    sandbox.model.script("go", [vec![Act::text(lines(1..=60))]]);
+    let terminal = remote(&sandbox);
+    terminal.enter("go");
+    let (_, y) = cell_of(&terminal.wait_for_end("line 60."), "line 50.");
+    terminal.send(&format!("\x1b[<0;40;{y}M\x1b[<32;1;1M"));
+    let (x, y) = cell_of(&terminal.wait_until("the top", |screen| screen.starts_with("\n┃ go")), "line 2.");
+    terminal.send(&format!("\x1b[<32;{x};{y}M\x1b[<0;{x};{y}m"));
+    assert_eq!(wait_for("a copy", || copied(&terminal)), lines(2..=50));
+
+    let (x, y) = cell_of(&terminal.wait_for("more below"), "line 5.");
+    terminal.send(&format!("\x1b[<0;{x};{y}M\x1b[<32;1;30M"));
+    terminal.wait_for("line 60.");
+    terminal.send("\x1b[<0;1;30m");
+    testkit::wait_until("a second copy", || copied(&terminal) == Some(lines(5..=60)));
+}
+
+#[test]
 fn a_drag_opens_nothing_and_a_click_copies_nothing() {
     let sandbox = sandbox();
     sandbox.model.script("go", [vec![Act::Reason("Pondering.".into()), Act::text("Answer.")]]);

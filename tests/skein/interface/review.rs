@@ -64,6 +64,17 @@ fn files_are_listed_and_keys_jump_by_hunk_and_file_in_one_column_or_two() {
 }
 
 #[test]
+fn words_are_not_marked_where_one_line_became_several() {
+    let before = "printf 'return sum(i.price for i in items)\\nsame\\nlimit = first + 10\\n' > a";
+    let after = "printf 'total = 0\\nfor i in items:\\nsame\\nlimit = first + 20\\nmore\\n' > a";
+    let sandbox = changed(before, after);
+    let terminal = review(&sandbox);
+    terminal.wait_for("+ more");
+    assert_eq!(colours(&terminal, "sum(").1, colours(&terminal, "in items)").1);
+    assert_ne!(colours(&terminal, "first + 20").1, colours(&terminal, "20").1);
+}
+
+#[test]
 fn comments_outlast_kills_and_reach_the_model_with_their_places() {
     let sandbox = changed("echo old > a.py; echo private > b", "echo '@b' > a.py");
     let terminal = review(&sandbox);

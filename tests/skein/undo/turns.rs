@@ -33,7 +33,10 @@ fn a_failing_test_is_found_fixed_with_approvals_run_undone_and_redone() {
         terminal.wait_until(about, |screen| screen.contains(question) && screen.contains(about));
         allow(&terminal);
     }
-    assert_has(&terminal.wait_for_end("It passes now."), &["FAILED", "passed"]);
+    terminal.wait_for_end("It passes now.");
+    terminal.click("▸ 4 calls");
+    assert_has(&terminal.wait_for("▾ 4 calls"), &["FAILED", "passed"]);
+    terminal.send(crate::key::BOTTOM);
     let is_fixed = || sandbox.read("project/add.sh").contains('+');
 
     terminal.enter("/undo");

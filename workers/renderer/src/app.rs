@@ -99,6 +99,8 @@ pub(crate) struct App {
 
     tree_bytes: Option<u64>,
     now_ms: u64,
+    /// How far local time is ahead of UTC at a moment.
+    utc_offset_ms: fn(u64) -> i64,
     /// Those of the update that is under way.
     effects: Vec<Effect>,
 }
@@ -137,7 +139,17 @@ impl App {
             given_plan: saved.given_plan,
             tree_bytes: None,
             now_ms,
+            utc_offset_ms: |_| 0,
         }
+    }
+
+    pub(crate) fn in_time_zone(self, utc_offset_ms: fn(u64) -> i64) -> Self {
+        Self { utc_offset_ms, ..self }
+    }
+
+    /// A moment as the user's clock has it.
+    pub(crate) fn local_ms(&self, ms: u64) -> u64 {
+        ms.saturating_add_signed((self.utc_offset_ms)(ms))
     }
 
     pub(crate) fn saved(&self) -> Saved {

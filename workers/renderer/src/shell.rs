@@ -10,7 +10,7 @@ mod feed;
 mod files;
 mod input;
 mod keyboard;
-mod models;
+mod listings;
 mod output;
 mod pace;
 mod review;
@@ -19,7 +19,7 @@ pub(crate) use input::Input;
 
 use crate::app::{App, Effect, Message};
 use crate::saved::Saved;
-use crate::view::{Drawing, View};
+use crate::view::{Dragging, Drawing, View};
 use board::BoardFeeds;
 use feed::Feed;
 use host::Home;
@@ -51,7 +51,7 @@ pub(crate) struct Renderer {
     clock: Option<Task>,
     completer: files::Completer,
     copying: Option<Task>,
-    listing_models: Option<Task>,
+    listing: Option<Task>,
     asking_aside: Option<Task>,
 }
 
@@ -68,7 +68,7 @@ impl Renderer {
             cx.spawn(keyboard::read(keys, cx.address())).detach();
             let _ = cx.address().control(Input::Resized);
             let saved = Saved::read(&attachment.view);
-            let app = App::new(attachment, saved, host::now_ms());
+            let app = App::new(attachment, saved, host::now_ms()).in_time_zone(host::utc_offset_ms);
             let mut output = Output::new(terminal);
             if app.settings().needs_background() {
                 output.ask_for_background();
@@ -85,7 +85,7 @@ impl Renderer {
                 supervisor,
                 completer: files::Completer::default(),
                 copying: None,
-                listing_models: None,
+                listing: None,
                 asking_aside: None,
             };
             renderer.tell_view_file();
@@ -136,7 +136,7 @@ impl Renderer {
             Effect::Notify(text) => self.output.notify(&text),
             Effect::Copy(text) => self.copying = Some(clipboard::start_copy(text, settings.grant().clone(), cx)),
             Effect::CopySelection(selection) => {
-                let text = self.output.selected_text(selection);
+                let text = self.view.dragged_text(selection).unwrap_or_else(|| self.output.selected_text(selection));
                 if !text.is_empty() {
                     self.carry_out(Effect::Copy(text), cx);
                 }
@@ -147,9 +147,10 @@ impl Renderer {
             Effect::CheckDraft(manner, text, command) => {
                 attaching::check_draft(manner, text, command, settings.grant().clone(), cx)
             }
-            Effect::ListModels => self.listing_models = Some(models::start_listing(settings.grant().clone(), cx)),
+            Effect::ListJobs => self.listing = Some(listings::start_listing_jobs(settings.grant().clone(), cx)),
+            Effect::ListModels => self.listing = Some(listings::start_listing_models(settings.grant().clone(), cx)),
             Effect::ListProviders => {
-                self.listing_models = Some(models::start_listing_providers(settings.grant().clone(), cx));
+                self.listing = Some(listings::start_listing_providers(settings.grant().clone(), cx));
             }
             Effect::Complete(typed) => self.completer.complete(typed, settings.directory().into(), cx),
             Effect::EndCompletion => self.completer = files::Completer::default(),
@@ -257,10 +258,14 @@ impl Renderer {
             self.update_at(Message::Sized(self.output.size()), now_ms, cx);
         }
         self.update_at(Message::Tick, now_ms, cx);
-        if let Some(selection) = self.app.selection()
-            && self.output.show_selection(selection, self.app.palette(), cx)
-        {
-            return self.pace.drawn(Due::Never);
+        if let Some(selection) = self.app.selection() {
+            let Dragging { rows, report, is_at_edge } = self.view.drag(&self.app, selection, self.pace.beat());
+            if let Some(report) = report {
+                self.update_at(report, now_ms, cx);
+            }
+            if self.output.show_selection(selection, rows, self.app.palette(), cx) {
+                return self.pace.drawn(if is_at_edge { Due::NextBeat } else { Due::Never });
+            }
         }
         self.output.set_title(crate::view::terminal_title(&self.app));
         let Drawing { frame, report, good_for_ms } = self.view.draw(&self.app, self.output.size(), self.pace.beat());

@@ -1,6 +1,7 @@
 //! The transcript as the user has it: what is held of it, where it is scrolled to, and what is open and selected.
 
 pub(crate) mod blocks;
+pub(crate) mod folds;
 pub(crate) mod live;
 mod lru;
 pub(crate) mod opened;
@@ -30,6 +31,8 @@ pub(crate) struct Place {
     pub(crate) top: Option<Position>,
     pub(crate) opened: Opened,
     pub(crate) selected: Option<u32>,
+    /// The newest message when the user scrolled away from a running turn. From there on nothing folds under their eyes.
+    pub(crate) unfolded_from: Option<u32>,
 }
 
 /// Where the transcript is scrolled to. Only a layout can turn `rows` into a new `top`.
@@ -131,6 +134,12 @@ impl Transcript {
     }
 
     pub(crate) fn apply(&mut self, record: &Record) {
+        let info = self.window.info();
+        if self.place.top.is_none() {
+            self.place.unfolded_from = None;
+        } else if info.turn.is_some() {
+            self.place.unfolded_from.get_or_insert(info.messages.saturating_sub(1));
+        }
         self.window_mut().apply(record);
         self.live.forget_finished(self.window.latest());
     }
@@ -155,6 +164,11 @@ impl Transcript {
         used.mark_in(&mut self.window);
     }
 
+    pub(crate) fn dragged_to(&mut self, top: Position, used: &Used) {
+        let scroll = Scroll { top: Some(top), rows: 0 };
+        self.drawn(self.height, Some(LaidOut { scroll, rows: None }), used);
+    }
+
     /// Stops following the end, so that what is on screen holds still.
     fn hold(&mut self) {
         self.place.top = self.place.top.or(self.first_row());
@@ -175,6 +189,7 @@ impl Transcript {
     pub(crate) fn follow_end(&mut self) {
         self.place.top = None;
         self.place.selected = None;
+        self.place.unfolded_from = None;
         self.scroll_rows = 0;
         self.is_stale = true;
     }
@@ -190,6 +205,7 @@ impl Transcript {
         let ends_in_view = self.rows.last().is_some_and(|(at, _)| at.message > message || self.place.top.is_none());
         if begins_in_view && ends_in_view {
             self.place.selected = Some(message);
+            self.is_stale = true;
         } else {
             self.select_at_top(message);
         }
@@ -202,6 +218,7 @@ impl Transcript {
 
     pub(crate) fn deselect(&mut self) {
         self.place.selected = None;
+        self.is_stale = true;
     }
 
     pub(crate) fn toggle(&mut self, message: u32, part: Option<u32>) {

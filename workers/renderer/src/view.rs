@@ -7,6 +7,7 @@ mod bearings;
 mod board;
 mod caption;
 mod diff_marks;
+mod dragging;
 mod footer;
 mod greeting;
 mod hints;
@@ -21,11 +22,13 @@ use crate::app::{App, BoardMessage, Drawn, Message};
 use crate::terminal::Size;
 use crate::terminal::row::Row;
 use crate::terminal::screen::Frame;
+use crate::terminal::selection::Selection;
 use crate::terminal::style::Ink;
 use crate::transcript::blocks::SPINNING;
 use crate::transcript::position::Position;
 use crate::transcript::reader::Reader;
 use caption::Asking;
+use dragging::Drag;
 use pane::Pane;
 
 const INPUT_ROWS_MAX: usize = 10;
@@ -45,6 +48,17 @@ pub(crate) struct View {
     pane: Pane,
     /// For the session that the board previews, while the board is open.
     preview: Option<Pane>,
+    drag: Option<Drag>,
+}
+
+/// What a drag does to the transcript.
+#[derive(Default)]
+pub(crate) struct Dragging {
+    /// What takes the place of the screen's first rows, once it has scrolled.
+    pub(crate) rows: Option<Vec<Row>>,
+    pub(crate) report: Option<Message>,
+    /// It will go on scrolling with no news from the mouse.
+    pub(crate) is_at_edge: bool,
 }
 
 /// A frame, and what the app and the shell have to know of it.
@@ -57,11 +71,27 @@ pub(crate) struct Drawing {
 
 impl View {
     pub(crate) fn new() -> Self {
-        Self { pane: Pane::new(), preview: None }
+        Self { pane: Pane::new(), preview: None, drag: None }
+    }
+
+    /// Takes the place of [`Self::draw`] while the mouse is dragged.
+    pub(crate) fn drag(&mut self, app: &App, selection: Selection, beat: usize) -> Dragging {
+        if !self.drag.as_ref().is_some_and(|drag| drag.is_of(selection)) {
+            self.drag = Drag::begin(app, &self.pane, selection);
+        }
+        let Some(drag) = &mut self.drag else { return Dragging::default() };
+        let report = drag.follow(app, &mut self.pane, selection, beat);
+        Dragging { rows: drag.shown(selection), report, is_at_edge: drag.pull(selection).is_some() }
+    }
+
+    /// The text of a drag that has scrolled.
+    pub(crate) fn dragged_text(&self, selection: Selection) -> Option<String> {
+        self.drag.as_ref()?.text(selection)
     }
 
     /// `beat` turns the spinner.
     pub(crate) fn draw(&mut self, app: &App, size: Size, beat: usize) -> Drawing {
+        self.drag = None;
         if let Some(review) = app.reviewing().open() {
             return Drawing { frame: review::draw(app, review, size), report: Message::Tick, good_for_ms: None };
         }

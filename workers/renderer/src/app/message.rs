@@ -7,12 +7,14 @@ use crate::saved::Saved;
 use crate::terminal::keys::Press;
 use crate::terminal::selection::Selection;
 use crate::transcript::LaidOut;
+use crate::transcript::position::Position;
 use crate::transcript::reader::Used;
 use crate::transcript::window::Want;
 use domain::{Listed, PromptId, PromptKind, ProviderStatus, Question, SessionId};
 use proto::client::{FromSession, ToSession};
 use proto::front::{Attachment, Change, Leave};
 use proto::request::{AsideAnswer, AskAside};
+use proto::tools::JobStatus;
 use std::ops::Range;
 
 pub(crate) enum Message {
@@ -36,6 +38,7 @@ pub(crate) enum Message {
     DraftChecked(PromptKind, Option<String>),
     Models(Vec<Listed>),
     ModelsFailed(String),
+    Jobs(Result<Vec<JobStatus>, String>),
     Providers(Result<Vec<ProviderStatus>, String>),
     AsideAnswered(AskAside, Result<AsideAnswer, String>),
     Told(String),
@@ -48,6 +51,12 @@ pub(crate) enum Message {
     /// Only time has passed.
     Tick,
     Drawn(Box<Drawn>),
+    /// A drag at the transcript's edge has brought this row to the top.
+    DragScrolled {
+        top: Position,
+        used: Used,
+        want: Option<Want>,
+    },
     Board(BoardMessage),
     /// An [`Effect::Act`] has ended, or has failed for this reason.
     Acted(Action, Result<Done, String>),
@@ -124,6 +133,7 @@ pub(crate) enum Effect {
     FindImages(ImageSource),
     /// See whether what this text and its command name is there. The draft is then sent as a prompt of this kind.
     CheckDraft(PromptKind, String, Option<Box<domain::CommandTerms>>),
+    ListJobs,
     ListModels,
     ListProviders,
     AskAside(AskAside),

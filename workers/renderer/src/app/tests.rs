@@ -4,6 +4,8 @@ mod approvals;
 mod bearings;
 mod board;
 mod changes;
+mod folds;
+mod offers;
 mod review;
 mod rig;
 

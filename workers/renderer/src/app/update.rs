@@ -8,6 +8,7 @@ mod bearings;
 mod board;
 mod changes;
 mod commands;
+mod jobs;
 mod keys;
 mod loops;
 mod mouse;
@@ -43,6 +44,7 @@ impl App {
             Message::DraftChecked(manner, fault) => self.draft_checked(manner, fault),
             Message::Models(models) => self.list_models(&models),
             Message::Providers(providers) => self.list_providers(providers),
+            Message::Jobs(jobs) => self.list_jobs(jobs),
             Message::ModelsFailed(why) => self.fail_to_list_models(why),
             Message::AsideAnswered(asked, answer) => self.aside_answered(asked, answer),
             Message::Told(text) => self.tell(text),
@@ -53,6 +55,7 @@ impl App {
             Message::Sized(size) => self.reviewing.resize(size),
             Message::Tick => {}
             Message::Drawn(drawn) => self.drawn(*drawn),
+            Message::DragScrolled { top, used, want } => self.drag_scrolled(top, &used, want),
             Message::Board(message) => self.take_for_board(message),
             Message::Acted(action, outcome) => self.acted(action, outcome),
         }

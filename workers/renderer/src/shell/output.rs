@@ -93,10 +93,24 @@ impl Output {
         }
     }
 
-    /// Marks the selection on the screen as it stands. Returns false if the screen has to be drawn first.
-    pub(super) fn show_selection(&mut self, selection: Selection, palette: Palette, cx: &mut Cx) -> bool {
+    /// Marks the selection on the screen as it stands, or puts `scrolled`, which is marked, in place of its first rows.
+    /// Returns false if the screen has to be drawn first.
+    pub(super) fn show_selection(
+        &mut self,
+        selection: Selection,
+        scrolled: Option<Vec<Row>>,
+        palette: Palette,
+        cx: &mut Cx,
+    ) -> bool {
         let Some(shown) = self.screen.rows() else { return false };
-        let rows = selection.marked(self.still.get_or_insert_with(|| shown.to_vec()));
+        let still = self.still.get_or_insert_with(|| shown.to_vec());
+        let rows = match scrolled {
+            Some(mut rows) => {
+                rows.extend(still.iter().skip(rows.len()).cloned());
+                rows
+            }
+            None => selection.marked(still),
+        };
         self.write(Frame { rows, ..Frame::default() }, palette, cx);
         true
     }

@@ -62,6 +62,27 @@ impl Selection {
         self.from.min(self.to).row
     }
 
+    /// Where the button went down.
+    pub(crate) fn origin(self) -> Cell {
+        self.from
+    }
+
+    /// The row on which the button went down, and the row that the mouse is on.
+    pub(crate) fn end_rows(self) -> (usize, usize) {
+        (self.from.row, self.to.row)
+    }
+
+    /// The same drag in a longer list of rows, of which `shown` are on screen and `added` have been put before the rest.
+    pub(crate) fn scrolled(self, added: usize, shown: Range<usize>) -> Self {
+        let from = Cell { row: self.from.row + added, ..self.from };
+        let to = if self.to.row < shown.len() {
+            Cell { row: shown.start + self.to.row, ..self.to }
+        } else {
+            Cell { row: shown.end - 1, column: usize::MAX }
+        };
+        Self { from, to }
+    }
+
     /// The bytes of the row `y` that are selected, without its gutter and its padding.
     fn within(self, y: usize, text: &str) -> Option<Range<usize>> {
         let first = self.from.min(self.to);

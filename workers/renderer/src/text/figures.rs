@@ -21,3 +21,12 @@ pub(crate) fn elapsed(ms: u64) -> String {
 pub(crate) fn taken(ms: u64) -> String {
     if ms < 10_000 { format!("{}.{}s", ms / 1000, ms % 1000 / 100) } else { elapsed(ms) }
 }
+
+/// `09:30`, or `2026-01-31 09:30` on any other day than today. Both moments are in local time.
+pub(crate) fn time_of_day(ms: u64, now_ms: u64) -> String {
+    const DAY_MS: u64 = 24 * 60 * 60 * 1000;
+    let stamp = host::timestamp(ms);
+    let (date, time) = stamp.split_once('T').unwrap_or_default();
+    let time = domain::text::head(time, "09:30".len());
+    if ms / DAY_MS == now_ms / DAY_MS { time.into() } else { format!("{date} {time}") }
+}

@@ -47,6 +47,9 @@ enum Section {
 /// skein's own advice to the model is shorter than this.
 const ADVICE_BYTES_SHOWN: u64 = 500;
 
+/// A model says a sentence or two before a call. A longer text may be its answer, and is never folded.
+const REMARK_BYTES_MAX: u64 = 400;
+
 fn key(part: u32, section: Section) -> Key {
     8 * (part + 1) + section as Key
 }
@@ -127,6 +130,38 @@ pub(crate) fn blocks(message: &Message, is_open: impl Fn(u32) -> bool) -> Vec<(K
         blocks.push((Key::MAX, ending));
     }
     blocks
+}
+
+/// What still shows of a step once its calls are folded: failures, notices and any answer.
+/// `made_good` has the message and part of each call that succeeded where the same had failed before.
+pub(crate) fn beside_fold(message: &Message, is_last: bool, made_good: &[(u32, u32)]) -> Vec<(Key, Block)> {
+    let is_retried = message.state == MessageState::Superseded && !is_last;
+    let leads_to_calls = message.tools().next().is_some() && !is_last;
+    let mut kept = Vec::new();
+    for part in &message.parts {
+        match &part.kind {
+            PartKind::Notice | PartKind::JobEnd => {
+                kept.push((key(part.no, Section::Text), Block::Text(part.text, Look::Notice)));
+            }
+            _ if is_retried => {}
+            PartKind::Text if !leads_to_calls || part.text.bytes > REMARK_BYTES_MAX => {
+                let look = if message.state == MessageState::Superseded { Look::Stale } else { Look::Answer };
+                kept.push((key(part.no, Section::Gap), Block::Line(Row::default())));
+                kept.push((key(part.no, Section::Text), Block::Text(part.text, look)));
+            }
+            PartKind::Tool(tool)
+                if tool.state != ToolState::Succeeded || made_good.contains(&(message.no, part.no)) =>
+            {
+                let own = call(message, part, tool, false).into_iter();
+                let brief =
+                    own.filter(|(_, block)| matches!(block, Block::Line(_) | Block::Tallied(..) | Block::Advice(_)));
+                kept.extend(brief.map(|(section, block)| (key(part.no, section), block)));
+            }
+            _ => {}
+        }
+    }
+    kept.extend(ending(message).filter(|_| !is_retried).map(|ending| (Key::MAX, ending)));
+    kept
 }
 
 /// Only skein's remarks to the user.

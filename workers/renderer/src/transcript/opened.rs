@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 /// Nobody opens this many by hand. The list is saved with the draft, so past it the earliest closes again.
 const EXCEPTIONS_MAX: usize = 2000;
 
+/// Stands for a fold of calls, in place of a part of the fold's first message.
+pub(crate) const FOLD: Option<u32> = Some(u32::MAX);
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Opened {
     all: bool,
@@ -15,6 +18,11 @@ pub(crate) struct Opened {
 impl Opened {
     pub(crate) fn has(&self, message: u32, part: Option<u32>) -> bool {
         self.all != self.exceptions.contains(&(message, part))
+    }
+
+    /// Whether the user has opened something in this very message.
+    pub(crate) fn has_singled_out(&self, message: u32) -> bool {
+        !self.all && self.exceptions.iter().any(|(other, part)| *other == message && *part != FOLD)
     }
 
     pub(crate) fn toggle(&mut self, message: u32, part: Option<u32>) {

@@ -9,12 +9,39 @@ use crate::terminal::style::Ink;
 use domain::diff::{Entry, Side};
 use domain::text::counted;
 use domain::{TextRef, Tool, ToolState};
+use std::collections::BTreeSet;
 
 /// This is more than any of skein's own results. Past it, the count is said to be a lower bound.
 const PAGES_MAX: u64 = 64;
 
 /// The start of a line says what kind it is.
 const LINE_BYTES_MAX: usize = 512;
+
+/// A turn seldom edits a tenth as many. Past it, the count is said to be a lower bound.
+const EDITED_FILES_MAX: usize = 200;
+
+/// The sum of several calls' diffs.
+#[derive(Default)]
+pub(super) struct Edits {
+    /// A hash of each one's name.
+    files: BTreeSet<u64>,
+    added: u64,
+    removed: u64,
+    is_cut: bool,
+}
+
+impl Edits {
+    /// It is empty if nothing was edited.
+    pub(super) fn describe(&self) -> Row {
+        if self.files.is_empty() {
+            return Row::default();
+        }
+        Row::of(&format!(" · {} edited ", counted(self.files.len(), "file")), Ink::Quiet)
+            .and(&format!("+{}", self.added), Ink::Good)
+            .and(&format!(" -{}", self.removed), Ink::Bad)
+            .and(if self.is_cut { " or more" } else { "" }, Ink::Quiet)
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Counting {
@@ -46,6 +73,8 @@ pub(crate) struct Tally {
     line: Vec<u8>,
     added: u64,
     removed: u64,
+    /// A hash of the name of each file that a diff has a heading for. The pages that are read bound them.
+    files: Vec<u64>,
     /// Lines of a file, each with its number.
     numbered: u64,
     /// Any other lines, but for the tool's remarks.
@@ -56,6 +85,30 @@ pub(crate) struct Tally {
 impl Tally {
     /// What follows the call's name and subject. It is empty if there is nothing to say.
     pub(crate) fn finish(&mut self, text: TextRef, counting: Counting, reader: &mut Reader) -> Result<Row, Want> {
+        self.read(text, counting, reader)?;
+        Ok(self.describe(counting))
+    }
+
+    /// Adds the diff of a call with this subject to `edits`, once all of it has been read.
+    pub(super) fn add_to(
+        &mut self,
+        edits: &mut Edits,
+        diff: TextRef,
+        subject: &str,
+        reader: &mut Reader,
+    ) -> Result<(), Want> {
+        self.read(diff, Counting::Changes, reader)?;
+        if self.files.is_empty() {
+            self.files.push(host::stable_hash(subject.as_bytes()));
+        }
+        edits.added += self.added;
+        edits.removed += self.removed;
+        edits.files.extend(self.files.iter().take(EDITED_FILES_MAX - edits.files.len()));
+        edits.is_cut |= self.is_cut || edits.files.len() == EDITED_FILES_MAX;
+        Ok(())
+    }
+
+    fn read(&mut self, text: TextRef, counting: Counting, reader: &mut Reader) -> Result<(), Want> {
         let pages = text.bytes.div_ceil(PAGE_BYTES);
         self.is_cut |= pages > PAGES_MAX;
         while self.pages < pages.min(PAGES_MAX) {
@@ -63,7 +116,7 @@ impl Tally {
             self.pages += 1;
         }
         self.end_line(counting);
-        Ok(self.describe(counting))
+        Ok(())
     }
 
     fn feed(&mut self, bytes: &[u8], counting: Counting) {
@@ -83,6 +136,7 @@ impl Tally {
             Counting::Changes => match Entry::parse(line) {
                 Entry::Line(Side::New, _) => self.added += 1,
                 Entry::Line(Side::Old, _) => self.removed += 1,
+                Entry::File(name) => self.files.push(host::stable_hash(name.as_bytes())),
                 Entry::LinesLeftOut(_) | Entry::FilesLeftOut => self.is_cut = true,
                 _ => {}
             },

@@ -5,7 +5,7 @@
 use crate::app::{App, need_you};
 use crate::terminal::row::{Link, Row};
 use crate::terminal::style::Ink;
-use crate::text::figures::{elapsed, taken, tokens};
+use crate::text::figures::{elapsed, taken, time_of_day, tokens};
 use crate::transcript::position::Position;
 use domain::MessageState;
 use domain::text::counted;
@@ -66,7 +66,8 @@ pub(super) fn turn_figures(app: &App) -> Row {
             Row::of("Working", Ink::Accent).and(&format!(" · {time}"), Ink::Quiet)
         }
         (None, Some((started_ms, ended_ms))) if app.turn().is_none() && app.info().reverted.is_none() => {
-            Row::of(&format!("Took {}", taken(ended_ms.saturating_sub(started_ms))), Ink::Quiet)
+            let ended = time_of_day(app.local_ms(ended_ms), app.local_ms(app.now_ms()));
+            Row::of(&format!("Took {} · ended {ended}", taken(ended_ms.saturating_sub(started_ms))), Ink::Quiet)
         }
         _ => return Row::default(),
     };
@@ -105,14 +106,15 @@ pub(super) fn with_call_time(app: &App, at: Position, row: Row, width: usize) ->
 /// The list of steps while some are left to do, and the jobs that are running.
 pub(super) fn pinned(app: &App, width: usize, height: usize) -> Vec<Row> {
     // A question needs the room, and a list that nobody is working on does not.
-    let step_rows = if app.is_working() { (height / 5).min(STEP_ROWS_MAX) } else { 0 };
+    let is_worked_on = app.is_working() && !app.bearings().steps_are_of_earlier_turn;
+    let step_rows = if is_worked_on { (height / 5).min(STEP_ROWS_MAX) } else { 0 };
     let mut rows = steps(&app.bearings().steps, step_rows);
     let jobs = &app.info().background;
     if !jobs.is_empty() {
         let commands: Vec<_> = jobs.iter().map(|job| &*job.summary).collect();
         let count = Row::of(&format!("  {} running", counted(jobs.len(), "job")), Ink::Accent);
         let row = count.and(&format!(" · {}", commands.join(" · ")), Ink::Quiet);
-        let hint = Row::of("skein jobs", Ink::Plain).and(" to see or stop", Ink::Quiet);
+        let hint = Row::of("/jobs", Ink::Plain).and(" lists them", Ink::Quiet);
         rows.push(row.against(&hint, width.saturating_sub(1)));
     }
     rows

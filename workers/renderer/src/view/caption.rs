@@ -44,7 +44,11 @@ pub(super) fn caption(app: &App, pane: &Pane, asking: Asking, input: &Shown) -> 
             };
             (Row::of(&text, Ink::Warning), Ink::Warning)
         }
-        _ if !pane.follows_end() => (Row::of(&format!("more below: {bottom}"), Ink::Quiet), Ink::Faint),
+        _ if !pane.follows_end() => {
+            let figures = super::bearings::turn_figures(app);
+            let between = if figures.text().is_empty() { "" } else { " · " };
+            (Row::of(&format!("more below: {bottom}{between}"), Ink::Quiet).then(&figures), Ink::Faint)
+        }
         _ if draft.starts_with('!') => (Row::of("shell", Ink::Warning), Ink::Faint),
         _ if !app.input().folds().is_empty() => {
             (Row::of(&format!("{} unfolds", app.settings().hint(Command::Unfold)), Ink::Quiet), Ink::Faint)

@@ -8,12 +8,14 @@ use crate::terminal::style::Ink;
 use crate::text::{self, Look};
 use crate::transcript::Transcript;
 use crate::transcript::blocks::{self, Block, Key};
+use crate::transcript::folds::{Fold, Folds};
+use crate::transcript::opened::FOLD;
 use crate::transcript::position::Position;
 use crate::transcript::reader::{Reader, Used};
 use crate::transcript::tally::Tally;
 use crate::transcript::window::{FETCH_AROUND, MESSAGES_MAX, PAGE_BYTES, Want};
 use domain::text::{one_line, size};
-use domain::{TextId, TextRef};
+use domain::{Message, TextId, TextRef};
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -31,6 +33,9 @@ const START_ROWS: usize = 16;
 
 /// More calls than two of the tallest screens show. Past it they are all forgotten, and counted again if they are shown.
 const TALLIES_MAX: usize = 1024;
+
+/// A fold's line comes after a gap, and before the parts of its first message.
+const FOLD_KEY: Key = 1;
 
 /// What a passage's rows were made from.
 #[derive(PartialEq)]
@@ -55,6 +60,7 @@ pub(super) struct Rendered {
     passages: BTreeMap<(TextId, u64), Laid>,
     /// These outlast the screen, since each is a few numbers and took a whole text to make.
     tallies: BTreeMap<TextId, Tally>,
+    folds: Folds,
     diff_marks: DiffMarks,
     /// How many have ever been laid out.
     pub(super) count: u64,
@@ -88,6 +94,12 @@ fn directed<T>(mut items: impl DoubleEndedIterator<Item = T>, direction: Directi
 
 fn more(what: String, part: u32) -> Row {
     Row::of("  │ ", Ink::Faint).and(&what, Ink::Quiet.italic()).linked(Link::Toggle(Some(part)))
+}
+
+/// Whether the fold leaves out most or all of this message. One that is selected, or was opened or found, shows whole.
+fn is_shut_for(fold: &Fold, no: u32, transcript: &Transcript) -> bool {
+    let place = transcript.place();
+    !place.opened.has(fold.start, FOLD) && place.selected != Some(no) && !place.opened.has_singled_out(no)
 }
 
 impl<'a> Layout<'a> {
@@ -196,6 +208,18 @@ impl<'a> Layout<'a> {
         })
     }
 
+    fn fold_around(&mut self, no: u32) -> Result<Option<&Fold>, Want> {
+        let unfolded_from = self.transcript.place().unfolded_from;
+        let fold = self.rendered.folds.around(no, &mut self.reader)?;
+        Ok(fold.filter(|fold| unfolded_from.is_none_or(|from| fold.end <= from)))
+    }
+
+    /// Such a message need not be held, so any number of them can be walked past.
+    fn is_folded_away(&mut self, no: u32) -> Result<bool, Want> {
+        let transcript = self.transcript;
+        Ok(self.fold_around(no)?.is_some_and(|fold| fold.hides(no) && is_shut_for(fold, no, transcript)))
+    }
+
     fn blocks(&mut self, no: u32) -> Result<Vec<(Key, Block)>, Want> {
         let message = self.reader.message(no)?;
         let is_staged = self.reader.info().reverted.is_some_and(|from| no >= from);
@@ -212,6 +236,27 @@ impl<'a> Layout<'a> {
             }
             return Ok(shown);
         }
+        let transcript = self.transcript;
+        let Some(fold) = self.fold_around(no)? else { return self.unfolded_blocks(message) };
+        let is_old = no < transcript.first_in_full();
+        let mut shown = Vec::new();
+        if no == fold.start {
+            shown.extend((!is_old).then(|| (0, Block::Line(Row::default()))));
+            shown.push((FOLD_KEY, Block::Line(fold.line(transcript.place().opened.has(no, FOLD)))));
+        }
+        let mut own = blocks::beside_fold(message, fold.is_last(no), &fold.made_good);
+        let has_old_text = is_old && own.iter().any(|(_, block)| matches!(block, Block::Text(..)));
+        if has_old_text || !is_shut_for(fold, no, transcript) {
+            own = self.unfolded_blocks(message)?;
+        }
+        // An old message's own line gives way to the fold's.
+        let first_free = if shown.is_empty() { 0 } else { FOLD_KEY + 1 };
+        shown.extend(own.into_iter().map(|(key, block)| (key.max(first_free), block)));
+        Ok(shown)
+    }
+
+    fn unfolded_blocks(&mut self, message: &Message) -> Result<Vec<(Key, Block)>, Want> {
+        let no = message.no;
         let is_old = no < self.transcript.first_in_full();
         let opened = &self.transcript.place().opened;
         if is_old && !opened.has(no, None) {
@@ -235,10 +280,15 @@ impl<'a> Layout<'a> {
         let mut found = Vec::new();
         let mut pages_read = 0;
         let messages = if backward { 0..end.min(from.message.saturating_add(1)) } else { from.message..end };
-        for (visited, message) in directed(messages, direction).enumerate() {
+        let mut visited = 0;
+        for message in directed(messages, direction) {
+            if self.is_folded_away(message)? {
+                continue;
+            }
             if visited == WALK_MESSAGES_MAX {
                 return Ok(Walk { rows: found, stopped: Some(Position::start_of(message + u32::from(backward))) });
             }
+            visited += 1;
             for (key, block) in directed(self.blocks(message)?.iter(), direction) {
                 let pages = if let Block::Text(text, _) = block { text.bytes.div_ceil(PAGE_BYTES) } else { 1 };
                 // A passage reaches into the page after its own.

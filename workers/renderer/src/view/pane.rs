@@ -55,6 +55,27 @@ impl Pane {
         &self.rows
     }
 
+    pub(super) fn is_full(&self) -> bool {
+        self.rows.len() == self.size.height
+    }
+
+    /// Up to `count` rows before or after the row at `edge`, nearest first.
+    pub(super) fn rows_beyond(
+        &mut self,
+        transcript: &Transcript,
+        edge: Position,
+        direction: Direction,
+        count: usize,
+        used: &mut Used,
+    ) -> Result<Vec<(Position, Row)>, Want> {
+        let from = if direction.is_backward() { edge } else { Position { row: edge.row + 1, ..edge } };
+        let mut layout = Layout::new(transcript, &mut self.rendered, self.size.width);
+        let walk = layout.walk(from, direction, count);
+        layout.free_unused();
+        used.add(layout.into_used());
+        Ok(walk?.rows)
+    }
+
     pub(super) fn follows_end(&self) -> bool {
         self.follows_end
     }

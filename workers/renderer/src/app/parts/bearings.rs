@@ -6,5 +6,7 @@ use proto::bearings::{ListedStep, TurnMeter};
 pub(crate) struct Bearings {
     pub(crate) branch: Option<String>,
     pub(crate) steps: Vec<ListedStep>,
+    /// A turn has begun since the model last wrote the list.
+    pub(crate) steps_are_of_earlier_turn: bool,
     pub(crate) meter: TurnMeter,
 }

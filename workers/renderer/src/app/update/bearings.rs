@@ -29,11 +29,18 @@ impl App {
     /// The transcript has had the record applied already.
     pub(super) fn keep_bearings(&mut self, record: &Record) {
         self.bearings.meter.apply(record);
+        self.bearings.steps_are_of_earlier_turn |= matches!(
+            record.event,
+            Event::Prompted { .. } | Event::ShellStarted { .. } | Event::CompactionStarted { prompt: Some(_), .. }
+        );
         match record.event {
             Event::ToolSucceeded { part, .. } => {
                 let tool = self.transcript.window().latest().and_then(|latest| latest.call(part));
                 match tool.map(|tool| &*tool.name) {
-                    Some("todowrite") => self.look_up(Lookup::Steps),
+                    Some("todowrite") => {
+                        self.bearings.steps_are_of_earlier_turn = false;
+                        self.look_up(Lookup::Steps);
+                    }
                     Some("bash") => self.look_up(Lookup::Branch),
                     _ => {}
                 }

@@ -27,6 +27,7 @@ impl App {
                 self.send_prompt(PromptKind::Compact, domain::setup::Expanded::plain(String::new()));
             }
             Command::Context => self.ask(proto::request::MeasureContext { session }, Reason::Context),
+            Command::Jobs => self.open_jobs(),
             Command::Allow => self.answer(Verdict::Allow),
             Command::Deny => self.answer(Verdict::Deny),
             Command::Loop => self.ask_for_words(command, looping::USAGE),

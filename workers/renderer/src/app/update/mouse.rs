@@ -3,8 +3,18 @@
 use crate::app::{App, Effect};
 use crate::terminal::keys::Press;
 use crate::terminal::selection::{Button, Selection};
+use crate::transcript::position::Position;
+use crate::transcript::reader::Used;
+use crate::transcript::window::Want;
 
 impl App {
+    pub(super) fn drag_scrolled(&mut self, top: Position, used: &Used, want: Option<Want>) {
+        self.transcript.dragged_to(top, used);
+        if let Some(want) = want {
+            self.fetch(want);
+        }
+    }
+
     pub(super) fn use_button(&mut self, button: Button) {
         match button {
             Button::Down(cell) => self.selection = Some(Selection::at(cell)),

@@ -21,6 +21,10 @@ impl App {
             Some(Command::Allow | Command::CarryOut | Command::CarryOutAsTask) => {
                 is_inserting && !self.composer.text().is_empty()
             }
+            // `s`, `a`, `c`, `k` and `o` are what is most often typed after Esc.
+            Some(Command::Steer | Command::Approval | Command::Copy | Command::CopyCode | Command::Unfold) => {
+                is_inserting && !self.composer.text().is_empty()
+            }
             command => command.is_none(),
         };
         if is_alt_and_letter && is_for_vim {

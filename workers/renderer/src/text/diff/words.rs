@@ -13,6 +13,14 @@ const CANDIDATES_MAX: usize = 4;
 /// Comparing takes a step for each pair of words. Past this, all between the common start and end counts as changed.
 const PAIRS_MAX: usize = 10_000;
 
+#[derive(Clone, Copy)]
+enum Change {
+    /// As many lines were added as removed.
+    LineForLine,
+    /// What a line lacks may only have moved to its neighbour, so a pair has to be mostly the same.
+    Reshaped,
+}
+
 pub(super) fn mark(lines: &mut [Painted<'_>]) {
     let is_on = |line: &Painted<'_>, wanted| matches!(line.entry, Entry::Line(side, _) if side == wanted);
     let mut start = 0;
@@ -21,8 +29,10 @@ pub(super) fn mark(lines: &mut [Painted<'_>]) {
         let has_remark = lines.get(removed_end).is_some_and(|line| line.entry == Entry::NoNewline);
         let mut free = removed_end + usize::from(has_remark);
         let added_end = free + lines[free..].iter().take_while(|line| is_on(line, Side::New)).count();
+        let change = if removed_end - start == added_end - free { Change::LineForLine } else { Change::Reshaped };
         for old in start..removed_end {
-            let compared = |new: usize| Some((new, differences(lines[old].code.text(), lines[new].code.text())?));
+            let compared =
+                |new: usize| Some((new, differences(lines[old].code.text(), lines[new].code.text(), change)?));
             if let Some((new, [gone, come])) = (free..added_end).take(CANDIDATES_MAX).find_map(compared) {
                 lines[old].code = filled(&lines[old].code, &gone, Fill::RemovedWords);
                 lines[new].code = filled(&lines[new].code, &come, Fill::AddedWords);
@@ -52,14 +62,18 @@ fn words(mut line: &str) -> Vec<&str> {
 }
 
 /// The bytes of each line that the other lacks. `None` if they share so little that marks would only be noise.
-fn differences(old: &str, new: &str) -> Option<[Vec<Range<usize>>; 2]> {
+fn differences(old: &str, new: &str, change: Change) -> Option<[Vec<Range<usize>>; 2]> {
     let old_words = words(old);
     let new_words = words(new);
     let [old_kept, new_kept] = common(&old_words, &new_words);
     let shared: usize =
         old_words.iter().zip(&old_kept).filter(|(_, is_kept)| **is_kept).map(|(word, _)| word.trim().len()).sum();
-    let shorter = old.split(' ').map(str::len).sum::<usize>().min(new.split(' ').map(str::len).sum());
-    (shared > 0 && 2 * shared >= shorter).then(|| [ranges(&old_words, &old_kept), ranges(&new_words, &new_kept)])
+    let [old_length, new_length] = [old, new].map(|line| line.split(' ').map(str::len).sum::<usize>());
+    let is_alike = match change {
+        Change::LineForLine => 2 * shared >= old_length.min(new_length),
+        Change::Reshaped => 3 * shared >= 2 * old_length.max(new_length),
+    };
+    (shared > 0 && is_alike).then(|| [ranges(&old_words, &old_kept), ranges(&new_words, &new_kept)])
 }
 
 /// For each word of each line, whether it is in the longest sequence that both have.
@@ -133,7 +147,7 @@ mod tests {
     #[test]
     fn only_the_words_that_differ_are_marked_and_only_in_lines_that_are_alike() {
         let marks = |old: &'static str, new: &'static str| {
-            let [gone, come] = super::differences(old, new)?;
+            let [gone, come] = super::differences(old, new, super::Change::LineForLine)?;
             let gone: Vec<_> = gone.into_iter().map(|range| &old[range]).collect();
             let come: Vec<_> = come.into_iter().map(|range| &new[range]).collect();
             Some(format!("{} > {}", gone.join("|"), come.join("|")))

@@ -1,4 +1,5 @@
-//! The models and providers to pick from. skein's commands find them, so that no config and no HTTP client is ever loaded here.
+//! The models, providers and jobs that panels list. skein's commands find them, so that no config and no HTTP client is
+//! ever loaded here.
 
 use super::input::{Cx, Input};
 use crate::app::Message;
@@ -12,7 +13,7 @@ use std::time::Duration;
 /// Servers are asked together, and each has three questions of two seconds at most.
 const TIME_MAX: Duration = Duration::from_secs(15);
 
-pub(super) fn start_listing(grant: Grant, cx: &mut Cx) -> Task {
+pub(super) fn start_listing_models(grant: Grant, cx: &mut Cx) -> Task {
     let renderer = cx.address();
     cx.spawn(async move {
         let message = match list(&grant, &["models", "--json"]).await {
@@ -31,7 +32,15 @@ pub(super) fn start_listing_providers(grant: Grant, cx: &mut Cx) -> Task {
     })
 }
 
-/// The command's output is bounded by the catalogue's size.
+pub(super) fn start_listing_jobs(grant: Grant, cx: &mut Cx) -> Task {
+    let renderer = cx.address();
+    cx.spawn(async move {
+        let jobs = list(&grant, &["jobs", "--json"]).await.map_err(|error| format!("{error:#}"));
+        let _ = renderer.send(Input::Message(Message::Jobs(jobs))).await;
+    })
+}
+
+/// The command's output is bounded by the catalogue's size, or by the limit on jobs.
 async fn list<T: DeserializeOwned>(grant: &Grant, arguments: &[&str]) -> Result<Vec<T>> {
     let mut command = tokio::process::Command::from(host::process::own_command());
     command.args(arguments).current_dir(&grant.profile.directory);

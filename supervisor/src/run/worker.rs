@@ -39,6 +39,10 @@ pub(crate) fn spawn(
             .envs(serving.grant.loan.env.iter().cloned())
             .envs(home.root().map(|root| (proto::HOME_VARIABLE, root)));
     }
+    if let Welcome::Renderer { attachment } = &welcome {
+        // It shows the time of day, and the tree may have been started from a terminal in another zone.
+        command.env_remove("TZ").envs(attachment.grant.loan.env.iter().filter(|(name, _)| name == "TZ").cloned());
+    }
     process::pass_link(&mut command, theirs.into());
     let mut running = tokio::process::Command::from(command).spawn()?;
     let (sender, orders) = queue(format!("to {}", child.spec.name), ORDER_LIMITS);

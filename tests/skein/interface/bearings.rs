@@ -149,13 +149,33 @@ fn a_job_is_shown_while_it_runs() {
 #[test]
 fn a_turns_end_has_the_local_time_of_day() {
     let sandbox = sandbox();
+    let terminal = in_zone(&sandbox, "EAST-5:30");
+    assert_turn_ends_ahead_of_utc(&terminal, "hello", 330);
+    terminal.enter("/new");
+    assert_turn_ends_ahead_of_utc(&terminal, "again", 330);
+}
+
+#[test]
+fn each_terminal_has_the_time_of_its_own_zone() {
+    let sandbox = sandbox();
+    let _first = in_zone(&sandbox, "EAST-5:30");
+    assert_turn_ends_ahead_of_utc(&in_zone(&sandbox, "FAR-9"), "hello", 540);
+}
+
+fn in_zone(sandbox: &Sandbox, zone: &str) -> Terminal {
     let mut command = sandbox.command(&[]);
-    command.env("TZ", "EAST-5:30");
+    command.env("TZ", zone);
     let terminal = Terminal::sized(command, 80, 24);
     terminal.wait_for("ctrl+p commands");
-    let local_time = || host::timestamp(host::now_ms() + 330 * 60_000)[11..16].to_owned();
+    terminal
+}
+
+#[track_caller]
+fn assert_turn_ends_ahead_of_utc(terminal: &Terminal, prompt: &str, minutes: u64) {
+    let local_time = || host::timestamp(host::now_ms() + minutes * 60_000)[11..16].to_owned();
     let before = local_time();
-    terminal.enter("hello");
+    terminal.enter(prompt);
+    terminal.wait_for(&format!("Done: {prompt}"));
     let screen = terminal.wait_for(" · ended ");
     assert!([before, local_time()].iter().any(|time| row_with(&screen, "Took ").contains(time)), "{screen}");
 }

@@ -100,3 +100,15 @@ fn a_failure_that_was_mended_does_not_look_like_the_last_word() {
     terminal.enter("go");
     assert_has(&terminal.wait_for_end("▸ 4 calls"), &["✗ bash cat a.txt\n  ✓ bash cat a.txt\n\n  Done: go"]);
 }
+
+#[test]
+fn a_question_and_the_users_reply_are_not_folded() {
+    let sandbox = sandbox();
+    let question = Act::Call("question", serde_json::json!({ "question": "Which one?", "options": ["red", "blue"] }));
+    sandbox.model.script("go", [vec![vec![question]], commands(3)].concat());
+    let terminal = at_80_by_24(&sandbox, &["--yes"]);
+    terminal.enter("go");
+    terminal.wait_for("Type your answer");
+    terminal.enter("2");
+    assert_has(&terminal.wait_for_end("▸ 4 calls"), &["Which one?", "The user answered: blue"]);
+}

@@ -1,6 +1,6 @@
 //! Carrying out a plan.
 
-use crate::{sandbox, say, write};
+use crate::{key, sandbox, say, write};
 use host::process::Signal;
 use testkit::{Act, Sandbox, SmallDisk, Terminal, assert_has};
 
@@ -110,6 +110,26 @@ fn a_plan_that_a_task_has_is_not_given_out_again_by_a_key() {
     terminal.enter("/carry-out-task --name second");
     terminal.wait_for("The task has started.");
     assert_eq!(sandbox.sessions().len(), 3);
+}
+
+#[test]
+fn a_plan_is_not_offered_again_after_a_visit_to_its_task() {
+    let sandbox = sandbox();
+    sandbox.commit();
+    let terminal = planned(&sandbox, &[]);
+    terminal.send("\x1bw");
+    terminal.wait_for("The task has started.");
+    terminal.send(&key::ctrl('t'));
+    terminal.wait_for("enter open");
+    terminal.send("\r");
+    terminal.wait_for("─ Plan: add a file");
+    terminal.send(&key::ctrl('t'));
+    terminal.wait_for("enter open");
+    terminal.send(&key::ctrl('t'));
+    terminal.wait_for("─ add a file");
+    terminal.send("\x1bw");
+    terminal.wait_for("A task has this plan already");
+    assert_eq!(sandbox.sessions().len(), 2);
 }
 
 #[test]

@@ -147,6 +147,21 @@ fn the_next_prompt_tells_the_model_once_of_the_files_that_are_still_reverted() {
 }
 
 #[test]
+fn a_fork_is_told_of_a_file_that_was_reverted_before_it() {
+    let sandbox = changed("echo old | tee a b", "echo new | tee a b");
+    let terminal = review(&sandbox);
+    terminal.send("ry");
+    terminal.wait_for("1 file +1 -1");
+    terminal.send("q");
+    terminal.wait_for("ctrl+p commands");
+    terminal.enter("/fork");
+    terminal.wait_for("Fork of");
+    terminal.enter("and on");
+    terminal.wait_for_end("Done: and on");
+    assert_has(sandbox.model.last_request().prompt(), &["reverted all that you had changed in these files: a."]);
+}
+
+#[test]
 fn a_call_that_was_interrupted_at_its_approval_leaves_no_gap_in_the_checkpoints() {
     let sandbox = changed("echo old > a", "echo new > a");
     sandbox.model.script("more", [vec![Act::bash("touch asked"), write("b", "never")]]);

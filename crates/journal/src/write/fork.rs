@@ -35,6 +35,10 @@ impl Journal {
         for constraint in &from.constraints {
             events.push(Event::Constrained { constraint: constraint.clone().into() });
         }
+        // The fork works on the same files, and its model believes in the same changes.
+        for file in from.context.reverted_files.untold() {
+            events.push(Event::FileReverted { file: file.into() });
+        }
         let time_ms = host::now_ms();
         let records: Vec<_> = (1..).zip(events).map(|(seq, event)| Record { seq, time_ms, event }).collect();
         let mut session = SessionInfo::new(SessionId(host::new_id("ses")));

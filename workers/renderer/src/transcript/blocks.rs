@@ -132,7 +132,7 @@ pub(crate) fn blocks(message: &Message, is_open: impl Fn(u32) -> bool) -> Vec<(K
     blocks
 }
 
-/// What still shows of a step once its calls are folded: failures, notices and any answer.
+/// What still shows of a step once its calls are folded: failures, notices, questions to the user and any answer.
 /// `made_good` has the message and part of each call that succeeded where the same had failed before.
 pub(crate) fn beside_fold(message: &Message, is_last: bool, made_good: &[(u32, u32)]) -> Vec<(Key, Block)> {
     let is_retried = message.state == MessageState::Superseded && !is_last;
@@ -148,6 +148,11 @@ pub(crate) fn beside_fold(message: &Message, is_last: bool, made_good: &[(u32, u
                 let look = if message.state == MessageState::Superseded { Look::Stale } else { Look::Answer };
                 kept.push((key(part.no, Section::Gap), Block::Line(Row::default())));
                 kept.push((key(part.no, Section::Text), Block::Text(part.text, look)));
+            }
+            // What the user has answered is as much their own as a prompt is.
+            PartKind::Tool(tool) if tool.wants_words() => {
+                let own = call(message, part, tool, false).into_iter();
+                kept.extend(own.map(|(section, block)| (key(part.no, section), block)));
             }
             PartKind::Tool(tool)
                 if tool.state != ToolState::Succeeded || made_good.contains(&(message.no, part.no)) =>

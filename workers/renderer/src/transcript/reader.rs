@@ -5,7 +5,7 @@ use crate::text::Passage;
 use domain::{Message, SessionInfo, TextId, TextRef};
 use fence::Fences;
 
-/// What a frame has read, which the window keeps in preference to the rest. The screen's size bounds it.
+/// What a frame has read, which the window keeps in preference to the rest. The screen and the window bound it.
 #[derive(Default)]
 pub(crate) struct Used {
     messages: Vec<u32>,

@@ -120,6 +120,9 @@ impl App {
         self.changes = before.changes;
         self.tree_bytes = before.tree_bytes;
         self.actions = before.actions;
+        self.utc_offset_ms = before.utc_offset_ms;
+        // A user who has looked in on the task comes back to the plan that it was given.
+        self.given_plan = before.given_plan.or(self.given_plan.take());
         self.effects.splice(0..0, [Effect::Save, Effect::EndCompletion, Effect::Follow, Effect::LeaveBoard]);
         if *change == Change::Return {
             self.open_board(Some(before.settings.session().clone()));

@@ -1,11 +1,15 @@
 //! Finding the calls that a server has left in a reply's text, because it did not recognise the model's own syntax.
 //!
-//! Invariant: a call is given out only if it is whole, is not quoted, and is followed by nothing but more calls.
+//! Invariant: a call is given out only if it is whole, is neither quoted nor part of a sentence, and is followed by
+//! nothing but more calls.
 
 mod formats;
 
 /// Each attempt may read the rest of the text. A reply with more false starts than this is about calls, and makes none.
 const ATTEMPTS_MAX: usize = 32;
+
+/// A model's template may put a call straight after the last sentence, or after the mark that ends the reasoning.
+const ENDS_OF_PROSE: [&str; 8] = [".", "!", "?", "。", "！", "？", "</think>", "<|end|>"];
 
 #[derive(Debug, PartialEq)]
 pub struct LeakedCall {
@@ -36,6 +40,9 @@ pub fn find(text: &str, is_tool: &dyn Fn(&str) -> bool) -> Option<Leak> {
             }
             continue;
         };
+        if !start.is_quoted && start.is_in_sentence(text) {
+            return Some(Leak::Doubtful);
+        }
         if (start.is_quoted || !is_marked) && !calls.iter().all(|call| is_tool(&call.name)) {
             continue;
         }
@@ -68,6 +75,13 @@ struct Start {
     begins_line: bool,
     /// It is in a block of code, a span of code, a quotation or quotation marks.
     is_quoted: bool,
+}
+
+impl Start {
+    /// Only the sentence's words could tell `Never do this: CALL` from `Let me look: CALL`, so neither is trusted.
+    fn is_in_sentence(&self, text: &str) -> bool {
+        !self.begins_line && !ENDS_OF_PROSE.iter().any(|end| text[..self.at].ends_with(end))
+    }
 }
 
 fn starts(text: &str) -> impl Iterator<Item = Start> {

@@ -163,3 +163,18 @@ fn a_block_of_code_may_begin_on_the_line_of_a_lists_item() {
         }
     }
 }
+
+#[test]
+fn a_call_within_a_sentence_is_not_run_and_one_straight_after_a_sentence_is() {
+    // JSON with no marks is looked for only at the start of a line.
+    for format in formats().iter().filter(|format| !format.starts_with('{')) {
+        for before in ["Never do this: ", "Never do this:", "Avoid, e.g. ", "- ", "不要这样做："] {
+            assert_eq!(find(&format!("{before}{format}")), Some(Leak::Doubtful), "{before}{format}");
+            assert_eq!(find(&format!("{before}{format}\n{format}")), Some(Leak::Doubtful), "{before}{format}");
+        }
+        for before in ["I will write it.", "好。", "Hm.</think>", "I will write it:\n"] {
+            let found = find(&format!("{before}{format}"));
+            assert!(matches!(found, Some(Leak::Calls { start, .. }) if start == before.len()), "{before}{format}");
+        }
+    }
+}

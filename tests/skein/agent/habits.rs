@@ -49,6 +49,17 @@ fn a_broken_call_is_asked_for_again_until_the_turn_fails_and_a_quoted_one_only_o
 }
 
 #[test]
+fn a_call_that_a_sentence_warns_of_is_not_run() {
+    let sandbox = sandbox();
+    let call = json!({ "name": "bash", "arguments": { "command": "echo x > ran" } });
+    let warning = format!("Never do this: <tool_call>{call}</tool_call>");
+    sandbox.model.then([vec![Act::text(&warning)], vec![Act::text(&warning)]]);
+    assert_has(&sandbox.run(&["run", "--yes", "go"]).ok(), &[&warning]);
+    assert!(!sandbox.path("project/ran").exists());
+    assert_has(sandbox.model.last_request().prompt(), &["If you meant to make the call"]);
+}
+
+#[test]
 fn the_same_call_gets_a_nudge_and_then_a_stop_unless_it_polls() {
     let sandbox = sandbox();
     sandbox.model.respond(|_| Some(vec![read(".")]));

@@ -1,7 +1,9 @@
 //! Turning sessions from any source into [`ImportStep`]s, and counting what was taken.
 
 use domain::text::{head, one_line};
-use domain::{Imported, Message, Part, PartKind, Role, SessionId, SessionInfo, TextId, TextRef, Tool, ToolState};
+use domain::{
+    Imported, Message, Part, PartKind, Role, SessionId, SessionInfo, TextId, TextRef, Tool, ToolState, Usage,
+};
 use proto::history::ImportStep;
 use serde::Serialize;
 use std::collections::VecDeque;
@@ -14,6 +16,8 @@ const TEXT_BYTES_MAX: usize = 64 << 20;
 pub const ROW_BYTES_MAX: usize = TEXT_BYTES_MAX;
 /// A message is sent whole, so one with more parts goes on as another.
 pub(crate) const PARTS_MAX: usize = 300;
+/// A later time, which is some 30,000 years off, is a mistake. The journal could not store every one.
+const TIME_MS_MAX: u64 = 1_000_000_000_000_000;
 /// Past this many remarks, what is lost is only counted.
 const REMARKS_MAX: usize = 20;
 /// How far back the start of what a compaction kept is looked for. No context holds more.
@@ -177,6 +181,8 @@ impl<'a> Importer<'a> {
             return false;
         }
         self.session = session;
+        self.session.created_ms = self.time_ms(self.session.created_ms);
+        self.session.updated_ms = self.time_ms(self.session.updated_ms);
         self.session.title = one_line(&self.session.title, 200);
         self.session.directory = head(&self.session.directory, 4096).into();
         self.session.parent.take_if(|parent| !parent.is_plain());
@@ -186,6 +192,15 @@ impl<'a> Importer<'a> {
         self.recent.clear();
         self.step(ImportStep::Begin);
         true
+    }
+
+    /// A time that cannot be right counts as one that is not known, which is 0.
+    fn time_ms(&mut self, written_ms: u64) -> u64 {
+        if written_ms <= TIME_MS_MAX {
+            return written_ms;
+        }
+        self.remark(&format!("{}: a time that cannot be right is left out", self.session.id));
+        0
     }
 
     pub fn end(&mut self) {
@@ -198,8 +213,10 @@ impl<'a> Importer<'a> {
         for text in [&mut message.model, &mut message.error, &mut message.origin].into_iter().flatten() {
             *text = one_line(text, 1000);
         }
+        message.time_ms = self.time_ms(message.time_ms);
         let usage = &mut message.usage;
-        for count in [&mut usage.input_tokens, &mut usage.output_tokens, &mut usage.cost_micros] {
+        let Usage { input_tokens, cached_tokens, cache_write_tokens, output_tokens, cost_micros } = usage;
+        for count in [input_tokens, cached_tokens, cache_write_tokens, output_tokens, cost_micros] {
             *count = (*count).min(u32::MAX.into());
         }
         self.session.totals.spent.cost_micros += usage.cost_micros;

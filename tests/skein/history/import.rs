@@ -234,6 +234,21 @@ fn our_own_export_comes_back_the_same() {
 }
 
 #[test]
+fn a_time_that_cannot_be_right_is_named_and_does_not_cost_the_import() {
+    let sandbox = sandbox();
+    let scope = json!({ "summary_at": 0, "kept_from": 0, "pruned_before": 0, "stripped_before": 0 });
+    let never = u64::MAX;
+    let session = json!({ "id": "ses_a", "title": "A", "directory": "/", "created_ms": never, "updated_ms": never, "scope": scope });
+    let parts = json!([{ "type": "text", "text": "Kept." }]);
+    let line = json!({ "role": "user", "time_ms": never, "state": "complete", "session": session, "parts": parts });
+    sandbox.write("project/saved.jsonl", line.to_string());
+    let output = sandbox.run(&["import", "saved.jsonl"]);
+    assert_has(&format!("{}{}", output.stdout, output.stderr), &["ses_a: a time that cannot be right"]);
+    output.ok();
+    assert_eq!(sandbox.messages("ses_a")[0].text(), "Kept.");
+}
+
+#[test]
 fn our_own_export_is_known_whichever_key_comes_first() {
     let from = sandbox();
     results(&from, &["--yes"], [Act::bash("echo made")]);

@@ -15,6 +15,8 @@ mod limit;
 mod request;
 mod schema;
 
+#[doc(hidden)]
+pub use api::decoder::decode_reply;
 pub use body::{Body, BodyWriter, Prefix, Text};
 pub use error::root_cause;
 pub use http::client::{client, download, read_body};

@@ -2,8 +2,8 @@
 
 use super::{chat, messages, ollama, responses};
 use crate::decode::progress::Progress;
-use domain::ModelError;
-use domain::{Api, Model};
+use crate::decode::sse::Parser;
+use domain::{Api, Model, ModelError, Piece};
 
 enum Format {
     Chat(chat::Reader),
@@ -64,6 +64,25 @@ impl Decoder {
     }
 }
 
+/// Decodes a reply that came in these reads, for the tests and the fuzzer. It has no end if it was cut off.
+pub fn decode_reply<'a>(model: &Model, reads: impl Iterator<Item = &'a [u8]>) -> Result<Vec<Piece>, ModelError> {
+    let mut parser = Parser::of(model.api);
+    let mut events = Vec::new();
+    for read in reads {
+        let fed = parser.feed(read, |data| events.push(data.to_vec()));
+        fed.map_err(|_| ModelError::Fatal("An event is too long.".into()))?;
+    }
+    parser.finish(|data| events.push(data.to_vec()));
+    let mut decoder = Decoder::new(model.api);
+    for data in &events {
+        decoder.event(model, data)?;
+    }
+    if decoder.is_finished() {
+        decoder.end(model);
+    }
+    Ok(decoder.progress.pieces)
+}
+
 fn parse<'a, T: serde::Deserialize<'a>>(model: &Model, data: &'a str) -> Result<T, ModelError> {
     serde_json::from_str(data).map_err(|error| {
         ModelError::transient(format!("{} sent an event that cannot be read ({error}).", model.provider))
@@ -74,25 +93,11 @@ fn parse<'a, T: serde::Deserialize<'a>>(model: &Model, data: &'a str) -> Result<
 mod tests {
     use super::*;
     use crate::decode::progress::short;
-    use crate::decode::sse::Parser;
     use crate::error::tests::model;
-    use domain::{Finish, Usage};
-    use domain::{Piece, Seal};
+    use domain::{Finish, Seal, Usage};
 
     fn decode(api: Api, stream: &[u8], read_bytes: usize) -> Result<Vec<Piece>, ModelError> {
-        let mut parser = Parser::default();
-        let mut events = Vec::new();
-        for read in stream.chunks(read_bytes) {
-            parser.feed(read, |data| events.push(data.to_vec())).unwrap();
-        }
-        let mut decoder = Decoder::new(api);
-        for data in &events {
-            decoder.event(&model(), data)?;
-        }
-        if decoder.is_finished() {
-            decoder.end(&model());
-        }
-        Ok(decoder.progress.pieces)
+        decode_reply(&Model { api, ..model() }, stream.chunks(read_bytes))
     }
 
     fn events(api: Api, events: &[&str]) -> Result<Vec<Piece>, ModelError> {
@@ -162,6 +167,15 @@ mod tests {
         let usage = Some(Usage { input_tokens: 9, output_tokens: 3, ..Usage::default() });
         let pieces = events(Api::Chat, &chunks.each_ref().map(String::as_str)).unwrap();
         assert_eq!(pieces, [Piece::Text("ab".into()), Piece::End { finish: Finish::Stop, usage }]);
+    }
+
+    #[test]
+    fn a_usage_that_is_too_large_to_store_counts_as_not_reported() {
+        for count in ["prompt_cache_hit_tokens", "completion_tokens", "cost"] {
+            let chunk = format!(r#"{{"usage":{{"prompt_tokens":9,"{count}":{}}}}}"#, u64::MAX);
+            let pieces = events(Api::Chat, &[&chunk, "[DONE]"]).unwrap();
+            assert_eq!(pieces, [Piece::End { finish: Finish::Stop, usage: None }]);
+        }
     }
 
     #[test]

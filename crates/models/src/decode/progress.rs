@@ -19,6 +19,9 @@ const NAME_BYTES_MAX: usize = 256;
 /// Several times the largest that a provider has been seen to send. A larger seal is dropped.
 pub(crate) const SEAL_BYTES_MAX: usize = 1 << 20;
 
+/// No reply takes this many tokens, or millionths of a dollar. The journal could neither store nor add up every count.
+const COUNT_MAX: u64 = u32::MAX as u64;
+
 #[derive(Default)]
 pub(crate) struct Progress {
     /// These have not been delivered yet.
@@ -110,8 +113,15 @@ impl Progress {
             _ if self.calls.is_empty() => Finish::Stop,
             _ => Finish::ToolCalls,
         };
-        self.pieces.push(Piece::End { finish, usage: self.usage.filter(|usage| usage.input_tokens > 0) });
+        self.pieces.push(Piece::End { finish, usage: self.usage.filter(is_credible) });
     }
+}
+
+/// A usage that is not believed counts as one that was not reported.
+fn is_credible(usage: &Usage) -> bool {
+    let Usage { input_tokens, cached_tokens, cache_write_tokens, output_tokens, cost_micros } = *usage;
+    let counts = [input_tokens, cached_tokens, cache_write_tokens, output_tokens, cost_micros];
+    input_tokens > 0 && counts.iter().all(|count| *count <= COUNT_MAX)
 }
 
 /// A name or an id, cut to a length that can be stored. An empty one counts as absent.

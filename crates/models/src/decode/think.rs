@@ -52,8 +52,9 @@ impl Splitter {
         loop {
             let blank = self.held.len() - self.held.trim_start().len();
             match self.state {
+                State::Start if blank >= HELD_BYTES_MAX => self.state = State::Unsure,
                 State::Start if self.held[blank..].starts_with(OPEN) => self.skip(blank + OPEN.len(), State::Thinking),
-                State::Start if OPEN.starts_with(&self.held[blank..]) && blank < HELD_BYTES_MAX => return,
+                State::Start if OPEN.starts_with(&self.held[blank..]) => return,
                 State::Start => self.state = State::Unsure,
                 State::Between if blank == self.held.len() => {
                     self.held.clear();
@@ -116,7 +117,9 @@ mod tests {
         let text = |text: &str| Piece::Text(text.into());
         let thought = |text: &str| Piece::Reasoning(text.into());
         let quoted = "Use `</think>` so:\n```\n<think>a</think>\n```\n1 <";
+        let late = format!("{}<think>a", " ".repeat(HELD_BYTES_MAX));
         for (stream, wanted) in [
+            (&*format!("{late}</think>b"), vec![text(&late), Piece::WasReasoning, text("b")]),
             ("\n<think>a < b</think>\n\nc </think>", vec![thought("a < b"), text("c </think>")]),
             ("hmm\n</think>\nanswer", vec![text("hmm\n"), Piece::WasReasoning, text("answer")]),
             (quoted, vec![text(quoted)]),

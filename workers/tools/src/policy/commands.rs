@@ -1,10 +1,9 @@
 //! The permissions that a shell command needs: one for each program, and those for each path that it names or reaches.
 
 use super::directories::Directories;
-use super::modes::Standing;
 use super::paths::Target;
-use super::permissions::{self, Kind, PathUse, Permission};
-use super::programs::{self, is_in};
+use super::permissions::{self, PathUse, Permission};
+use super::programs::is_in;
 use super::readers::{self, Reading};
 use super::searches::{self, Search};
 use super::shell::{self, Effect};
@@ -97,14 +96,10 @@ impl Gatherer<'_> {
             None => self.add_arguments(command),
         };
         let permission = Permission {
-            tool: "bash".into(),
-            subject: programs::spell(&texts),
             default: if only_reads && doubt.is_none() { Action::Allow } else { Action::Ask },
-            always: Some(programs::always_pattern(&texts)),
             may_change: !only_reads,
             remark: doubt,
-            kind: Kind::Program(texts),
-            standing: Standing::Apart,
+            ..Permission::program(texts)
         };
         self.all.insert(at, permission);
 

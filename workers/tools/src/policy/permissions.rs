@@ -1,8 +1,8 @@
 //! From what a call says that it needs to each permission that a rule can speak of.
 
-use super::Policy;
 use super::modes::{self, Standing};
 use super::paths::Target;
+use super::{Policy, programs, variables};
 use crate::files::{Place, is_env_file};
 use domain::setup::{Action, OUTSIDE, SENSITIVE, literally};
 use std::path::{Path, PathBuf};
@@ -52,6 +52,14 @@ impl Permission {
             remark: None,
             standing: Standing::Apart,
         }
+    }
+
+    /// For one program of a command, which may do anything.
+    pub(super) fn program(words: Vec<String>) -> Self {
+        let subject = programs::spell(&words);
+        let always = variables::reads_back(&subject, &words).then(|| programs::always_pattern(&words));
+        let asked = Self::new("bash", &subject, Action::Ask, always);
+        Self { kind: Kind::Program(words), may_change: true, ..asked }
     }
 
     pub(super) fn opaque_command(command: &str) -> Self {

@@ -69,6 +69,14 @@ fn split(mut pattern: &str) -> (Vec<String>, &str) {
     (named, pattern)
 }
 
+/// Whether a command, as a rule spells it, is read back as the same variables and the same rest. A value that has both
+/// kinds of quote is not, and a rule that was made from it would allow some other command.
+pub(super) fn reads_back(spelled: &str, words: &[String]) -> bool {
+    let (set, command) = words.split_at(count(words));
+    let (named, rest) = split(spelled);
+    named == set && rest == command.join(" ")
+}
+
 /// How a rule fits a command that sets variables. The two are compared part by part, so that no star in the rule can
 /// stand for another variable, or for the program.
 pub(super) fn fit(rule: &Rule, permission: &Permission, words: &[String]) -> Option<Fit> {

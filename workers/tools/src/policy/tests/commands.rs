@@ -179,6 +179,15 @@ fn always_is_offered_with_the_variables_and_then_covers_no_others() {
 }
 
 #[test]
+fn always_is_not_offered_where_its_rule_would_be_read_as_another_command() {
+    let scene = Scene::with(&[]);
+    for command in [r#"A="it's \" rm" make"#, r#"A=1 " make""#] {
+        let Ruling::Ask(question) = scene.judge(command) else { panic!("{command}") };
+        assert_eq!(question.always, [], "{command}");
+    }
+}
+
+#[test]
 fn a_constraint_only_takes_away_and_no_mode_or_answer_settles_a_doubt() {
     let mut scene = Scene::with(&["a"]);
     scene.set_rules(&["allow bash git log *", "allow edit *"]);

@@ -4,6 +4,7 @@
 
 mod context;
 
+pub use apply_patch::patched;
 pub(crate) use context::Context;
 
 use crate::error::{Result, ToolError};

@@ -35,6 +35,14 @@ pub use exec::{run_in_sandbox, sandbox_policy};
 pub use files::scaler::run_scaler;
 pub use policy::{ExplainedPart, ExplainedRule, Explanation, explain};
 
+/// The parsers that `fuzz` tries. None of them does any I/O.
+#[doc(hidden)]
+pub mod parsers {
+    pub use crate::builtin::patched;
+    pub use crate::network::http::{Body, Plain, Request, Response};
+    pub use crate::policy::programs_only::{Program, programs};
+}
+
 use anyhow::{Result, bail};
 use calls::Input;
 use host::{Home, Service, process};

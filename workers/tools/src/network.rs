@@ -10,7 +10,7 @@
 
 mod dial;
 mod engine;
-mod http;
+pub(crate) mod http;
 mod notes;
 mod pass;
 mod platform;

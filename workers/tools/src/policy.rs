@@ -21,6 +21,7 @@ mod modes;
 mod paths;
 mod permissions;
 mod programs;
+pub(crate) mod programs_only;
 mod readers;
 mod rules;
 mod searches;

@@ -6,10 +6,11 @@ use super::write::{in_style_of, require_known};
 use super::{Builtin, Context};
 use crate::error::{Result, ToolError};
 use crate::files::{Batch, Place, real};
+use crate::halt::Halt;
 use proto::tools::ToolResult;
 use std::io::ErrorKind;
 use std::sync::Arc;
-use toolspec::patch::Section;
+use toolspec::patch::{Hunk, Section};
 use toolspec::tools::ApplyPatch;
 
 impl Builtin for ApplyPatch {
@@ -21,6 +22,11 @@ impl Builtin for ApplyPatch {
     fn preview(&self, place: &Place<'_>) -> Result<Option<String>> {
         plan(self, place)?.preview().map(Some)
     }
+}
+
+/// A file's content after these hunks, if they all have a place in it. This is for the fuzzer.
+pub fn patched(content: &[u8], hunks: &[Hunk<'_>]) -> Option<Vec<u8>> {
+    hunks::apply(content, hunks, &Halt::default()).ok()
 }
 
 fn sections(call: &ApplyPatch) -> Result<Vec<Section<'_>>> {

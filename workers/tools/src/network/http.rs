@@ -19,34 +19,34 @@ const NO_HOST: &str = "it names no plain host name or address, with a port from 
 const UNCLEAR_LENGTH: &str = "the length of its body is unclear";
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Request {
-    pub(super) destination: Destination,
+pub struct Request {
+    pub destination: Destination,
     /// The password that it came with.
-    pub(super) secret: Option<String>,
+    pub secret: Option<String>,
     /// A `CONNECT` has none.
-    pub(super) plain: Option<Plain>,
+    pub plain: Option<Plain>,
 }
 
 /// A request for an `http://` address.
 #[derive(Debug, PartialEq)]
-pub(super) struct Plain {
+pub struct Plain {
     method: String,
     authority: String,
     path: String,
     minor_version: u8,
     headers: Vec<u8>,
-    pub(super) body: Body,
+    pub body: Body,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Body {
+pub enum Body {
     Bytes(u64),
     Chunked,
 }
 
 impl Request {
     /// The error says what is wrong with the request.
-    pub(super) fn parse(head: &[u8]) -> Result<Self, &'static str> {
+    pub fn parse(head: &[u8]) -> Result<Self, &'static str> {
         let mut headers = [EMPTY_HEADER; HEADERS_MAX];
         let mut parsed = httparse::Request::new(&mut headers);
         let (Ok(Status::Complete(_)), Some(method), Some(target), Some(minor_version)) =
@@ -77,12 +77,12 @@ impl Request {
 
 impl Plain {
     /// The head for the server itself.
-    pub(super) fn for_server(&self) -> Vec<u8> {
+    pub fn for_server(&self) -> Vec<u8> {
         self.head(&self.path, "")
     }
 
     /// The head for the user's own proxy. `credentials` is a whole header line, or empty.
-    pub(super) fn for_proxy(&self, credentials: &str) -> Vec<u8> {
+    pub fn for_proxy(&self, credentials: &str) -> Vec<u8> {
         self.head(&format!("http://{}{}", self.authority, self.path), credentials)
     }
 
@@ -124,18 +124,19 @@ fn passed_on<'a>(headers: impl Iterator<Item = &'a Header<'a>>) -> Vec<u8> {
     lines
 }
 
-pub(super) struct Response {
-    pub(super) status: u16,
+pub struct Response {
+    pub status: u16,
     /// The head for the client. A final one says that the connection is not to be used again.
-    pub(super) head: Vec<u8>,
+    pub head: Vec<u8>,
 }
 
 impl Response {
-    pub(super) fn parse(head: &[u8]) -> Option<Self> {
+    pub fn parse(head: &[u8]) -> Option<Self> {
         let mut headers = [EMPTY_HEADER; HEADERS_MAX];
         let mut parsed = httparse::Response::new(&mut headers);
         parsed.parse(head).ok().filter(Status::is_complete)?;
-        let status = parsed.code?;
+        // A status with a leading zero would be passed on without it, and would count as an interim one.
+        let status = parsed.code.filter(|status| *status >= 100)?;
         let start = format!("HTTP/1.{} {status} {}\r\n", parsed.version?, parsed.reason?);
         let end = if status < 200 { "\r\n" } else { "Connection: close\r\n\r\n" };
         Some(Self { status, head: [start.as_bytes(), &passed_on(parsed.headers.iter()), end.as_bytes()].concat() })
@@ -187,6 +188,12 @@ mod tests {
         ] {
             assert!(Request::parse(format!("{start}\r\n\r\n").as_bytes()).is_err(), "{start:?}");
         }
+    }
+
+    #[test]
+    fn a_response_whose_status_is_below_100_is_not_http() {
+        assert!(Response::parse(b"HTTP/1.1 020 OK\r\n\r\n").is_none());
+        assert!(Response::parse(b"HTTP/1.1 100 Continue\r\n\r\n").is_some());
     }
 
     proptest! {

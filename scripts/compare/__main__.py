@@ -1,6 +1,6 @@
 """Runs coding agents on the same work, one after another, and prints a Markdown table.
 
-Needs Linux, tmux, git, unshare and ip. The agents get a network that has only loopback.
+Needs Linux, tmux, git, ripgrep, unshare and ip. The agents get a network that has only loopback.
 """
 
 import argparse
@@ -10,83 +10,26 @@ import json
 import os
 import shutil
 import signal
-import statistics
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from pathlib import Path
 
 import chart
-import model
+import fleet
+import session
+import table
 from profiles import PROFILES
-from rig import MB, Rig
+from rig import Failure, Rig
+from script import Workload
+from servers import SERVERS
 
-LAUNCHES = 5
-# For what an agent does in the background after it starts.
-SETTLE_S = 3
-
-
-@dataclass
-class Result:
-    pss_mb: list[float] = field(default_factory=list)  # before the first turn, and after each
-    cpu_ms_per_turn: float | None = None
-    launch_ms: float | None = None
-    resume_ms: float | None = None
-    disk_over_text: float | None = None
-    ends_not_shown: int = 0
-
-
-def time_launch(rig: Rig, last_reply: str | None = None) -> float:
-    """In milliseconds, from no process at all."""
-    rig.stop()
-    taken = rig.launch(last_reply)
-    time.sleep(SETTLE_S)
-    return 1000 * taken
-
-
-def measure(rig: Rig, turns: int, result: Result) -> None:
-    time_launch(rig)  # sets up the home
-    result.launch_ms = statistics.median(time_launch(rig) for _ in range(LAUNCHES))
-    rig.stop()
-    disk = rig.disk_mb()
-    time_launch(rig)
-    first = rig.usage()
-    result.pss_mb.append(first.pss_mb)
-    for turn in range(1, turns + 1):
-        result.ends_not_shown += not rig.turn(f"T{turn}")
-        usage = rig.usage()
-        result.pss_mb.append(usage.pss_mb)
-        result.cpu_ms_per_turn = 1000 * (usage.cpu_s - first.cpu_s) / turn
-        if turn % 10 == 0:
-            print(f"  turn {turn}: {usage.pss_mb:.1f} MB, {result.cpu_ms_per_turn:.0f} ms a turn", file=sys.stderr)
-    # Work that an agent puts off until it is idle is part of the turns' cost.
-    time.sleep(2 * SETTLE_S)
-    result.cpu_ms_per_turn = 1000 * (rig.usage().cpu_s - first.cpu_s) / turns
-    rig.stop()
-    result.disk_over_text = (rig.disk_mb() - disk) * MB / (turns * (model.TEXT_BYTES + model.REASONING_BYTES))
-    result.resume_ms = statistics.median(time_launch(rig, f"END-T{turns}\\b") for _ in range(3))
-
-
-def table(results: dict[str, Result], turns: int) -> Iterator[str]:
-    def memory_at(turn: int) -> Callable[[Result], float | None]:
-        return lambda result: result.pss_mb[turn] if turn < len(result.pss_mb) else None
-
-    rows: list[tuple[str, str, Callable[[Result], float | None]]] = [
-        ("Memory at turn 1, MB", ",.1f", memory_at(1)),
-        (f"Memory at turn {turns}, MB", ",.1f", memory_at(turns)),
-        ("CPU a turn, ms", ",.0f", lambda result: result.cpu_ms_per_turn),
-        ("From launch to typing, ms", ",.0f", lambda result: result.launch_ms),
-        ("Resuming the session, ms", ",.0f", lambda result: result.resume_ms),
-        ("Disk, as a multiple of the text", ".2f", lambda result: result.disk_over_text),
-        ("Replies whose end was not shown", "d", lambda result: result.ends_not_shown),
-    ]
-    yield f"| | {' | '.join(results)} |"
-    yield "|---|" + "--:|" * len(results)
-    for name, style, figure in rows:
-        cells = ("none" if value is None else format(value, style) for value in map(figure, results.values()))
-        yield f"| {name} | {' | '.join(cells)} |"
+# Codex does not set up its sandbox's helpers for a home under /tmp.
+SCRATCH = "/var/tmp"
+CAPTIONS = {
+    Workload.TEXT: "turns, each with 24 KB of reasoning and 8 KB of Markdown",
+    Workload.CALLS: "turns, each with four tool calls, 24 KB of reasoning and 8 KB of Markdown",
+}
 
 
 def isolate() -> None:
@@ -104,32 +47,72 @@ def agent(argument: str) -> tuple[str, str]:
     return name, os.path.abspath(binary)
 
 
-def main() -> int:
+def positive(argument: str) -> int:
+    if not argument.isdigit() or int(argument) < 1:
+        raise argparse.ArgumentTypeError("give a whole number, 1 or more")
+    return int(argument)
+
+
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("agents", nargs="+", type=agent, metavar="NAME[=PATH]")
-    parser.add_argument("--turns", type=int, default=100)
+    parser.add_argument(
+        "--workload",
+        type=Workload,
+        choices=list(Workload),
+        default=Workload.TEXT,
+        help="one session of text; one with calls in each turn; or ten agents at once",
+    )
+    parser.add_argument("--turns", type=positive, help="100 by default; for a fleet, 30 rounds of each agent")
+    parser.add_argument("--launches", type=positive, default=15, help="how many are timed; 15 by default")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw memory over turns, as SVG")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write every figure")
     args = parser.parse_args()
-    isolate()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    results: dict[str, Result] = {}
+    is_fleet = args.workload is Workload.FLEET
+    args.turns = args.turns or (30 if is_fleet else 100)
+    if is_fleet and any(name not in SERVERS for name, _ in args.agents):
+        parser.error(f"only {', '.join(SERVERS)} can be run as a fleet")
+    if is_fleet and args.chart:
+        parser.error("a fleet has no chart")
+    if len(dict(args.agents)) < len(args.agents):
+        parser.error("name each agent once")
+    if missing := [tool for tool in ("tmux", "git", "rg", "unshare", "ip") if not shutil.which(tool)]:
+        parser.error(f"install {', '.join(missing)}")
+    return args
+
+
+def compare(args: argparse.Namespace, measure: Callable[[Rig], table.Result]) -> dict[str, table.Result]:
+    """An agent that fails is named, and left out."""
+    results = {}
     for name, binary in args.agents:
         print(name, file=sys.stderr)
         with (
-            tempfile.TemporaryDirectory(prefix="compare-") as root,
-            contextlib.closing(Rig(PROFILES[name], binary, Path(root))) as rig,
+            tempfile.TemporaryDirectory(prefix="compare-", dir=SCRATCH) as root,
+            contextlib.closing(Rig(name, binary, Path(root), args.workload, args.turns)) as rig,
         ):
             try:
-                measure(rig, args.turns, results.setdefault(name, Result()))
-            except TimeoutError as error:
-                print(f"{name}: {error}", file=sys.stderr)
+                results[name] = measure(rig)
+            except (Failure, OSError, EOFError) as error:
+                print(f"{name} has failed: {error}", file=sys.stderr)
         if args.json:
             args.json.write_text(json.dumps(results, default=dataclasses.asdict))
-    print("\n".join(table(results, args.turns)))
-    if args.chart:
-        args.chart.write_text(chart.draw({name: result.pss_mb for name, result in results.items() if result.pss_mb}))
-    return int(any(result.resume_ms is None for result in results.values()))
+    return results
+
+
+def main() -> int:
+    args = parse_arguments()
+    isolate()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if args.workload is Workload.FLEET:
+        fleets = compare(args, lambda rig: fleet.measure(rig, args.turns))
+        print(table.draw(fleet.ROWS, fleets))
+        return int(len(fleets) < len(args.agents))
+    sessions = compare(args, lambda rig: session.measure(rig, args.turns, args.launches))
+    print(table.draw(session.rows(args.workload, args.turns), sessions))
+    if args.chart and sessions:
+        series = {name: [memory.pss_mb for memory in result.memory] for name, result in sessions.items()}
+        args.chart.write_text(chart.draw(series, CAPTIONS[args.workload]))
+    return int(len(sessions) < len(args.agents) or not all(result.resumes_ms for result in sessions.values()))
 
 
 if __name__ == "__main__":

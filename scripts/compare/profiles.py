@@ -3,6 +3,9 @@
 import json
 from dataclasses import dataclass, field
 
+# A tool's name, and its arguments with places for an action's values.
+Tool = tuple[str, dict[str, str]]
+
 
 @dataclass
 class Profile:
@@ -12,6 +15,9 @@ class Profile:
     resume: list[str]
     ready: str  # on screen once the prompt is drawn
     busy: str  # on screen while a turn runs
+    tools: dict[str, Tool]  # for each kind of action
+    no_sandbox: list[str] = field(default_factory=list)  # flags with which nothing is asked
+    sandbox: list[str] = field(default_factory=list)  # the same, with commands in the agent's own sandbox
     spinner: str = r"\Z"  # what may keep moving after a turn has ended
     env: dict[str, str] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)  # relative to HOME
@@ -19,10 +25,24 @@ class Profile:
     stop: list[str] = field(default_factory=list)
 
 
+GREP: Tool = ("grep", {"pattern": "{pattern}", "path": "{path}"})
+BASH: Tool = ("bash", {"command": "{command}"})
+# For an agent that has no tool to search with.
+RIPGREP = "rg -n {pattern} {path}"
+PATCH = "apply_patch <<'EOF'\n*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n+{new}\n*** End Patch\nEOF"
+# skein's tools have the names and arguments of opencode 1's.
+OPENCODE_TOOLS = {
+    "read": ("read", {"filePath": "{path}"}),
+    "search": GREP,
+    "edit": ("edit", {"filePath": "{path}", "oldString": "{old}", "newString": "{new}"}),
+    "command": BASH,
+}
+OPENCODE_ENV = {f"OPENCODE_DISABLE_{name}": "1" for name in ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD")}
 OPENCODE_CONFIG = {
     "model": "mock/scripted",
     "autoupdate": False,
     "share": "disabled",
+    "permission": {"external_directory": "allow"},
     "enabled_providers": ["mock"],
     "provider": {
         "mock": {
@@ -37,7 +57,6 @@ model = "scripted"
 model_provider = "mock"
 model_context_window = 200000
 approval_policy = "never"
-sandbox_mode = "danger-full-access"
 check_for_update_on_startup = false
 analytics.enabled = false
 feedback.enabled = false
@@ -67,7 +86,22 @@ PROFILES = {
         resume=["--continue"],
         ready=r"ctrl\+p",
         busy=r"esc (again to )?interrupt",
-        env={f"OPENCODE_DISABLE_{name}": "1" for name in ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD")},
+        tools=OPENCODE_TOOLS,
+        env=OPENCODE_ENV,
+        files={".config/opencode/opencode.json": json.dumps(OPENCODE_CONFIG)},
+    ),
+    "opencode2": Profile(
+        start=[],
+        resume=["--continue"],
+        ready=r"ctrl\+p",
+        busy=r"esc (again to )?interrupt",
+        tools={
+            "read": ("read", {"path": "{path}"}),
+            "search": GREP,
+            "edit": ("edit", {"path": "{path}", "oldString": "{old}", "newString": "{new}"}),
+            "command": ("shell", {"command": "{command}"}),
+        },
+        env=OPENCODE_ENV,
         files={".config/opencode/opencode.json": json.dumps(OPENCODE_CONFIG)},
     ),
     "codex": Profile(
@@ -75,31 +109,79 @@ PROFILES = {
         resume=["resume", "--last"],
         ready=r"scripted",
         busy=r"esc to interrupt",
-        files={".codex/config.toml": CODEX_CONFIG},
+        tools={
+            "read": ("exec_command", {"cmd": "cat {path}"}),
+            "search": ("exec_command", {"cmd": RIPGREP}),
+            "edit": ("exec_command", {"cmd": PATCH}),
+            "command": ("exec_command", {"cmd": "{command}"}),
+        },
+        no_sandbox=["--sandbox", "danger-full-access"],
+        sandbox=["--sandbox", "workspace-write"],
+        files={
+            ".codex/config.toml": CODEX_CONFIG,
+            # Without this, a process that only looks for updates would count against it.
+            ".codex/app-server-daemon/settings.json": json.dumps({"updater": {"autoUpdateEnabled": False}}),
+        },
     ),
     "crush": Profile(
-        start=["--yolo"],
-        resume=["--yolo"],
+        start=[],
+        resume=[],
         ready=r"ctrl\+p",
         busy=r"esc (press again to )?cancel",
+        tools={
+            "read": ("view", {"file_path": "{path}"}),
+            "search": GREP,
+            "edit": ("edit", {"file_path": "{path}", "old_string": "{old}", "new_string": "{new}"}),
+            "command": ("bash", {"command": "{command}", "description": "Log the edit"}),
+        },
+        no_sandbox=["--yolo"],
         spinner=r".*(Summarizing|Thinking|Generating|Working).*",
         env={"DO_NOT_TRACK": "1"},
         files={".config/crush/crush.json": json.dumps(CRUSH_CONFIG)},
         resume_keys=[(r"ctrl\+p", "C-s"), (r"Scripted reply|Untitled|New Session", "Enter")],
     ),
     "zerostack": Profile(
-        start=["--yolo"],
-        resume=["--yolo", "--continue"],
+        start=[],
+        resume=["--continue"],
         ready=r"scripted",
         busy=r"[⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏]",
+        tools={
+            "read": ("read", {"path": "{path}"}),
+            "search": GREP,
+            "edit": ("edit", {"path": "{path}", "block": "<<<<<<< SEARCH\n{old}\n=======\n{new}\n>>>>>>> REPLACE"}),
+            "command": BASH,
+        },
+        no_sandbox=["--yolo"],
         env={"MOCK_KEY": "x"},
         files={".config/zerostack/config.toml": ZEROSTACK_CONFIG},
     ),
+    "hax": Profile(
+        start=[],
+        resume=["--continue"],
+        ready=r"❯",
+        busy=r"\A(?![\s\S]*❯\s*\Z)",  # the screen does not end in an empty prompt
+        tools={
+            "read": ("read", {"path": "{path}"}),
+            "search": ("bash", {"command": RIPGREP}),
+            "edit": ("edit", {"path": "{path}", "old_string": "{old}", "new_string": "{new}"}),
+            "command": BASH,
+        },
+        env={
+            "HAX_PROVIDER": "openai-compatible",
+            "HAX_OPENAI_BASE_URL": "@URL@/v1",
+            "HAX_MODEL": "scripted",
+            "HAX_CONTEXT_LIMIT": "200000",
+            "HAX_CATALOG_URL": "",
+        },
+    ),
     "skein": Profile(
-        start=["start", "--yes"],
-        resume=["start", "--continue", "--yes"],
+        start=["start"],
+        resume=["start", "--continue"],
         ready=r"ctrl\+p",
         busy=r"esc interrupt",
+        tools=OPENCODE_TOOLS,
+        no_sandbox=["--yes"],
+        sandbox=["--auto"],
         env={
             "SKEIN_HOME": "@HOME@/skein",
             "SKEIN_MODEL": "openai/scripted",

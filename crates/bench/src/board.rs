@@ -2,7 +2,9 @@
 
 use crate::figure::Figure;
 use crate::interface::MARKDOWN;
-use crate::measure::{cpu_percent, maximum, median, megabytes, percentile, private_megabytes, time, time_of};
+use crate::measure::{
+    cpu_percent, maximum, median, megabytes, minutes_from, percentile, private_megabytes, time, time_of,
+};
 use serde_json::json;
 use std::path::Path;
 use std::process::Command;
@@ -23,8 +25,7 @@ pub(crate) fn for_an_hour(binary: &Path) -> Vec<Figure> {
 }
 
 fn minutes_or(default: u32) -> u32 {
-    let Ok(minutes) = std::env::var("SKEIN_BOARD_MINUTES") else { return default };
-    minutes.parse().ok().filter(|minutes| *minutes > 0).expect("SKEIN_BOARD_MINUTES is a number, 1 or more")
+    minutes_from("SKEIN_BOARD_MINUTES", 1).unwrap_or(default)
 }
 
 fn measure(binary: &Path, minutes: u32) -> Vec<Figure> {
@@ -89,12 +90,15 @@ fn spawn_tasks(sandbox: &Sandbox, terminal: &Terminal) -> (Vec<String>, f64) {
     (sessions, median(spawns) - median(gits))
 }
 
-/// A round streams Markdown at 20 deltas a second for ten seconds, and then runs a command and reads a file.
-fn set_to_work(sandbox: &Sandbox, sessions: &[String]) {
+/// A round streams Markdown at 20 deltas a second for ten seconds, and then runs `command` and reads `path`.
+pub(crate) fn paced_round(command: &str, path: &str) -> Vec<Act> {
     let delta = |bytes: &[u8]| [Act::text(str::from_utf8(bytes).unwrap()), Act::Pause(Duration::from_millis(50))];
     let stream = Act::Repeat(10, MARKDOWN.as_bytes().chunks(10).flat_map(delta).collect());
-    let read = Act::Call("read", json!({ "filePath": "notes.txt" }));
-    let round = vec![Act::Fresh, stream, Act::bash("echo >> changed; seq 200"), read];
+    vec![Act::Fresh, stream, Act::bash(command), Act::Call("read", json!({ "filePath": path }))]
+}
+
+fn set_to_work(sandbox: &Sandbox, sessions: &[String]) {
+    let round = paced_round("echo >> changed; seq 200", "notes.txt");
     sandbox.model.respond(move |request| match (request.has_tools(), request.step()) {
         _ if request.prompt().starts_with("probe") => None,
         (true, 0) => Some(round.clone()),

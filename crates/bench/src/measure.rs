@@ -67,3 +67,18 @@ pub(crate) fn median(samples: impl IntoIterator<Item = f64>) -> f64 {
 pub(crate) fn maximum(samples: impl IntoIterator<Item = f64>) -> f64 {
     percentile(samples, 100)
 }
+
+/// The rise for each step of the line that fits `values` best, by least squares.
+pub(crate) fn slope(values: &[f64]) -> f64 {
+    let middle = (values.len() - 1) as f64 / 2.0;
+    let offsets = (0..values.len()).map(|step| step as f64 - middle);
+    let covariance: f64 = offsets.clone().zip(values).map(|(offset, value)| offset * value).sum();
+    let variance: f64 = offsets.map(|offset| offset * offset).sum();
+    covariance / variance
+}
+
+/// The length of a run, if this variable sets it.
+pub(crate) fn minutes_from(variable: &str, least: u32) -> Option<u32> {
+    let minutes = std::env::var(variable).ok()?.parse().ok().filter(|minutes| *minutes >= least);
+    Some(minutes.unwrap_or_else(|| panic!("{variable} is a number, {least} or more")))
+}

@@ -2,7 +2,7 @@
 
 use crate::figure::Figure;
 use crate::interface::MARKDOWN;
-use crate::measure::{cpu_percent, maximum, megabytes, private_megabytes, time, watch_until};
+use crate::measure::{cpu_percent, maximum, median, megabytes, private_megabytes, time, watch_until};
 use host::process::{self, Signal};
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -122,7 +122,9 @@ pub(crate) fn turns(binary: &Path) -> Vec<Figure> {
     let sandbox = Sandbox::new(binary);
     sandbox.configure("providers.openai.models.scripted.context = 200000");
     let terminal = sandbox.open(&[]);
+    // Gives the median of private memory after the last 20 of the turns, so that one turn's buffers do not count.
     let take_turns = |turns: std::ops::Range<u32>| {
+        let mut looks = Vec::new();
         for turn in turns.clone() {
             let reasoning = Act::Repeat(200, vec![Act::Reason("thinking it over, ".repeat(7))]);
             let text = Act::Repeat(8000 / MARKDOWN.len(), vec![Act::text(MARKDOWN)]);
@@ -130,20 +132,26 @@ pub(crate) fn turns(binary: &Path) -> Vec<Figure> {
             sandbox.model.respond(move |request| request.has_tools().then(|| reply.clone()));
             terminal.enter(&format!("turn {turn}"));
             terminal.wait_for_end(&format!("End {turn}."));
+            if turns.end - turn <= 20 {
+                looks.push(private_megabytes(&sandbox.processes()));
+            }
         }
-        let private = private_megabytes(&sandbox.processes());
+        let private = median(looks);
         eprintln!("note: at turn {}, {:.2} MB, of which {private:.2} are private", turns.end, megabytes(&sandbox));
+        private
     };
-    take_turns(0..100);
+    let early_private = take_turns(0..100);
     let early = megabytes(&sandbox);
     let pids = sandbox.processes();
-    for turns in [100..300, 300..1000, 1000..3000, 3000..6000, 6000..10_000] {
+    for turns in [100..300, 300..1000, 1000..3000, 3000..6000] {
         take_turns(turns);
     }
+    let late_private = take_turns(6000..10_000);
     let late = megabytes(&sandbox);
     assert_eq!(sandbox.processes(), pids, "a process was replaced");
     vec![
-        Figure { what: "Memory of the whole tree at turn 100", value: early, target: 20.0, unit: "MB" },
+        Figure { what: "Memory of the whole tree at turn 100", value: early, target: 12.0, unit: "MB" },
         Figure { what: "Its growth by turn 10,000", value: late - early, target: 1.0, unit: "MB" },
+        Figure { what: "The same in private memory", value: late_private - early_private, target: 0.2, unit: "MB" },
     ]
 }

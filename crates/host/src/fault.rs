@@ -9,13 +9,16 @@ pub fn point(_name: &str) -> bool {
     false
 }
 
+/// Names the directory of armed points.
+pub const VARIABLE: &str = "SKEIN_FAULTS";
+
 /// Returns true if the caller is to misbehave on purpose.
 #[cfg(feature = "faults")]
 pub fn point(name: &str) -> bool {
     use nix::sys::signal::{Signal, raise};
     use std::{env, fs, path::Path, thread, time::Duration};
 
-    let Some(directory) = env::var_os("SKEIN_FAULTS") else { return false };
+    let Some(directory) = env::var_os(VARIABLE) else { return false };
     let path = Path::new(&directory).join(name);
     let Ok(armed) = fs::read_to_string(&path) else { return false };
     if !armed.ends_with(" always") && fs::remove_file(&path).is_err() {
@@ -51,7 +54,7 @@ pub(crate) fn clock_error_ms() -> i64 {
     if !cfg!(feature = "faults") {
         return 0;
     }
-    let Some(directory) = std::env::var_os("SKEIN_FAULTS") else { return 0 };
+    let Some(directory) = std::env::var_os(VARIABLE) else { return 0 };
     let written = std::fs::read_to_string(std::path::Path::new(&directory).join("clock"));
     written.unwrap_or_default().parse().unwrap_or(0)
 }
@@ -62,7 +65,7 @@ pub fn addresses_of(name: &str) -> Option<Vec<std::net::IpAddr>> {
     if !cfg!(feature = "faults") {
         return None;
     }
-    let directory = std::path::PathBuf::from(std::env::var_os("SKEIN_FAULTS")?);
+    let directory = std::path::PathBuf::from(std::env::var_os(VARIABLE)?);
     let _ = std::fs::create_dir_all(directory.join("looked-up").join(name));
     let written = std::fs::read_to_string(directory.join("names").join(name)).unwrap_or_default();
     Some(written.split_whitespace().filter_map(|address| address.parse().ok()).collect())

@@ -5,15 +5,18 @@
 //! Invariant: a watcher is reaped only after its session is empty, so its pid names that session and no other.
 
 mod lookout;
+mod order;
 mod record;
 mod report;
 mod session;
+mod spare;
 mod spec;
 mod watcher;
 
 pub use record::end_orphans;
 pub use report::ProgramPid;
 pub use session::{GRACE, members, signal_session};
+pub use spare::Spare;
 pub use spec::{Containment, ExecSpec, Streams};
 pub use watcher::run;
 
@@ -24,6 +27,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use report::Reports;
 use session::{KILL_TIME, Reach};
 use spec::Pipes;
+use std::ffi::OsString;
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::process::{Command, ExitStatus};
@@ -46,7 +50,7 @@ pub struct Watched {
 }
 
 enum Child {
-    Watcher { process: tokio::process::Child, link: Reports },
+    Watcher { process: Box<tokio::process::Child>, link: Reports },
     Direct(DirectChild),
 }
 
@@ -75,45 +79,53 @@ pub enum CollectError {
 
 /// Starts a program.
 pub fn spawn(spec: &ExecSpec<'_>) -> io::Result<Watched> {
-    let mut command = match spec.containment {
-        Containment::Watcher(home) => under_watcher(home, None, spec),
-        Containment::Fenced(home, _) => under_watcher(home, Some(watcher::FENCED), spec),
-        Containment::Direct => direct(spec)?,
+    let (Containment::Watcher(home) | Containment::Fenced(home, _)) = spec.containment else {
+        let mut command = direct(spec)?;
+        let pipes = give_streams_and_env(&mut command, spec)?;
+        let process = command.spawn()?;
+        let leader = process.id();
+        return Ok(Watched { leader, child: Child::Direct(DirectChild(process)), pipes, reach: Reach::Session });
     };
-    command.env_clear().envs(spec.env.iter().map(|(name, value)| (name, value)));
-    let pipes = spec.streams.attach(&mut command)?;
-    match spec.containment {
-        Containment::Watcher(_) | Containment::Fenced(..) => {
-            let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-            ours.set_nonblocking(true)?;
-            let mut reach = Reach::Session;
-            if let Containment::Fenced(_, fence) = spec.containment {
-                fence.send(&ours, &theirs)?;
-                reach = Reach::Daemons;
-            }
-            let link = Reports::new(UnixStream::from_std(ours)?);
-            process::pass_link(&mut command, theirs.into());
-            let process = tokio::process::Command::from(command).spawn()?;
-            Ok(Watched { leader: process.id().unwrap_or(0), child: Child::Watcher { process, link }, pipes, reach })
-        }
-        Containment::Direct => {
-            let process = command.spawn()?;
-            Ok(Watched {
-                leader: process.id(),
-                child: Child::Direct(DirectChild(process)),
-                pipes,
-                reach: Reach::Session,
-            })
-        }
+    if let Some(watched) = spare::spawn(spec) {
+        return Ok(watched);
     }
+    let mut command = watcher_command(home);
+    command.args(watcher_arguments(spec));
+    let pipes = give_streams_and_env(&mut command, spec)?;
+    let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+    ours.set_nonblocking(true)?;
+    if let Containment::Fenced(_, fence) = spec.containment {
+        fence.send(&ours, &theirs)?;
+    }
+    let link = UnixStream::from_std(ours)?;
+    process::pass_link(&mut command, theirs.into());
+    let process = tokio::process::Command::from(command).spawn()?;
+    Ok(Watched::under_watcher(process, link, pipes, spec.containment))
 }
 
-fn under_watcher(home: &Home, flag: Option<&str>, spec: &ExecSpec<'_>) -> Command {
+fn give_streams_and_env(command: &mut Command, spec: &ExecSpec<'_>) -> io::Result<Pipes> {
+    let (pipes, [input, output, errors]) = spec.streams.open()?;
+    command.stdin(input).stdout(output).stderr(errors);
+    command.env_clear().envs(spec.env.iter().map(|(name, value)| (name, value)));
+    Ok(pipes)
+}
+
+/// A watcher that has yet to be given a program.
+fn watcher_command(home: &Home) -> Command {
     let mut command = process::role_command(home, None, "watcher");
-    command.args(flag);
-    // The watcher enters the directory, since starting a child there would block this thread until it answered.
-    command.arg(spec.directory).arg(home.watchers_lock()).arg(home.watched()).args(&spec.words);
+    command.arg(home.watchers_lock()).arg(home.watched());
     command
+}
+
+fn watcher_arguments(spec: &ExecSpec<'_>) -> Vec<OsString> {
+    let mut arguments = Vec::new();
+    if let Containment::Fenced(..) = spec.containment {
+        arguments.push(watcher::FENCED.into());
+    }
+    // The watcher enters the directory, since starting a child there would block this thread until it answered.
+    arguments.push(spec.directory.into());
+    arguments.extend_from_slice(&spec.words);
+    arguments
 }
 
 #[expect(clippy::disallowed_methods, reason = "this is `spawn` itself")]
@@ -130,7 +142,25 @@ fn taken<T>(pipe: &mut Option<T>) -> io::Result<T> {
     pipe.take().ok_or_else(|| io::Error::other("the program was not given that pipe"))
 }
 
+/// Waits for a watcher whose link has closed.
+async fn reap(mut watcher: tokio::process::Child) {
+    if tokio::time::timeout(WATCHER_EXIT_TIME, watcher.wait()).await.is_err() {
+        let _ = watcher.kill().await;
+    }
+}
+
 impl Watched {
+    fn under_watcher(
+        process: tokio::process::Child,
+        link: UnixStream,
+        pipes: Pipes,
+        containment: Containment<'_>,
+    ) -> Self {
+        let reach = if let Containment::Fenced(..) = containment { Reach::Daemons } else { Reach::Session };
+        let leader = process.id().unwrap_or(0);
+        Self { leader, child: Child::Watcher { process: process.into(), link: Reports::new(link) }, pipes, reach }
+    }
+
     /// The pid of the watcher, which is the id of the program's session. With no watcher, it is the program's pid.
     pub fn leader(&self) -> u32 {
         self.leader
@@ -178,7 +208,7 @@ impl Watched {
     /// After [`Self::exit`], returns once all that the program left under its watcher has gone. It is safe to cancel.
     pub async fn emptied(&mut self) {
         if let Child::Watcher { link, .. } = &mut self.child {
-            link.closed().await;
+            link.emptied().await;
             // Finding daemons reads the status of every process, and a watcher that has exited has none.
             self.reach = Reach::Session;
         }
@@ -193,7 +223,12 @@ impl Watched {
     /// gets SIGKILL at once.
     pub async fn end(self, grace: Duration) {
         let reach = self.reach;
-        let Child::Watcher { mut process, link } = self.child else { return };
+        let Child::Watcher { process, link } = self.child else { return };
+        if link.has_said_empty() {
+            // The watcher has nothing left to do but exit, which nobody need wait for.
+            tokio::spawn(reap(*process));
+            return;
+        }
         if !grace.is_zero() && reach.signal(self.leader, Signal::SIGTERM) {
             let mut patience = Patience::new(grace);
             while patience.wait().await && !reach.members(self.leader).is_empty() {}
@@ -201,9 +236,7 @@ impl Watched {
         let mut patience = Patience::new(KILL_TIME);
         while reach.signal(self.leader, Signal::SIGKILL) && patience.wait().await {}
         drop(link);
-        if tokio::time::timeout(WATCHER_EXIT_TIME, process.wait()).await.is_err() {
-            let _ = process.kill().await;
-        }
+        reap(*process).await;
     }
 
     /// All that a [`Containment::Direct`] program prints, if it succeeds within both limits. This blocks.

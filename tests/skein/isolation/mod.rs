@@ -10,3 +10,4 @@ mod gateway_bodies;
 mod lost_store;
 mod mcp_servers;
 mod requests;
+mod spare_watchers;

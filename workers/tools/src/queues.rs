@@ -3,9 +3,9 @@
 use crate::waiting::Waiting;
 use domain::SessionId;
 use mailbox::{FRAME_BYTES_MAX, FairPool, PoolLimits, Share, meanwhile};
-use std::path::Path;
-use std::sync::Arc;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 use tokio::time::timeout;
 use tree::directories::{self, Panicked};
 
@@ -19,6 +19,9 @@ pub(crate) const FETCHES_MAX: usize = 32;
 /// Heavy work that has had its place for this long goes on without one, so that a few endless searches stop nobody.
 /// It is as long as a scan is given, so that waiting checkpoints cannot crowd one past its deadline.
 const HEAVY_TIME: Duration = Duration::from_secs(10);
+
+/// A path that has answered this recently is not asked again before heavy work, since each asking takes a thread.
+const REACHED_TIME: Duration = Duration::from_millis(100);
 
 pub(crate) struct Queue {
     pool: FairPool,
@@ -69,11 +72,13 @@ pub(crate) struct Requester {
     pub(crate) session: SessionId,
     pub(crate) queues: Arc<Queues>,
     pub(crate) waiting: Waiting,
+    /// The path that was last reached, and when.
+    reached: Arc<Mutex<Option<(PathBuf, Instant)>>>,
 }
 
 impl Requester {
     pub(crate) fn new(session: &SessionId, queues: &Arc<Queues>) -> Self {
-        Self { session: session.clone(), queues: queues.clone(), waiting: Waiting::default() }
+        Self { session: session.clone(), queues: queues.clone(), waiting: Waiting::default(), reached: Arc::default() }
     }
 
     /// Waits its turn, visibly. Safe to cancel.
@@ -102,7 +107,9 @@ impl Requester {
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Panicked> {
         // A path that is dead already is found out here, where that takes no place from others.
-        self.reach(path).await;
+        if !self.has_just_reached(path) {
+            self.reach(path).await;
+        }
         let place = self.take(queue, 1).await;
         let give_way = async {
             let _ = timeout(HEAVY_TIME, directories::silence(path)).await;
@@ -114,6 +121,13 @@ impl Requester {
     /// Returns once `path` has answered, with whether it is a directory.
     pub(crate) async fn reach(&self, path: &Path) -> bool {
         let own = path.to_owned();
-        self.look(path, move || own.is_dir()).await.unwrap_or(false)
+        let is_directory = self.look(path, move || own.is_dir()).await.unwrap_or(false);
+        *self.reached.lock().unwrap_or_else(PoisonError::into_inner) = Some((path.into(), Instant::now()));
+        is_directory
+    }
+
+    fn has_just_reached(&self, path: &Path) -> bool {
+        let reached = self.reached.lock().unwrap_or_else(PoisonError::into_inner);
+        reached.as_ref().is_some_and(|(last, at)| last == path && at.elapsed() < REACHED_TIME)
     }
 }

@@ -133,9 +133,9 @@ pub(crate) fn set_name(name: &str) {
     }
 }
 
-/// Orphaned descendants become our children, so that we can reap them where init does not.
-pub fn become_subreaper() {
-    let _ = prctl::set_child_subreaper(true);
+/// Orphaned descendants become our children, so that we can reap them where init does not. Returns whether they do.
+pub fn become_subreaper() -> bool {
+    prctl::set_child_subreaper(true).is_ok()
 }
 
 /// Gives this thread a copy of the descriptors up to `highest`, and none of the rest. Returns whether it could.

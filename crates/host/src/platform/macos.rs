@@ -165,7 +165,9 @@ pub(crate) fn program_name() -> PathBuf {
 pub(crate) fn set_name(_name: &str) {}
 
 /// launchd reaps orphans.
-pub fn become_subreaper() {}
+pub fn become_subreaper() -> bool {
+    false
+}
 
 /// The system picks the largest process by itself.
 pub fn volunteer_for_oom_kill() {}

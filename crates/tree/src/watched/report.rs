@@ -1,4 +1,4 @@
-//! What a watcher tells its owner: the program's pid, and later its exit status. Each is four bytes.
+//! What a watcher tells its owner: the program's pid, later its exit status, and last that nothing is left. Each is four bytes.
 //!
 //! The pid cannot be found in a list of processes: Linux lists them by pid, which wraps around, and macOS newest first.
 
@@ -36,16 +36,22 @@ pub(super) fn send_status(mut link: impl Write, status: i32) -> io::Result<()> {
     link.write_all(&status.to_le_bytes())
 }
 
+/// Says that no process is left, and that the watcher has done all its work.
+pub(super) fn send_empty(mut link: impl Write) -> io::Result<()> {
+    link.write_all(&[0; 4])
+}
+
 /// The owner's end of the link. Each of its waits is safe to cancel, and to repeat.
 pub(super) struct Reports {
     link: UnixStream,
     pid: ProgramPid,
     status: Option<ExitStatus>,
+    has_said_empty: bool,
 }
 
 impl Reports {
     pub(super) fn new(link: UnixStream) -> Self {
-        Self { link, pid: ProgramPid::default(), status: None }
+        Self { link, pid: ProgramPid::default(), status: None, has_said_empty: false }
     }
 
     pub(super) fn program_pid(&self) -> ProgramPid {
@@ -64,10 +70,16 @@ impl Reports {
         self.status
     }
 
-    /// Returns once the watcher has exited.
-    pub(super) async fn closed(&mut self) {
+    /// Returns once the watcher has said that nothing is left, or has died.
+    pub(super) async fn emptied(&mut self) {
         self.exit().await;
-        self.next().await;
+        if !self.has_said_empty {
+            self.has_said_empty = self.next().await.is_some();
+        }
+    }
+
+    pub(super) fn has_said_empty(&self) -> bool {
+        self.has_said_empty
     }
 
     /// A report is written at once, so it is read at once.

@@ -3,10 +3,12 @@
 use host::Home;
 use sandbox::Fence;
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter};
-use std::os::fd::BorrowedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
-use std::process::{Command, Stdio};
+
+const NOWHERE: &str = "/dev/null";
 
 pub struct ExecSpec<'a> {
     /// The program and its arguments.
@@ -21,7 +23,7 @@ pub struct ExecSpec<'a> {
 /// What keeps a program from outliving its owner.
 #[derive(Clone, Copy)]
 pub enum Containment<'a> {
-    /// A watcher process ends the program and all its descendants, however the owner goes. It costs 1.7 ms of CPU.
+    /// A watcher process ends the program and all its descendants, however the owner goes. It costs about a millisecond of CPU.
     Watcher(&'a Home),
     /// As for `Watcher`, and the program runs in a sandbox that the watcher stays outside of. Its daemons are followed too,
     /// since nothing would otherwise look at what they write.
@@ -64,36 +66,43 @@ pub(super) struct Pipes {
 }
 
 impl Streams<'_> {
-    pub(super) fn attach(self, command: &mut Command) -> io::Result<Pipes> {
+    /// Gives the owner's ends, and the program's stdin, stdout and stderr.
+    pub(super) fn open(self) -> io::Result<(Pipes, [OwnedFd; 3])> {
         let mut pipes = Pipes::default();
-        let unnamed = if let Self::Inherited = self { Stdio::inherit } else { Stdio::null };
-        command.stdin(unnamed()).stdout(unnamed()).stderr(unnamed());
-        if let Self::Input | Self::InputAndMerged | Self::Separate = self {
-            let (reader, writer) = io::pipe()?;
-            command.stdin(reader);
-            pipes.input = Some(writer);
-        }
-        if let Self::Filter(input) = self {
-            command.stdin(input.try_clone_to_owned()?);
-        }
-        if let Self::Output | Self::Filter(_) | Self::Merged | Self::InputAndMerged | Self::Separate = self {
-            let (reader, writer) = io::pipe()?;
-            if let Self::Merged | Self::InputAndMerged = self {
-                command.stderr(writer.try_clone()?);
+        let input = match self {
+            Self::Input | Self::InputAndMerged | Self::Separate => pipe_to_program(&mut pipes.input)?,
+            Self::Filter(input) | Self::Terminal(input) => input.try_clone_to_owned()?,
+            Self::Inherited => io::stdin().as_fd().try_clone_to_owned()?,
+            Self::None | Self::Output | Self::Merged => File::open(NOWHERE)?.into(),
+        };
+        let output = match self {
+            Self::Output | Self::Filter(_) | Self::Merged | Self::InputAndMerged | Self::Separate => {
+                pipe_from_program(&mut pipes.output)?
             }
-            command.stdout(writer);
-            pipes.output = Some(reader);
-        }
-        if let Self::Separate = self {
-            let (reader, writer) = io::pipe()?;
-            command.stderr(writer);
-            pipes.errors = Some(reader);
-        }
-        if let Self::Terminal(terminal) = self {
-            command.stdin(terminal.try_clone_to_owned()?);
-            command.stdout(terminal.try_clone_to_owned()?);
-            command.stderr(terminal.try_clone_to_owned()?);
-        }
-        Ok(pipes)
+            Self::Terminal(terminal) => terminal.try_clone_to_owned()?,
+            Self::Inherited => io::stdout().as_fd().try_clone_to_owned()?,
+            Self::None | Self::Input => File::options().write(true).open(NOWHERE)?.into(),
+        };
+        let errors = match self {
+            Self::Separate => pipe_from_program(&mut pipes.errors)?,
+            Self::Merged | Self::InputAndMerged | Self::Terminal(_) => output.try_clone()?,
+            Self::Inherited => io::stderr().as_fd().try_clone_to_owned()?,
+            Self::None | Self::Input | Self::Output | Self::Filter(_) => {
+                File::options().write(true).open(NOWHERE)?.into()
+            }
+        };
+        Ok((pipes, [input, output, errors]))
     }
+}
+
+fn pipe_to_program(ours: &mut Option<PipeWriter>) -> io::Result<OwnedFd> {
+    let (reader, writer) = io::pipe()?;
+    *ours = Some(writer);
+    Ok(reader.into())
+}
+
+fn pipe_from_program(ours: &mut Option<PipeReader>) -> io::Result<OwnedFd> {
+    let (reader, writer) = io::pipe()?;
+    *ours = Some(reader);
+    Ok(writer.into())
 }

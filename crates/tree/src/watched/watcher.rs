@@ -3,6 +3,7 @@
 //! has none.
 
 use super::lookout::Lookout;
+use super::order::Order;
 use super::record::Record;
 use super::report::{self, NO_PID};
 use super::session::{GRACE, KILL_TIME, Reach, members, wait_while};
@@ -23,27 +24,35 @@ use std::time::Duration;
 /// The status with which a shell reports a program that it could not start.
 const NOT_STARTED: i32 = 127;
 
-/// As the first argument, this says that a fence waits in the link.
+/// Before the directory, this says that a fence waits in the link.
 pub(super) const FENCED: &str = "--fenced";
 
 /// Whether the attempt to start the program is over.
 static HAS_STARTED: AtomicBool = AtomicBool::new(false);
 
-/// The `watcher` role. Its arguments are the program's directory, the watchers' lock, the directory of their records,
-/// the program, and the program's arguments.
+/// The `watcher` role. Its arguments are the watchers' lock, the directory of their records, the program's directory, the
+/// program, and the program's arguments. A spare is given only the first two, and waits for an order with the rest.
 pub fn run(arguments: &[OsString]) -> Result<ExitCode> {
     let link = process::inherited_link()?;
-    let (lookout, arguments) = match arguments {
-        [flag, rest @ ..] if flag == FENCED => (Some(Lookout::new(Fence::receive(&link)?)), rest),
-        _ => (None, arguments),
-    };
-    let [directory, lock, records, program, arguments @ ..] = arguments else { bail!("no program to watch") };
+    let [lock, records, arguments @ ..] = arguments else { bail!("no program to watch") };
     let _lock = Lock::share(Path::new(lock));
     process::survive_group_signals();
-    process::become_subreaper();
+    let adopts_orphans = process::become_subreaper();
     process::volunteer_for_oom_kill();
     // If the watcher has been stopped, it must still wake to do its job.
     process::signal_on_parent_death(Signal::SIGCONT);
+
+    let order = if arguments.is_empty() {
+        let Some(order) = Order::receive(&link)? else { return Ok(ExitCode::SUCCESS) };
+        order
+    } else {
+        Order { arguments: arguments.into(), env: process::environment() }
+    };
+    let (lookout, arguments) = match &order.arguments[..] {
+        [flag, rest @ ..] if flag == FENCED => (Some(Lookout::new(Fence::receive(&link)?)), rest),
+        all => (None, all),
+    };
+    let [directory, program, arguments @ ..] = arguments else { bail!("no program to watch") };
 
     let record = Record::in_directory(Path::new(records));
     let leader = std::process::id();
@@ -62,7 +71,8 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode> {
         thread().spawn(|| lookout.keep_looking()).context("no thread")?;
     }
 
-    let started = start(Path::new(directory), program, arguments, lookout.as_ref().map(|lookout| &lookout.fence));
+    let fence = lookout.as_ref().map(|lookout| &lookout.fence);
+    let started = start(Path::new(directory), program, arguments, order.env, fence);
     if let Ok(child) = &started {
         record.write(&[*child]);
     }
@@ -77,18 +87,26 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode> {
         }
     };
     let _ = report::send_pid(&link, child);
-    follow(child, leader, &link, &record, lookout.as_ref());
+    follow(child, adopts_orphans, &link, &record, lookout.as_ref());
     if let Some(lookout) = &lookout {
         lookout.look_at_end();
     }
     reap();
     record.remove();
+    let _ = report::send_empty(&link);
     Ok(ExitCode::SUCCESS)
 }
 
 #[expect(clippy::disallowed_methods, reason = "this is the watcher's half of `spawn`")]
-fn start(directory: &Path, program: &OsStr, arguments: &[OsString], fence: Option<&Fence>) -> io::Result<u32> {
+fn start(
+    directory: &Path,
+    program: &OsStr,
+    arguments: &[OsString],
+    env: Vec<(OsString, OsString)>,
+    fence: Option<&Fence>,
+) -> io::Result<u32> {
     let mut command = fence.map_or_else(|| Command::new(program), |fence| fence.command(program, directory));
+    command.env_clear().envs(env);
     if io::stdin().is_terminal() {
         host::terminal::put_in_foreground(&mut command);
     }
@@ -97,12 +115,16 @@ fn start(directory: &Path, program: &OsStr, arguments: &[OsString], fence: Optio
 }
 
 /// Reports the child's exit to the owner, and returns once the session is empty.
-fn follow(child: u32, leader: u32, link: &UnixStream, record: &Record, lookout: Option<&Lookout>) {
+fn follow(child: u32, adopts_orphans: bool, link: &UnixStream, record: &Record, lookout: Option<&Lookout>) {
     let mut has_exited = false;
     let mut recorded = Vec::new();
     loop {
         if has_exited {
-            let left = members(leader);
+            // With no child there is then no descendant, which spares a look at every process on the machine.
+            if adopts_orphans && !reap() {
+                return;
+            }
+            let left = members(std::process::id());
             let has_daemons = || lookout.is_some() && reap();
             if left.is_empty() && !has_daemons() {
                 return;

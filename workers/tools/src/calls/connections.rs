@@ -9,8 +9,11 @@ use super::requests::Request;
 use crate::queues::{Queues, Requester};
 use host::Home;
 use mailbox::{Address, Connection, Lane, SendError, WireError};
-use proto::tools::{CallOrder, FromTools, ToTools, ToolControl};
+use proto::tools::{CallOrder, FromTools, Inspection, ToTools, ToolControl};
 use std::sync::Arc;
+use toolspec::Tool;
+use toolspec::tools::Bash;
+use tree::watched::Spare;
 
 pub(super) async fn serve(
     connection: Connection,
@@ -28,13 +31,21 @@ pub(super) async fn serve(
     let Ok(greeting) = calls.ask(Input::Connect).await else { return Ok(()) };
     peer.send(FromTools::Hello(greeting.incarnation.clone())).await?;
     let mut message = peer.recv().await?;
+    let mut _spare = None;
     loop {
         // The futures are boxed, so that each of thousands of connections holds memory only for what it is doing.
         match message {
             ToTools::Inspect(order) => {
                 let requester = Requester::new(&order.turn.session, &queues);
+                let is_command = order.name == Bash::NAME;
                 let inspection = peer.attend(&requester.waiting, Box::pin(inspect(&home, order, &requester))).await?;
-                message = Box::pin(peer.exchange(FromTools::Inspected(inspection), &requester)).await?;
+                let will_run = is_command && matches!(inspection, Inspection::Clear);
+                // The answer goes first, so the watcher starts while the session server syncs the call to the disk.
+                let answering = Box::pin(peer.exchange(FromTools::Inspected(inspection), &requester));
+                let preparing = async { if will_run { Spare::start(&home) } else { None } };
+                let (next, spare) = tokio::join!(biased; answering, preparing);
+                _spare = spare;
+                message = next?;
             }
             ToTools::Run(order) => return follow(order, &mut peer, &calls).await,
             ToTools::Request(grant, asked) => {

@@ -66,7 +66,8 @@ impl Asking {
         self.tell(News::Stage(Stage::Sent(terms))).await;
         host::fault::point("relay.before_request");
         let sent = Instant::now();
-        let mut starting = std::pin::pin!(credentials::start(&self.shared.home, model, body));
+        // This is most of the task's size, and is boxed so that the task is cheap to move.
+        let mut starting = Box::pin(credentials::start(&self.shared.home, model, body));
         let (started, _permit) = match tokio::time::timeout(REFUSAL_TIME_MAX, &mut starting).await {
             Ok(started) => (started, Some(permit)),
             Err(_) => {

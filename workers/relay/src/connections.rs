@@ -57,12 +57,16 @@ pub(crate) async fn serve(
             // If the keeper has just ended, this hangs up, and the next try finds nothing.
             keeper.send(Joiner { line, written }).await.map_err(|_| WireError::HungUp)
         }
+        // These are rare and their futures large, so they are boxed. Each step would otherwise allocate and copy that room.
         ToRelay::Probe(model) => {
-            line.answer(shared.network.run(async move { FromRelay::Probed(models::probe(&model).await) })).await
+            let probing = Box::pin(async move { FromRelay::Probed(models::probe(&model).await) });
+            line.answer(shared.network.run(probing)).await
         }
-        ToRelay::Errand(errand) => line.answer_errand(shared.network.run(errand::run(shared.clone(), *errand))).await,
+        ToRelay::Errand(errand) => {
+            line.answer_errand(shared.network.run(Box::pin(errand::run(shared.clone(), *errand)))).await
+        }
         ToRelay::Aside(order, question) => {
-            line.answer_errand(shared.network.run(aside::run(shared.clone(), *order, question))).await
+            line.answer_errand(shared.network.run(Box::pin(aside::run(shared.clone(), *order, question)))).await
         }
         ToRelay::Written { .. } => Err(WireError::Garbled("expected a job".into())),
     }

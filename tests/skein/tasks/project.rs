@@ -118,3 +118,14 @@ fn continue_prefers_this_directory_and_leaves_alone_what_is_at_work_elsewhere() 
     sandbox.run(&["run", "-c", "more"]).ok();
     assert_eq!(sandbox.model.last_request().texts("user"), ["own", "more"]);
 }
+
+#[test]
+fn a_task_whose_worktree_is_gone_is_continued_from_its_own_project_and_from_no_other() {
+    let repository = super::repository::Repository::new();
+    repository.task("x", "true");
+    repository.run(&["drop", "x", "--force"]).ok();
+    repository.wait_until_clear();
+    repository.sh("mkdir ../other");
+    assert_has(&run_in(&repository, "other", &["run", "-c", "stranger"]).stderr, &["no session to continue"]);
+    assert_has(&repository.run(&["run", "-c", "more"]).stderr, &["another worktree"]);
+}

@@ -1,6 +1,7 @@
 //! Opening the database, and bringing it up to date.
 
 use crate::error::{Error, Result};
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 use rusqlite_migration::{M, Migrations};
 use std::fs::File;
@@ -14,9 +15,6 @@ const MIGRATIONS: &[M<'_>] = &[M::up(include_str!("../../migrations/001-initial.
 /// can pass for these, since a quote within a string is escaped.
 pub(crate) const IS_TASK: &str = r#"instr(body, '"is_dropped":false') > 0"#;
 pub(crate) const HAS_LOOP: &str = r#"instr(body, '"looping":{') > 0"#;
-
-/// These are no migration, since release 0.1.0 refuses a later version. It keeps them up to date all the same.
-const INDEXES: [(&str, &str); 2] = [("sessions_that_are_tasks", IS_TASK), ("sessions_with_loops", HAS_LOOP)];
 
 /// Holds the hot pages of the indexes; the system's cache has the rest. SQLite's default is 2 MB.
 pub(crate) const CACHE_KIB: usize = 256;
@@ -37,6 +35,8 @@ pub(crate) fn connect(path: &Path) -> Result<Connection> {
     connection.busy_timeout(BUSY_TIME)?;
     // More than a turn uses.
     connection.set_prepared_statement_cache_capacity(48);
+    // Otherwise a statement whose `LIMIT` is a parameter is compiled again each time that it runs.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     // The two `fullfsync`s are what reaches the disk itself on macOS.
     connection.execute_batch(&format!(
         "PRAGMA cache_size = -{CACHE_KIB}; PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON;"
@@ -98,12 +98,20 @@ fn try_to_write(path: &Path) -> Result<Connection> {
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = {LOG_BYTES_KEPT};"
     ))?;
     migrate(&mut connection)?;
-    for (name, condition) in INDEXES {
-        // If there is no room for an index, its queries are slower until the next start makes it.
-        let _ =
-            connection.execute_batch(&format!("CREATE INDEX IF NOT EXISTS {name} ON sessions (id) WHERE {condition}"));
-    }
+    add_indexes(&connection);
     Ok(connection)
+}
+
+/// These are no migration, since release 0.1.0 refuses a later version. It keeps them up to date all the same.
+fn add_indexes(connection: &Connection) {
+    for index in [
+        format!("sessions_that_are_tasks ON sessions (id) WHERE {IS_TASK}"),
+        format!("sessions_with_loops ON sessions (id) WHERE {HAS_LOOP}"),
+        "sessions_by_directory ON sessions (directory)".into(),
+    ] {
+        // If there is no room for an index, its queries are slower until the next start makes it.
+        let _ = connection.execute_batch(&format!("CREATE INDEX IF NOT EXISTS {index}"));
+    }
 }
 
 fn try_to_read(path: &Path) -> Result<Option<Connection>> {
@@ -116,6 +124,6 @@ fn try_to_read(path: &Path) -> Result<Option<Connection>> {
     }
     connection.execute_batch("PRAGMA query_only = ON")?;
     // A reader that closes last would otherwise checkpoint, and a starting writer would wait for it.
-    connection.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     Ok(Some(connection))
 }

@@ -34,15 +34,23 @@ pub(crate) fn hide(db: &Connection, key: i64, why: Hidden) -> Result<()> {
 pub(crate) fn write_session(db: &Connection, session: &SessionInfo) -> Result<i64> {
     let body = row::encode(session)?;
     let has_work = session.has_work();
-    let mut select = db.prepare_cached("SELECT key, has_work FROM sessions WHERE id = ?")?;
-    let stored = select.query_row([&session.id.0], |row| <(i64, bool)>::try_from(row)).optional()?;
-    let Some((key, had_work)) = stored else {
+    let mut select = db.prepare_cached("SELECT key, has_work, directory IS NOT ? FROM sessions WHERE id = ?")?;
+    let stored =
+        select.query_row([&session.directory, &session.id.0], |row| <(i64, bool, bool)>::try_from(row)).optional()?;
+    let Some((key, had_work, has_moved)) = stored else {
         db.prepare_cached("INSERT INTO sessions (id, directory, updated_ms, has_work, body) VALUES (?, ?, ?, ?, ?)")?
             .execute(params![session.id.0, session.directory, session.updated_ms, has_work, body])?;
         return Ok(db.last_insert_rowid());
     };
-    db.prepare_cached("UPDATE sessions SET directory = ?, updated_ms = ?, body = ? WHERE key = ?")?
-        .execute(params![session.directory, session.updated_ms, body, key])?;
+    db.prepare_cached("UPDATE sessions SET updated_ms = ?, body = ? WHERE key = ?")?.execute(params![
+        session.updated_ms,
+        body,
+        key
+    ])?;
+    if has_moved {
+        db.prepare_cached("UPDATE sessions SET directory = ? WHERE key = ?")?
+            .execute(params![session.directory, key])?;
+    }
     if had_work != has_work {
         db.prepare_cached("UPDATE sessions SET has_work = ? WHERE key = ?")?.execute(params![has_work, key])?;
     }

@@ -10,11 +10,17 @@ use crate::format::row;
 use crate::format::tables::{KEY, PARENT};
 use domain::text::lossy;
 use domain::{SessionId, SessionInfo, SessionStatus};
+use host::project::Directories;
 use rusqlite::{OptionalExtension, Params, Row, params};
+use serde::Deserialize;
 use serde_json::Value;
+use std::path::Path;
 
 /// Selects the rows that [`decode`] and [`Reader::stand_in`] take.
 const SELECT: &str = "SELECT body, id, updated_ms, directory FROM sessions";
+
+/// So many of the newest sessions count as recent. Their rows are read in a few milliseconds.
+const RECENT_MAX: usize = 2000;
 
 /// A damaged row may hold anything where its title was.
 const TITLE_BYTES_MAX: usize = 200;
@@ -35,8 +41,10 @@ impl Reader {
     /// Fails if that very session is damaged: going on with an older one would put a prompt in the wrong place.
     pub fn latest_session(&self, directory: &str) -> Result<Option<SessionInfo>> {
         let is_guest = "CASE WHEN has_work AND json_valid(body) THEN json_type(body, '$.task.worktree') END IS 'null'";
+        // The plus has SQLite go by the index of times, so that it neither sorts nor reads another directory's rows.
+        let is_here = "+key IN (SELECT key FROM sessions WHERE directory = ?)";
         let clauses = format!(
-            "WHERE directory = ? AND hidden = 0 AND {PARENT} IS NULL AND NOT ({is_guest}) ORDER BY updated_ms DESC LIMIT 1"
+            "WHERE {is_here} AND hidden = 0 AND {PARENT} IS NULL AND NOT ({is_guest}) ORDER BY updated_ms DESC LIMIT 1"
         );
         self.first(&clauses, [directory])
     }
@@ -48,6 +56,34 @@ impl Reader {
         let id = after.map_or("", |last| &last.id.0);
         let clauses = "WHERE (updated_ms, id) < (?, ?) AND hidden = 0 ORDER BY updated_ms DESC, id DESC LIMIT ?";
         self.listed(clauses, params![time, id, PAGE_ROWS])
+    }
+
+    /// The first `count_max` recent sessions that are wanted, newest first. If `project` is given they are its own, and the
+    /// rows of other projects are not parsed. One that is damaged has a stand-in.
+    pub fn recent_sessions(
+        &self,
+        project: Option<&Directories>,
+        count_max: usize,
+        is_wanted: impl Fn(&SessionInfo) -> bool,
+    ) -> Result<Vec<SessionInfo>> {
+        self.snapshot(|| {
+            let sql = format!("{SELECT} WHERE hidden = 0 ORDER BY updated_ms DESC, id DESC LIMIT {RECENT_MAX}");
+            let mut select = self.db.prepare_cached(&sql)?;
+            let mut rows = select.query([])?;
+            let mut found = Vec::new();
+            while found.len() < count_max
+                && let Some(row) = rows.next()?
+            {
+                if project.is_some_and(|project| !may_belong_to(project, row)) {
+                    continue;
+                }
+                let session = decode(row).unwrap_or_else(|damage| self.stand_in(row, &damage));
+                if project.is_none_or(|project| project.has(&session)) && is_wanted(&session) {
+                    found.push(session);
+                }
+            }
+            Ok(found)
+        })
     }
 
     /// A page of the sessions that would do something if they were opened, in order of id. One that is damaged cannot
@@ -168,6 +204,21 @@ impl Reader {
         let (time_ms, body) = found.ok()??;
         Some((time_ms, serde_json::from_str(&body).ok()?))
     }
+}
+
+/// False only if [`Directories::has`] would be. A task belongs to the checkout that its worktree was made from.
+fn may_belong_to(project: &Directories, row: &Row<'_>) -> bool {
+    const CHECKOUT: &str = r#""checkout":"#;
+    if project.iter().any(|directory| directory.as_bytes() == bytes(row, 3)) {
+        return true;
+    }
+    let body = str::from_utf8(bytes(row, 0)).unwrap_or_default();
+    let begins_with_checkout = |rest: &str| {
+        let checkout = String::deserialize(&mut serde_json::Deserializer::from_str(rest));
+        checkout.is_ok_and(|checkout| project.iter().any(|directory| Path::new(directory).starts_with(&checkout)))
+    };
+    // `contains` is much the quicker search, and most rows are not a task's.
+    body.contains(CHECKOUT) && body.split(CHECKOUT).skip(1).any(begins_with_checkout)
 }
 
 fn decode(row: &Row<'_>) -> Result<SessionInfo> {

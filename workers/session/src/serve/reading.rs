@@ -14,9 +14,6 @@ use tokio::task::yield_now;
 /// More than anyone scrolls through; past that they type a word.
 const SESSIONS_MAX: usize = 100;
 
-/// With nothing typed, this project's sessions are looked for among so many of the newest.
-const RECENT_MAX: usize = 2000;
-
 /// A search of earlier prompts holds them all in the renderer while it is open.
 const EARLIER_PROMPTS_MAX: usize = 1000;
 const EARLIER_BYTES_MAX: u64 = 1 << 20;
@@ -156,16 +153,17 @@ pub(super) async fn sessions(
     caller: &Caller,
     ListSessions { directory, words }: ListSessions,
 ) -> Result<Vec<SessionInfo>> {
-    let hits = caller.shared.chore(|journal| journal.search(&words, None, SESSIONS_MAX / 2)).await?.hits;
     let project = project_of(&directory).await;
+    if words.is_empty() {
+        return recent_sessions(caller, &project).await;
+    }
+    let hits = caller.shared.chore(|journal| journal.search(&words, None, SESSIONS_MAX / 2)).await?.hits;
     let mut here = Vec::new();
     let mut elsewhere = Vec::new();
     let mut last = None;
-    let mut looked_at = 0;
     while here.len() < SESSIONS_MAX {
         let page = caller.shared.chore(|journal| journal.sessions(last.as_ref())).await?;
         last = page.last().cloned();
-        looked_at += page.len();
         for mut info in page.into_iter().filter(|info| info.parent.is_none()) {
             if !has_words(&info, &words) {
                 let Some(hit) = hits.iter().find(|hit| hit.session == info.id) else { continue };
@@ -178,11 +176,22 @@ pub(super) async fn sessions(
                 elsewhere.push(info);
             }
         }
-        if last.is_none() || (words.is_empty() && looked_at > RECENT_MAX) {
+        if last.is_none() {
             break;
         }
     }
     Ok(here.into_iter().chain(elsewhere).take(SESSIONS_MAX).collect())
+}
+
+/// The project's own come first.
+async fn recent_sessions(caller: &Caller, project: &Directories) -> Result<Vec<SessionInfo>> {
+    let is_users = |info: &SessionInfo| info.parent.is_none();
+    let is_elsewhere = |info: &SessionInfo| is_users(info) && !project.has(info);
+    let shared = &caller.shared;
+    let mut found = shared.chore(|journal| journal.recent_sessions(Some(project), SESSIONS_MAX, is_users)).await?;
+    let room = SESSIONS_MAX - found.len();
+    found.extend(shared.chore(|journal| journal.recent_sessions(None, room, is_elsewhere)).await?);
+    Ok(found)
 }
 
 fn has_words(info: &SessionInfo, words: &str) -> bool {

@@ -134,7 +134,11 @@ impl Contents {
         let Some(description) = self.text("description") else {
             return domain::text::one_line(&self.body, OF_BODY_BYTES_MAX);
         };
-        domain::text::one_line(&format!("{description} {}", self.text("whentouse").unwrap_or_default()), BYTES_MAX)
+        match self.text("whentouse") {
+            // Most need no tidying, and a launch reads hundreds.
+            None if description.len() <= BYTES_MAX && is_plain_line(description) => description.into(),
+            when => domain::text::one_line(&format!("{description} {}", when.unwrap_or_default()), BYTES_MAX),
+        }
     }
 }
 
@@ -149,6 +153,11 @@ pub fn body(body: &Body) -> Result<String, Problem> {
 /// A project's file may have been replaced with a link since it was found, so none is followed.
 pub(crate) fn open(file: &DocumentFile) -> io::Result<File> {
     if file.is_projects { host::Pinned::at(&file.path)?.open_to_read() } else { host::files::open_regular(&file.path) }
+}
+
+/// Whether it is visible ASCII with single spaces.
+fn is_plain_line(text: &str) -> bool {
+    text.bytes().all(|byte| matches!(byte, b' '..=b'~')) && !text.contains("  ")
 }
 
 fn is_toml(path: &Path) -> bool {

@@ -32,7 +32,8 @@ struct Left {
 impl Showing {
     pub(super) fn new(home: &Home, prepared: Prepared, effort: Option<Effort>) -> Result<Self> {
         let views = ViewFiles::claim(home, wanted_view(&prepared)).context(NO_VIEW_FILE)?;
-        Ok(Self { attachment: attachment(home, prepared, &views)?, views, effort, displaced: None, left: None })
+        let attachment = compacted(attachment(home, prepared, &views)?);
+        Ok(Self { attachment, views, effort, displaced: None, left: None })
     }
 
     /// For `skein board`. Its session is never shown, so it takes up no draft that was left behind.
@@ -139,7 +140,7 @@ impl Showing {
 
     fn show(&mut self, home: &Home, prepared: Prepared) -> Result<()> {
         self.views.switch(home, wanted_view(&prepared)).context(NO_VIEW_FILE)?;
-        self.attachment = attachment(home, prepared, &self.views)?;
+        self.attachment = compacted(attachment(home, prepared, &self.views)?);
         self.displaced = None;
         if let Some(left) = self.left.take() {
             self.effort = left.effort;
@@ -225,6 +226,15 @@ fn attachment(home: &Home, prepared: Prepared, views: &ViewFiles) -> Result<Atta
         grant: from_this_terminal(prepared.grant),
         standing: Standing::Own,
     })
+}
+
+/// Its many small strings lie among all that was freed as they were read, and keep those pages in memory. A copy that is
+/// made once they are gone lies close together.
+fn compacted(attachment: Attachment) -> Attachment {
+    let Ok(packed) = Packed::of(&attachment) else { return attachment };
+    drop(attachment);
+    host::heap::trim();
+    packed.unpack()
 }
 
 fn greeting(home: &Home, prepared: &Prepared) -> Vec<String> {

@@ -8,19 +8,27 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use testkit::{Act, Sandbox};
 
+/// A pattern that nothing in [`large_repository`] matches.
+const ABSENT: &str = r"fn \w+_absent";
+
 /// When the model got a request, and when it replied.
 struct Exchange {
     arrived: Instant,
     replied: Instant,
 }
 
-/// The milliseconds from each reply that makes `call` to the first byte of the request that carries its result.
-pub(crate) fn round_trips(sandbox: &Sandbox, flags: &[&str], call: Act, count: usize) -> Vec<f64> {
+/// A command that does nothing. It differs with each step, since a turn that repeats itself is stopped.
+pub(crate) fn idle_command(step: usize) -> Act {
+    Act::bash(format!("true {step}"))
+}
+
+/// The milliseconds from each reply to the first byte of the request that carries its result. `call` is given the step.
+pub(crate) fn round_trips(sandbox: &Sandbox, flags: &[&str], call: fn(usize) -> Act, count: usize) -> Vec<f64> {
     let exchanges = Arc::new(Mutex::new(Vec::new()));
     let recorded = exchanges.clone();
     sandbox.model.respond(move |request| {
         recorded.lock().unwrap().push(Exchange { arrived: request.arrived, replied: Instant::now() });
-        (request.step() < count).then(|| vec![call.clone()])
+        (request.step() < count).then(|| vec![call(request.step())])
     });
     sandbox.run(&[&["run"], flags, &["go"]].concat()).ok();
     let exchanges = exchanges.lock().unwrap();
@@ -38,8 +46,9 @@ fn time_alone(sandbox: &Sandbox, program: &str, args: &[&str]) -> f64 {
 pub(crate) fn call(binary: &Path) -> Vec<Figure> {
     let sandbox = Sandbox::new(binary);
     sandbox.write("project/a", "a");
-    let read = median(round_trips(&sandbox, &["--yes"], Act::Call("read", json!({ "filePath": "a" })), 50));
-    let bash = median(round_trips(&sandbox, &["--yes"], Act::bash("true"), 50));
+    let read_once = |step| Act::Call("read", json!({ "filePath": "a", "limit": step + 1 }));
+    let read = median(round_trips(&sandbox, &["--yes"], read_once, 50));
+    let bash = median(round_trips(&sandbox, &["--yes"], idle_command, 50));
     let bash_alone = median((0..50).map(|_| time_alone(&sandbox, "bash", &["-c", "true"])));
     vec![
         Figure { what: "A call of read, from the reply to the next request", value: read, target: 5.0, unit: "ms" },
@@ -61,9 +70,8 @@ pub(crate) fn large_repository(binary: &Path) -> Sandbox {
 /// `rg` must be installed.
 pub(crate) fn large_tree(binary: &Path) -> Vec<Figure> {
     let sandbox = large_repository(binary);
-    let pattern = r"fn \w+_absent";
-    let ours = median(round_trips(&sandbox, &["--yes"], Act::Call("grep", json!({ "pattern": pattern })), 9));
-    let theirs = median((0..9).map(|_| time_alone(&sandbox, "rg", &[pattern, "."])));
+    let ours = median(round_trips(&sandbox, &["--yes"], |_| Act::Call("grep", json!({ "pattern": ABSENT })), 9));
+    let theirs = median((0..9).map(|_| time_alone(&sandbox, "rg", &[ABSENT, "."])));
     vec![Figure { what: "grep in 50,000 files, over ripgrep's time", value: ours / theirs, target: 1.5, unit: "x" }]
 }
 

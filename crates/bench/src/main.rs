@@ -7,6 +7,7 @@ mod gateway;
 mod history;
 mod interface;
 mod isolation;
+mod listing;
 mod measure;
 mod models;
 mod reliability;
@@ -47,6 +48,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("loop", agent::long_loop),
     ("board", board::hundred_tasks),
     ("gateway", gateway::subscribers),
+    ("listing", listing::first_screens),
     ("history", history::real_size),
     ("logs", history::logs),
 ];

@@ -1,6 +1,6 @@
 //! What the sandbox adds to a command, and what its proxy takes from a download.
 
-use crate::agent::round_trips;
+use crate::agent::{idle_command, round_trips};
 use crate::figure::Figure;
 use crate::measure::{MB, maximum, median, private_megabytes, time_of};
 use std::ffi::OsString;
@@ -24,8 +24,8 @@ pub(crate) fn commands(binary: &Path) -> Vec<Figure> {
     let mut bare = Vec::new();
     let mut enclosed = Vec::new();
     for _ in 0..ROUNDS {
-        bare.extend(round_trips(&sandbox, &["--yes"], Act::bash("true"), CALLS_EACH_ROUND));
-        enclosed.extend(round_trips(&sandbox, &["--yes", "--sandbox"], Act::bash("true"), CALLS_EACH_ROUND));
+        bare.extend(round_trips(&sandbox, &["--yes"], idle_command, CALLS_EACH_ROUND));
+        enclosed.extend(round_trips(&sandbox, &["--yes", "--sandbox"], idle_command, CALLS_EACH_ROUND));
         assert!(sandbox.calls().iter().all(|call| call.status == "success"), "the sandbox does not work here");
     }
     println!("A workspace's first sandboxed call took {:.1} ms.", enclosed[0]);
@@ -102,7 +102,7 @@ fn download(sandbox: &Sandbox) -> Vec<Figure> {
     sandbox.configure(&format!("sandbox.hosts = [\"localhost:{port}\"]"));
     let curl = format!("curl -sS -o /dev/null -w '%{{size_download}} %{{speed_download}}' http://127.0.0.1:{port}");
     let through_proxy = format!("{curl} --noproxy '' --proxytunnel");
-    round_trips(sandbox, &["--auto"], Act::bash("true"), 1);
+    round_trips(sandbox, &["--auto"], idle_command, 1);
     let before = private_megabytes(&[sandbox.pid("tools")]);
     let mut direct = Vec::new();
     let mut proxied = Vec::new();

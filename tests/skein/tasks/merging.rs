@@ -256,3 +256,49 @@ fn a_checkout_whose_disk_fills_during_a_merge_is_left_as_it_was() {
     sandbox.run(&["merge", "x"]).ok();
     assert_eq!(sandbox.read("project/a"), "two\n");
 }
+
+#[test]
+fn a_task_can_be_dropped_as_soon_as_it_is_cancelled() {
+    let repository = Repository::new();
+    // The hook makes the turn outlast the start of the next command.
+    repository.write("home/hooks.json", crate::hooks::file_of(&[("Interrupt", "", "sleep 1")]));
+    let held = "touch .env; sleep 999";
+    let delegation = crate::task("general", &format!("run {held}"));
+    repository.model.respond(move |request| match request.prompt().strip_prefix("run ")? {
+        "a subagent" => Some(vec![delegation.clone()]),
+        _ => Some(vec![Act::bash(held)]),
+    });
+    let wait_for_command = |name| {
+        let sign = std::path::Path::new(&repository.worktree(name)).join(".env");
+        wait_until("the command to run", || sign.exists());
+    };
+    for (name, command) in [("own", held), ("delegated", "a subagent")] {
+        let session = repository.try_task(name, command).ok();
+        wait_for_command(name);
+        repository.run(&["cancel", name]).ok();
+        assert_eq!(repository.events_of_kind(session.trim(), "turn.ended").len(), 1);
+        assert_has(&repository.run(&["drop", name]).ok(), &["dropped"]);
+    }
+
+    let session =
+        repository.run(&["spawn", repository.mode, "--name", "looping", "--rounds", "2", &format!("run {held}")]).ok();
+    wait_for_command("looping");
+    repository.run(&["loops", "stop", session.trim()]).ok();
+    assert_has(&repository.run(&["drop", "looping"]).ok(), &["dropped"]);
+}
+
+#[test]
+fn a_merge_says_when_nothing_was_checked() {
+    let repository = Repository::new();
+    let is_called_unchecked = |name: &str, flags: &[&str]| {
+        repository.task(name, &format!("touch {name}"));
+        let merge = repository.run(&[&["merge", name], flags].concat());
+        assert_eq!(merge.code, Some(0), "{}", merge.stderr);
+        merge.stderr.contains("nothing was checked")
+    };
+    assert!(is_called_unchecked("bare", &[]));
+    assert!(!is_called_unchecked("flagged", &["--check", "true"]));
+    repository.configure("worktree.check = 'true'");
+    assert!(!is_called_unchecked("configured", &[]));
+    assert!(is_called_unchecked("skipped", &["--check", ""]));
+}

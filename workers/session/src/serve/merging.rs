@@ -27,9 +27,6 @@ use tree::intents::{Change, Intent};
 /// New work on worktrees waits this long for each leftover, so that one on a dead mount does not hold it up for ever.
 const SETTLE_TIME: Duration = Duration::from_secs(20);
 
-/// A cancelled turn has ended its commands and taken its checkpoint well within this.
-const CANCEL_TIME: Duration = Duration::from_secs(30);
-
 pub(super) async fn merge(caller: &Caller, Merge { session, check }: Merge) -> Result<MergeOutcome> {
     let (_hold, info) = hold(caller, &session).await?;
     let (task, worktree) = worktree_of(&info)?;
@@ -60,6 +57,7 @@ pub(super) async fn merge(caller: &Caller, Merge { session, check }: Merge) -> R
 }
 
 pub(super) async fn drop_task(caller: &Caller, DropTask { session, is_forced }: DropTask) -> Result<String> {
+    orders::wait_until_wound_down(caller, &session).await?;
     let before = caller.info(&session)?;
     // A loop that is paused would otherwise be left to go on with no worktree.
     if before.is_task() && before.is_unfinished() {
@@ -110,8 +108,6 @@ async fn cancel(caller: &Caller, session: &SessionId) -> Result<()> {
     if caller.info(session)?.is_unfinished() {
         cancelled?;
     }
-    let mut patience = tree::Patience::new(CANCEL_TIME);
-    while caller.info(session)?.has_work() && patience.wait().await {}
     Ok(())
 }
 
@@ -151,6 +147,7 @@ fn what_to_mend(outcome: &MergeOutcome, base: &str) -> Option<String> {
 
 async fn hold(caller: &Caller, session: &SessionId) -> Result<(Arc<()>, SessionInfo)> {
     caller.shared.worktrees.settled().await;
+    orders::wait_until_wound_down(caller, session).await?;
     let info = caller.info(session)?;
     if let Some(Task { name, .. }) = info.task.as_deref().filter(|_| info.has_work()) {
         bail!("{name} has not finished; `skein wait {name}` waits for it, and `skein cancel {name}` ends its work");

@@ -4,11 +4,16 @@ use super::caller::Caller;
 use super::own_grant::own_grant;
 use crate::input::{Edit, Input};
 use anyhow::{Result, bail, ensure};
-use domain::{SessionInfo, SessionStatus, WorkKind};
+use domain::text::span;
+use domain::{SessionId, SessionInfo, SessionStatus, WorkKind};
 use proto::Grant;
 use proto::request::OrderTask;
 use proto::tasks::TaskOrder;
 use std::sync::Arc;
+use std::time::Duration;
+
+/// A cancelled turn has ended its commands and its hooks, and taken its checkpoint, well within this.
+const CANCEL_TIME: Duration = Duration::from_secs(30);
 
 pub(super) async fn order(caller: &Caller, OrderTask { session, order }: OrderTask) -> Result<String> {
     let info = caller.info(&session)?;
@@ -47,7 +52,29 @@ pub(super) async fn order(caller: &Caller, OrderTask { session, order }: OrderTa
     if was_stranded && !info.is_paused() {
         return Ok(format!("resumed {}", info.name()));
     }
-    caller.ask(&session, |responder| Input::Order(order.into(), grant, responder)).await
+    let is_cancel = matches!(order, TaskOrder::Cancel);
+    let done = caller.ask(&session, |responder| Input::Order(order.into(), grant, responder)).await?;
+    if is_cancel {
+        wait_until_wound_down(caller, &session).await?;
+    }
+    Ok(done)
+}
+
+/// A turn that is cancelled takes a moment to end, and until then its task cannot be merged or dropped.
+pub(super) async fn wait_until_wound_down(caller: &Caller, session: &SessionId) -> Result<()> {
+    let mut patience = tree::Patience::new(CANCEL_TIME);
+    loop {
+        let info = caller.info(session)?;
+        if info.status != SessionStatus::Cancelling {
+            return Ok(());
+        }
+        let name = info.name();
+        ensure!(
+            patience.wait().await,
+            "{name} is being cancelled, but its turn has not ended within {}; `skein wait {name}` waits for that",
+            span(CANCEL_TIME)
+        );
+    }
 }
 
 /// Lends each piece of work that a crash has left a grant on its own terms. Returns whether there was any.

@@ -16,6 +16,8 @@ const SHORT_ID_BYTES: usize = 12;
 pub(crate) async fn merge(home: &Home, task: &str, check: Option<String>, hands_back: bool) -> Result<()> {
     let (_, info) = profile::find_task(home, task)?;
     let grant = grant_of_checkout(home, &info).await?;
+    let command = check.as_ref().or(grant.loan.setup.worktree.check.as_ref());
+    let has_check = command.is_some_and(|command| !command.trim().is_empty());
     let outcome = launch::ask_until_answered(home, &grant, Merge { session: info.id.clone(), check }).await?;
     let name = info.task.as_ref().map_or(task, |task| &task.name);
     let worktree = info.task.as_ref().and_then(|task| task.worktree.clone()).unwrap_or_default();
@@ -27,7 +29,11 @@ pub(crate) async fn merge(home: &Home, task: &str, check: Option<String>, hands_
                 "merged: {base} has all the work of {name}, and is at {}",
                 head(&commit, SHORT_ID_BYTES)
             ))?;
-            return Ok(out.flush()?);
+            out.flush()?;
+            if !has_check {
+                note("nothing was checked; --check, or `worktree.check` in the config, names a command that must pass");
+            }
+            return Ok(());
         }
         MergeOutcome::Conflict { files } => format!("it has conflicts with {base}, in {}", files.join(", ")),
         MergeOutcome::CheckFailed { command, output } => {

@@ -165,3 +165,17 @@ fn the_transcript_is_there_while_a_hook_runs() {
     assert_eq!(said[3], json!({ "role": "assistant", "content": [{ "type": "text", "text": "Done: go" }] }));
     assert!(!std::path::Path::new(sandbox.read("path").trim()).exists());
 }
+
+#[test]
+fn strict_fails_a_run_only_if_a_stop_hook_never_passes() {
+    let passes_at_the_last = "echo >> ~/tries; test $(wc -l < ~/tries) -gt 8 || exit 2";
+    let sandbox = with_hooks(&[("Stop", "", passes_at_the_last)]);
+    sandbox.run(&["run", "--strict", "go"]).ok();
+    assert_eq!(sandbox.model.requests().len(), 9);
+
+    for event in ["Stop", "SubagentStop"] {
+        let sandbox = with_hooks(&[(event, "", "echo no >&2; exit 2")]);
+        sandbox.model.then([vec![crate::task("general", "help")]]);
+        sandbox.run(&["run", "--strict", "go"]).fails(4, &["hook never passed"]);
+    }
+}

@@ -42,7 +42,7 @@ pub(crate) struct OutputArgs {
     /// Print only JSON that fits the JSON Schema in this file, or exit 1
     #[arg(long, value_name = "FILE")]
     pub(crate) output_schema: Option<PathBuf>,
-    /// Exit 4 if a call was denied, also a subagent's
+    /// Exit 4 if a call was denied or a Stop hook never passed, also a subagent's
     #[arg(long)]
     pub(crate) strict: bool,
 }

@@ -121,9 +121,11 @@ pub(super) fn before_stop(state: &State<'_>, turn: &Turn) -> Option<Next> {
     first_pending(state, [stop_event(turn)])
 }
 
-/// Whether a hook wants the model to go on after its answer.
+/// Whether a hook has the model go on after its answer. An objection past the limit is stored as any other, so that a
+/// client can tell that the turn has ended against it.
 pub(super) fn objects_to_stop(state: &State<'_>, turn: &Turn) -> bool {
-    state.info.hooks.effect(key(state, stop_event(turn), 0)) == Some(HookEffect::Blocked)
+    let hooks = &state.info.hooks;
+    hooks.effect(key(state, stop_event(turn), 0)) == Some(HookEffect::Blocked) && hooks.stop_blocks <= STOP_BLOCKS_MAX
 }
 
 /// The hooks that are due as a turn ends, if it was the user who interrupted it.

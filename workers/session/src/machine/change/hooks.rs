@@ -25,7 +25,6 @@ impl Draft<'_> {
             }
             _ if event.is_before_call() => self.replace_input(key, answer.input.take()),
             HookEffect::Blocked if event.is_stop() && self.info.hooks.stop_blocks >= STOP_BLOCKS_MAX => {
-                answer.effect = HookEffect::None;
                 answer
                     .notes
                     .push(format!("The turn ends, since hooks have kept it going {STOP_BLOCKS_MAX} times. {reasons}"));

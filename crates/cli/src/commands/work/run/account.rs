@@ -2,8 +2,9 @@
 
 use super::answer;
 use anyhow::Result;
+use domain::hooks::HookEffect;
 use domain::{Budget, BudgetLimit, Event, Finish, Incarnation, Interruption, PartKind, SessionId, TextRef};
-use domain::{ToolFailure, Usage};
+use domain::{Outcome, ToolFailure, Usage};
 use journal::Reader;
 use serde::Serialize;
 
@@ -17,6 +18,8 @@ pub(super) struct Account {
     pub(super) steps: u64,
     pub(super) denials: Vec<Denial>,
     pub(super) denied: u64,
+    /// A turn has completed though its hooks still objected.
+    pub(super) has_overruled_hooks: bool,
     pub(super) reply: Reply,
     /// When the first turn began.
     started_ms: Option<u64>,
@@ -53,6 +56,7 @@ impl Account {
         let mut reply = Reply::default();
         // The message of the step that has not ended. A summary is no reply, so a compaction has none.
         let mut open_step = None;
+        let mut do_hooks_object = false;
         loop {
             let page = reader.events(session, after)?;
             let Some(last) = page.last() else {
@@ -66,7 +70,13 @@ impl Account {
             for record in page.iter().filter_map(|stored| stored.record()) {
                 self.started_ms.get_or_insert(record.time_ms);
                 match record.event {
-                    Event::TurnEnded { .. } => return Ok(reply),
+                    Event::TurnEnded { outcome, .. } => {
+                        self.has_overruled_hooks |= do_hooks_object && outcome == Outcome::Completed;
+                        return Ok(reply);
+                    }
+                    Event::HookEnded { hook, effect, .. } if hook.is_stop() => {
+                        do_hooks_object = effect == HookEffect::Blocked;
+                    }
                     Event::StepStarted { message, .. } => open_step = Some(message),
                     Event::CompactionStarted { .. } => open_step = None,
                     Event::CompactionEnded { usage, .. } => self.add_usage(usage),

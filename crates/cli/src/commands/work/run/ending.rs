@@ -76,7 +76,9 @@ struct LastLine<'a> {
 /// Prints what is left to print. `ended` has the answer that fits the schema, if there is one.
 pub(super) fn conclude(args: &OutputArgs, trace: Trace<'_>, ended: Result<Option<Value>>) -> Result<()> {
     let (outcome, output, result) = match ended {
-        Ok(output) if args.strict => (RunOutcome::Completed, output, require_no_denial(&trace.account)),
+        Ok(output) if args.strict => {
+            (RunOutcome::Completed, output, judge_strictly(&trace.account).map_err(anyhow::Error::from))
+        }
         Ok(output) => (RunOutcome::Completed, output, Ok(())),
         Err(error) if is_closed_pipe(&error) => return Err(closed_stdout(&trace)),
         Err(error) => {
@@ -99,11 +101,18 @@ fn closed_stdout(trace: &Trace<'_>) -> anyhow::Error {
     anyhow::anyhow!("stdout was closed. Nothing is lost: `skein export {session}` prints the turn")
 }
 
-fn require_no_denial(account: &Account) -> Result<()> {
-    let Some(Denial { tool, summary, .. }) = account.denials.first() else { return Ok(()) };
-    let calls = counted(account.denied, "denied call");
-    let why = format!("--strict fails the run for {calls}, beginning with `{tool} {summary}`; --allow may allow that");
-    Err(CommandError::NeedsUser(why).into())
+fn judge_strictly(account: &Account) -> Result<(), CommandError> {
+    if let Some(Denial { tool, summary, .. }) = account.denials.first() {
+        let calls = counted(account.denied, "denied call");
+        return Err(CommandError::NeedsUser(format!(
+            "--strict fails the run for {calls}, beginning with `{tool} {summary}`; --allow may allow that"
+        )));
+    }
+    if account.has_overruled_hooks {
+        let why = "--strict fails the run, since a Stop or SubagentStop hook never passed; `skein hooks` lists them";
+        return Err(CommandError::NeedsUser(why.into()));
+    }
+    Ok(())
 }
 
 fn print_json(output: &Value) -> Result<()> {

@@ -170,3 +170,15 @@ fn a_stored_key_is_never_replaced_and_none_comes_from_a_project() {
     assert_has(&told[1], &["openai is not copied"]);
     assert!(!told[0].contains("deepseek"));
 }
+
+#[test]
+fn copying_keys_fails_if_there_is_nothing_to_import_or_a_key_cannot_be_stored() {
+    let sandbox = sandbox();
+    let import = || sandbox.run(&["import", "opencode", "--keys"]);
+    import().fails(1, &["opencode.db", "no key was copied"]);
+    sandbox.write(".local/share/opencode/auth.json", r#"{ "openai": { "type": "api", "key": "sk-0123456789" } }"#);
+    sandbox.write("home/data/keys", "a file where the folder should be");
+    import().fails(1, &["openai is not copied", "1 key could not be copied"]);
+    sandbox.sh("rm ../home/data/keys");
+    import().fails(0, &["openai is copied", "no history was imported", "opencode.db"]);
+}

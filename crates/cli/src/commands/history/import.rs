@@ -47,9 +47,8 @@ impl History {
 
 pub(crate) fn import(runtime: &Runtime, home: &Home, args: ImportArgs) -> Result<()> {
     let history = locate(home, &args)?;
-    if args.keys {
-        copy_keys(home, history.as_ref().map(History::path))?;
-    }
+    // Whatever else was asked for is done even if a key cannot be copied.
+    let copied = if args.keys { copy_keys(home, history.as_ref().map(History::path)) } else { Ok(()) };
     if args.allow_all {
         config::allow_all(home)?;
         note(format_args!(
@@ -57,8 +56,11 @@ pub(crate) fn import(runtime: &Runtime, home: &Home, args: ImportArgs) -> Result
             home.config_file().display()
         ));
     }
-    let Some(history) = history else { return Ok(()) };
-    report(&bring(runtime, home, &history)?, args.json)
+    match history {
+        Some(history) => report(&bring(runtime, home, &history)?, args.json)?,
+        None => note(format_args!("no history was imported: {}", no_database(&opencode::database()))),
+    }
+    copied
 }
 
 /// Imports a history, and shows how far it has got meanwhile.
@@ -124,7 +126,11 @@ fn locate_database(args: &ImportArgs) -> Result<Option<PathBuf>> {
     if args.path.is_none() && (args.keys || args.allow_all) {
         return Ok(None);
     }
-    bail!("there is no {}; `opencode db path` says where it is, for `skein import opencode PATH`", path.display())
+    bail!(no_database(&path))
+}
+
+fn no_database(path: &Path) -> String {
+    format!("there is no {}; `opencode db path` says where it is, for `skein import opencode PATH`", path.display())
 }
 
 /// The keys that opencode has stored, with `None` for a login. Those in the database are the newer.
@@ -143,28 +149,32 @@ fn copy_keys(home: &Home, file: Option<&Path>) -> Result<()> {
     let config = launch::config_here(home)?;
     let stored = opencodes_keys(file)?;
     if config.opencode_keys().is_empty() && stored.is_empty() {
+        ensure!(file.is_some(), "no key was copied: none is in opencode's config or its auth.json");
         note("opencode has no keys");
     }
-    for (provider, key) in config.opencode_keys() {
-        copy_key(home, provider, Some(key));
+    let configured = config.opencode_keys().iter().map(|(provider, key)| (provider.clone(), Some(key.clone())));
+    let mut failures = 0;
+    for (provider, key) in configured.chain(stored) {
+        match copy_key(home, &provider, key.as_deref()) {
+            Ok(outcome) => note(format_args!("the key for {provider} {outcome}")),
+            Err(error) => {
+                note(format_args!("the key for {provider} is not copied: {error}"));
+                failures += 1;
+            }
+        }
     }
-    for (provider, key) in stored {
-        copy_key(home, &provider, key.as_deref());
-    }
+    ensure!(failures == 0, "{} could not be copied; `skein auth PROVIDER` stores one", counted(failures, "key"));
     Ok(())
 }
 
-/// A login has no key.
-fn copy_key(home: &Home, provider: &str, key: Option<&str>) {
-    let outcome = match key {
-        _ if config::has_stored_key(home, provider) => "is not copied, since skein has one already".into(),
-        None => "is a login that skein cannot use".into(),
-        Some(key) => match config::store_key(home, provider, key) {
-            Ok(()) => "is copied".into(),
-            Err(error) => format!("is not copied: {error}"),
-        },
-    };
-    note(format_args!("the key for {provider} {outcome}"));
+/// Says what became of the key. A login has none.
+fn copy_key(home: &Home, provider: &str, key: Option<&str>) -> std::io::Result<&'static str> {
+    if config::has_stored_key(home, provider) {
+        return Ok("is not copied, since skein has one already");
+    }
+    let Some(key) = key else { return Ok("is a login that skein cannot use") };
+    config::store_key(home, provider, key)?;
+    Ok("is copied")
 }
 
 /// The counts so far, on stderr. A terminal has them rewritten in place, and a log gets a line now and then.
@@ -188,7 +198,9 @@ impl Progress for ProgressLine {
             return;
         }
         self.shown = Instant::now();
-        note(format_args!("importing: {} sessions, {} messages so far", counts.sessions, counts.messages));
+        let sessions = counted(counts.sessions, "session");
+        let messages = counted(counts.messages, "message");
+        note(format_args!("importing: {sessions}, {messages} so far"));
         if self.is_terminal {
             // The cursor goes up, so that the next line takes this one's place.
             eprint!("\x1b[A");

@@ -276,3 +276,14 @@ fn the_interface_shows_every_exception_however_many_there_are() {
         screen = terminal.wait_until("the next page", |now| now != screen);
     }
 }
+
+#[test]
+fn recovery_is_offered_only_if_a_file_was_replaced() {
+    let sandbox = sandbox();
+    sandbox.commit();
+    turn(&sandbox, "one");
+    sandbox.run(&["undo"]).fails(0, &["`skein recover 1 FOLDER`"]);
+    let redo = sandbox.run(&["redo"]);
+    redo.fails(0, &["Restored: log"]);
+    assert!(!redo.stderr.contains("skein recover"), "{}", redo.stderr);
+}

@@ -303,3 +303,13 @@ fn a_hunk_that_begins_in_a_docstring_is_coloured_as_its_file_is_wherever_it_is_s
     terminal.enter("/undo");
     check("To restore");
 }
+
+#[test]
+fn reverting_a_removal_offers_no_recovery() {
+    let sandbox = changed("echo old > a", "rm a; echo new > b");
+    let terminal = review(&sandbox);
+    terminal.send("ry");
+    let screen = terminal.wait_for("Reverted a.");
+    assert!(!screen.contains("recover"), "{screen}");
+    assert_eq!(sandbox.read("project/a"), "old\n");
+}

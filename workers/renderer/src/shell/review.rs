@@ -37,9 +37,12 @@ pub(super) async fn carry_out(target: Target, order: Order, home: &Home, mut gra
 
 /// It is an error unless the file was reverted.
 fn about_revert(report: &RevertReport, session: &SessionId, redo: &str) -> Result<String> {
-    if let Some((name, number)) = report.restored.first().zip(report.saved_as) {
-        let recover = format!("skein recover {number} FOLDER --session {session}");
-        let said = format!("Reverted {name}. {redo} brings it back until the next prompt, and later `{recover}`.");
+    if let Some(name) = report.restored.first() {
+        let later = match report.saved_as {
+            Some(number) => format!(", and later `skein recover {number} FOLDER --session {session}`"),
+            None => String::new(),
+        };
+        let said = format!("Reverted {name}. {redo} brings it back until the next prompt{later}.");
         return Ok([&[said], &report.gaps[..]].concat().join("\n"));
     }
     if let Some(name) = report.conflicts.first().or(report.doubtful.first()) {

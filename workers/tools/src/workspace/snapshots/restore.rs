@@ -55,7 +55,8 @@ pub(super) fn restore(store: &Store<'_>, order: &RestoreOrder) -> io::Result<Rev
     Ok(report)
 }
 
-/// Gives the number under which the present files were saved, if there was anything to do. If it fails, nothing was changed.
+/// Gives the number under which the present files were saved, if any was overwritten or removed.
+/// If it fails, nothing was changed.
 fn carry_out(
     store: &Store<'_>,
     order: &RestoreOrder,
@@ -75,7 +76,9 @@ fn carry_out(
         activity::may_have_changed(activity.id, &failure.path);
     }
     activity.finish();
-    Ok(Some(saving.finish(failed)))
+    let number = saving.finish(failed);
+    let has_saved = saved::versions(store, &order.session, number).is_some_and(|files| !files.is_empty());
+    Ok(has_saved.then_some(number))
 }
 
 fn to_undo(store: &Store<'_>, order: &RestoreOrder, report: &mut RevertReport) -> Changes {

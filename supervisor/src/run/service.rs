@@ -59,6 +59,8 @@ pub(crate) fn spawn(
     let (kill, killed) = oneshot::channel();
     let process = Process { program_pid: watched.program_pid(), ..Process::new(watched.leader(), sender, kill) };
     let mut file = CappedFile::new(log::path(&home.logs(), &spec.name), log::FILE_BYTES_MAX);
+    // The log is made at once, so that `skein logs` can tell a quiet service from a misspelt name.
+    let _ = file.append(b"");
     let home = home.clone();
     let service = service.clone();
     let supervisor = cx.address();

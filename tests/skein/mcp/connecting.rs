@@ -49,3 +49,10 @@ fn the_root_is_the_sessions_directory() {
     let directory = sandbox.path("project").canonicalize().unwrap();
     assert_eq!(results(&sandbox, &["--yes"], [call("full_roots")]), [format!("file://{}\n", directory.display())]);
 }
+
+#[test]
+fn a_server_that_has_printed_nothing_has_an_empty_log() {
+    let sandbox = super::serving("", "");
+    sandbox.run(&["run", "go"]).ok();
+    sandbox.run(&["logs", "mcp:full"]).fails(0, &["nothing has been logged yet"]);
+}

@@ -58,3 +58,11 @@ fn the_log_of_a_service_is_capped() {
     let logs = std::fs::read_dir(sandbox.path("home/logs")).unwrap().flatten();
     assert!(logs.map(|log| log.metadata().unwrap().len()).sum::<u64>() < (2 << 20) + 4096);
 }
+
+#[test]
+fn a_service_that_has_printed_nothing_is_told_from_a_misspelt_name() {
+    let sandbox = with_service("exec sleep 999", "");
+    sandbox.run(&["start", "--detach"]).ok();
+    sandbox.run(&["logs", "model"]).fails(0, &["nothing has been logged yet"]);
+    sandbox.run(&["logs", "modle"]).fails(1, &["there is no log named", "service:model"]);
+}

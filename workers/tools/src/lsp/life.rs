@@ -149,6 +149,8 @@ impl Life {
     /// Copies the server's stderr to its log. Returns only if that is a flood.
     async fn keep_log(&self, mut errors: pipe::Receiver) -> Ended {
         let mut log = CappedFile::new(log::path(&self.launch.home.logs(), &self.server.name()), log::FILE_BYTES_MAX);
+        // The log is made at once, so that `skein logs` can tell a quiet server from a misspelt name.
+        let _ = log.append(b"");
         let mut redactor = Redactor::new(&self.launch.grant.loan.secrets);
         let mut meter = FloodMeter::new();
         let mut buffer = vec![0; READ_BYTES];

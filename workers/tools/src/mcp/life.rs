@@ -165,6 +165,8 @@ impl Life {
         let mut errors = watched.take_errors()?;
         let log_path = log::path(&self.home.logs(), &format!("mcp:{}", self.settings.name));
         let mut log = CappedFile::new(log_path.clone(), log::FILE_BYTES_MAX);
+        // The log is made at once, so that `skein logs` can tell a quiet server from a misspelt name.
+        let _ = log.append(b"");
         let mut buffer = vec![0; READ_BYTES];
         let mut redactor = crate::exec::Redactor::new(&self.grant.loan.secrets);
         let keep_log = async {

@@ -19,6 +19,7 @@ pub(crate) fn print(home: &Home, wanted: Option<&str>, count: usize, follow: boo
     let mut out = Out::new();
     let mut offsets: BTreeMap<String, u64> = BTreeMap::new();
     let mut is_first_look = true;
+    let mut is_empty = true;
     loop {
         for name in names(home).into_iter().filter(|name| is_wanted(name, wanted)) {
             let path = log::path(&home.logs(), &name);
@@ -33,6 +34,7 @@ pub(crate) fn print(home: &Home, wanted: Option<&str>, count: usize, follow: boo
             let new = read_from(&path, *offset).unwrap_or_default();
             *offset += new.len() as u64;
             bytes.extend(new);
+            is_empty &= bytes.is_empty();
 
             let text = String::from_utf8_lossy(&bytes);
             let skipped = if is_first_look { text.lines().count().saturating_sub(count) } else { 0 };
@@ -42,6 +44,9 @@ pub(crate) fn print(home: &Home, wanted: Option<&str>, count: usize, follow: boo
             }
         }
         out.flush()?;
+        if is_first_look && is_empty {
+            note("nothing has been logged yet");
+        }
         if !follow || out.is_closed() {
             return Ok(());
         }
@@ -56,7 +61,7 @@ fn is_wanted(name: &str, wanted: Option<&str>) -> bool {
     wanted == name || wanted.split(':').next() == Some(name) || name.strip_prefix("service:") == Some(wanted)
 }
 
-/// Fails if there is no such log, and never will be.
+/// Fails unless the name is a role's, or that of a service or a server that has been started.
 fn check_name(home: &Home, wanted: Option<&str>) -> Result<()> {
     let mut known = names(home);
     if known.iter().any(|name| is_wanted(name, wanted)) {
@@ -70,7 +75,6 @@ fn check_name(home: &Home, wanted: Option<&str>) -> Result<()> {
         wanted.unwrap_or_default(),
         known.join(", ")
     );
-    note("nothing has been logged yet");
     Ok(())
 }
 

@@ -181,3 +181,13 @@ fn the_key_of_a_fallback_or_a_subagent_is_the_one_that_is_taken_out_of_output() 
         assert!(!is_on_disk(&sandbox, sandbox.read("token").trim()));
     }
 }
+
+#[test]
+fn the_listing_of_the_config_hides_a_key_command() {
+    let sandbox = sandbox();
+    configure_box(&sandbox, "key_command = 'echo inline-secret-0123'");
+    for args in [&["config"][..], &["config", "--json"]] {
+        let listing = sandbox.run(args).ok();
+        assert!(listing.contains("providers.box.key_command") && !listing.contains("inline-secret"), "{listing}");
+    }
+}

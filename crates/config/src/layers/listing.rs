@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::path::Path;
 
-/// The values in tables of these names may be secrets.
-const SECRET_TABLES: [&str; 2] = ["env", "headers"];
+/// The values of these keys, and those in tables of these names, may hold secrets.
+const SECRET_NAMES: [&str; 3] = ["env", "headers", "key_command"];
 
 #[derive(Serialize)]
 pub struct Setting {
@@ -112,7 +112,7 @@ impl Settings {
 }
 
 fn without_secrets(key: &str, value: &Value) -> Value {
-    if key.split('.').any(|name| SECRET_TABLES.contains(&name)) {
+    if key.split('.').any(|name| SECRET_NAMES.contains(&name)) {
         return "(hidden)".into();
     }
     match value.as_str() {

@@ -15,7 +15,7 @@ use crate::markdown::models::Models;
 use crate::markdown::skills;
 use crate::models::consent::{Choices, provider_of};
 use crate::models::known::KNOWN;
-use crate::models::providers::Providers;
+use crate::models::providers::{Providers, Trial};
 use crate::models::{access, keys, route};
 use crate::others;
 use crate::settings;
@@ -266,8 +266,8 @@ impl Config {
         self.all_providers().model_at(server, id)
     }
 
-    /// A provider's server as it would be with `key`, and the id of a model to try that on, if one is known.
-    pub fn trial(&self, provider: &str, key: Secret) -> Result<(Model, Option<String>), Error> {
+    /// Where to try `key`, which is for `provider`.
+    pub fn trial(&self, provider: &str, key: Secret) -> Result<Trial, Error> {
         self.all_providers().trial(provider, key)
     }
 

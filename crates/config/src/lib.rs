@@ -41,7 +41,7 @@ pub use models::access::HEADER_VARIABLES;
 pub use models::catalogue::store_catalogue;
 pub use models::keys::{KEY_BYTES_MAX, has_stored_key, pasted_key, remove_key, store_key};
 pub use models::known::address_variables;
-pub use models::providers::{DEMO_MODEL, no_model_help};
+pub use models::providers::{DEMO_MODEL, Trial, no_model_help};
 pub use others::codex_home;
 pub use settings::agent::{SERVER_BYTES, SERVER_TIMEOUT};
 pub use settings::tree::{ServiceSettings, TreeSettings, WorkerLimits};

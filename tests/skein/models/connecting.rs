@@ -238,3 +238,21 @@ fn ctrl_c_cancels_the_question_for_a_key() {
     terminal.wait_for_exit();
     assert!(!sandbox.run(&["auth"]).ok().contains("stored"));
 }
+
+#[test]
+fn a_key_for_a_vendor_at_another_address_is_tried_on_a_model_that_is_served_there() {
+    let sandbox = sandbox();
+    let check = || {
+        sandbox.write("key", "sk-tried-0123456789\n");
+        let mut command = sandbox.program("sh");
+        command.args(["-c", "\"$0\" auth openai --check < ~/key"]).arg(&sandbox.binary);
+        Running::start(command.env_remove("OPENAI_API_KEY")).finish()
+    };
+    sandbox.model.page("/v1/models", json!({ "data": [] }));
+    sandbox.model.then([vec![Act::Refuse(401, "wrong key")]]);
+    check().fails(1, &["the key was not stored"]);
+
+    sandbox.model.page("/v1/models", json!({ "data": [{ "id": "own" }] }));
+    sandbox.model.then([vec![Act::Call("report", json!({ "word": "ready" }))]]);
+    check().fails(0, &["openai/own answered"]);
+}

@@ -27,6 +27,16 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 /// A name is stored with every step.
 const NAME_BYTES_MAX: usize = 256;
 
+/// Where to try a key.
+pub struct Trial {
+    /// The provider's server, as it would be with that key.
+    pub server: Model,
+    /// The id of a model, if one is known.
+    pub id: Option<String>,
+    /// The server may lack that model, so its own list comes first.
+    pub is_guess: bool,
+}
+
 /// How to connect a model, line by line.
 pub fn no_model_help(home: &Home) -> Vec<String> {
     let config = format!("  Others  add a provider to {}", home.config_file().display());
@@ -241,16 +251,16 @@ impl Providers<'_> {
         self.model_at(self.server(provider)?, id)
     }
 
-    /// The provider's server as it would be with `key`, and the id of a model to try that on, if one is known.
-    pub(crate) fn trial(&self, provider: &str, key: Secret) -> Result<(Model, Option<String>), Error> {
+    pub(crate) fn trial(&self, provider: &str, key: Secret) -> Result<Trial, Error> {
         let mut server = self.server_with(provider, Some(key), None)?;
         server.access.key_source = KeySource::Fixed;
         let prefix = format!("{provider}/");
         let configured = self.file.model.as_deref().and_then(|name| name.strip_prefix(&prefix));
         let named = configured.or(self.named_models(&server).first().copied()).map(String::from);
         let newest = || Some(catalogue::models(self.home, prefix.clone()).next()?.name.strip_prefix(&prefix)?.into());
+        let is_guess = named.is_none() && self.is_asked(&server);
         let id = named.or_else(newest);
-        Ok((server, id))
+        Ok(Trial { server, id, is_guess })
     }
 
     pub(crate) fn model_at(&self, mut server: Model, id: &str) -> Result<Model, Error> {

@@ -5,7 +5,7 @@ use crate::args::AuthArgs;
 use crate::launch;
 use crate::output::{Out, note};
 use anyhow::{Context, Result, bail, ensure};
-use config::Config;
+use config::{Config, Trial};
 use domain::{Login, Model, Secret};
 use host::Home;
 use serde::{Deserialize, Serialize};
@@ -115,16 +115,16 @@ fn store(config: &Config, provider: &str, key: &Secret) -> Result<String> {
 }
 
 async fn model_to_try(config: &Config, provider: &str, key: Secret) -> Result<Model> {
-    let (server, known_id) = config.trial(provider, key)?;
-    let id = match known_id {
-        Some(id) => id,
-        None => {
-            let served = models::probe(&server).await.into_iter().flat_map(|found| found.models);
-            let mut ids = served.map(|served| served.id).filter(|id| !id.contains("embed"));
-            ids.next()
-                .context("the server listed no model for it; name one in `model`, and run `skein doctor --models`")?
+    let Trial { server, mut id, is_guess } = config.trial(provider, key)?;
+    if is_guess || id.is_none() {
+        let listed = models::probe(&server).await.into_iter().flat_map(|found| found.models);
+        let served: Vec<_> = listed.map(|served| served.id).filter(|id| !id.contains("embed")).collect();
+        // A server that refuses the key lists nothing, and trying the guess then finds that out.
+        if !id.as_ref().is_some_and(|guess| served.contains(guess)) {
+            id = served.into_iter().next().or(id);
         }
-    };
+    }
+    let id = id.context("the server listed no model for it; name one in `model`, and run `skein doctor --models`")?;
     Ok(config.model_at(server, &id)?)
 }
 

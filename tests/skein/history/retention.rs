@@ -30,7 +30,7 @@ fn old_events_go_as_a_prefix_and_the_transcript_stays() {
     sandbox.run(&["stop"]).ok();
     database.execute("DELETE FROM events WHERE seq = ?", [events - 1]).unwrap();
     drop(database);
-    assert_has(&sandbox.run(&["doctor", "--repair"]).ok(), &["0 messages, 1 events"]);
+    assert_has(&sandbox.run(&["doctor", "--repair"]).ok(), &["0 messages, 1 event,"]);
     assert_eq!(sandbox.run(&["export", &session]).ok(), export);
     assert_eq!(sandbox.json(&["search", "9998"]).as_array().unwrap().len(), 3);
     assert_eq!(sandbox.run(&["run", "-c", "next"]).ok(), "Done: next\n");

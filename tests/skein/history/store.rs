@@ -112,7 +112,7 @@ fn damage_is_reported_and_the_rest_is_salvaged() {
         let doctor = sandbox.run(&["doctor"]);
         doctor.fails(1, &["checks failed"]);
         assert_has(&doctor.stdout, &["FAIL  store", "--repair"]);
-        assert_has(&sandbox.run(&["doctor", "--repair"]).ok(), &["rebuilt with 1 sessions and 4 messages", "original"]);
+        assert_has(&sandbox.run(&["doctor", "--repair"]).ok(), &["rebuilt with 1 session and 4 messages", "original"]);
         sandbox.run(&["doctor"]).ok();
 
         sandbox.run(&["run", "--session", &session, "three"]).ok();

@@ -126,3 +126,9 @@ fn it_sweeps_by_itself_once_the_model_is_not_busy() {
     wait_until("a summary", || sandbox.ps().is_some() && sandbox.sessions()[1].summary.is_some());
     drop(terminal);
 }
+
+#[test]
+fn one_session_is_counted_in_the_singular() {
+    let sandbox = with_sessions("auto = false", &["a"]);
+    assert_has(&sandbox.run(&["summarize", "--dry-run"]).ok(), &["Looked at: 1 session, 2 messages."]);
+}

@@ -55,7 +55,7 @@ fn a_run_says_how_to_allow_what_it_denied_and_that_works() {
         &sandbox.run(&["run", "go"]).stderr,
         &[
             &format!(
-                "nobody is here to approve it. To allow it, run with --auto or --yes, or add `{line}` to `permission.bash` in {file}.\n"
+                "nobody is here to approve it. To allow it, give `skein run` --allow 'bash touch *', or run with --auto or --yes, or add `{line}` to `permission.bash` in {file}.\n"
             ),
             &format!("To allow it, run with --yes, or change the rule `bash git push *` in {file}, which asks.\n"),
             &format!("To allow it, change or remove the rule `bash rm *` in {file}.\n"),
@@ -64,6 +64,20 @@ fn a_run_says_how_to_allow_what_it_denied_and_that_works() {
     sandbox.configure(&format!("[permission.bash]\n{line}"));
     sandbox.run(&["run", "go"]).ok();
     assert!(sandbox.path("project/a").exists());
+}
+
+#[test]
+fn the_flags_that_a_run_suggests_allow_the_call() {
+    let (sandbox, _) = configured();
+    for call in [Act::bash("touch a && mkdir b"), crate::write("it's new", "x")] {
+        sandbox.model.script("go", [vec![call]]);
+        let said = sandbox.run(&["run", "go"]).stderr;
+        let (_, advice) = said.split_once("give `skein run` ").expect(&said);
+        let (flags, _) = advice.split_once(", or run with").unwrap();
+        sandbox.sh(&format!("'{}' run --strict --no-stdin {flags} go", sandbox.binary.display()));
+    }
+    assert_eq!(sandbox.sh("ls"), "a\nb\nit's new\n");
+    sandbox.run(&["permissions"]).fails(0, &["nothing is always allowed in this project"]);
 }
 
 #[test]

@@ -92,7 +92,19 @@ pub(super) fn cure_for_question(policy: &Policy<'_>, asked: &[&Finding<'_>], alw
     }
     let lines: Vec<_> = always.iter().map(line_for).collect();
     let file = policy.home.config_file();
-    format!("{HOW_TO_ALLOW}run with {flags}, or add {} in {}.", lines.join(" and "), file.display())
+    let in_config = format!("add {} in {}", lines.join(" and "), file.display());
+    // Only `skein run` takes --allow.
+    if !policy.grant.profile.is_scripted {
+        return format!("{HOW_TO_ALLOW}run with {flags}, or {in_config}.");
+    }
+    let allowances: Vec<_> = always.iter().map(flag_for).collect();
+    format!("{HOW_TO_ALLOW}give `skein run` {}, or run with {flags}, or {in_config}.", allowances.join(" "))
+}
+
+/// The rule is quoted, so that it can be pasted into a shell.
+fn flag_for(rule: &Rule) -> String {
+    let written = format!("{} {}", rule.tool, rule.pattern);
+    format!("--allow '{}'", written.replace('\'', r"'\''"))
 }
 
 /// A string of JSON's is one of TOML's too.

@@ -4,6 +4,7 @@ use crate::args::SummarizeArgs;
 use crate::launch;
 use crate::output::{Out, note, notes};
 use anyhow::{Result, ensure};
+use domain::text::counted;
 use host::Home;
 use proto::history::{Freed, Sweep};
 use proto::request::Collect;
@@ -27,9 +28,9 @@ pub(crate) async fn summarize(home: &Home, SummarizeArgs { dry_run, json }: Summ
             out.line(session)?;
         }
         out.line(format_args!(
-            "Looked at: {} sessions, {} messages. In need of a summary: {}. Summarised: {}.",
-            report.sessions,
-            report.rows,
+            "Looked at: {}, {}. In need of a summary: {}. Summarised: {}.",
+            counted(report.sessions, "session"),
+            counted(report.rows, "message"),
             report.candidates.len(),
             report.summarized.len()
         ))?;

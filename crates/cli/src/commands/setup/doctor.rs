@@ -177,13 +177,13 @@ fn mend(home: &Home, damage: anyhow::Error) -> Result<String> {
     );
     let found = journal::salvage(home.data()).context("the repair failed, and the original is untouched")?;
     Ok(format!(
-        "was damaged, and has been rebuilt with {} sessions and {} messages\n\
-         lost, and marked where they were: {} messages, {} events, {} of text\n\
+        "was damaged, and has been rebuilt with {} and {}\n\
+         lost, and marked where they were: {}, {}, {} of text\n\
          the original is kept as {}",
-        found.sessions,
-        found.messages,
-        found.lost_messages,
-        found.lost_events,
+        counted(found.sessions, "session"),
+        counted(found.messages, "message"),
+        counted(found.lost_messages, "message"),
+        counted(found.lost_events, "event"),
         size(found.lost_text_bytes),
         found.original.display()
     ))

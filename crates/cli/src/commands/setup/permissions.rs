@@ -103,7 +103,7 @@ fn list(home: &Home, grant: &Grant) -> Result<()> {
         out.line(format_args!("{:<6}  allow  {rule}", index + 1))?;
     }
     if saved.is_empty() {
-        note("nothing is always allowed in this directory");
+        note("nothing is always allowed in this project");
     }
     Ok(out.flush()?)
 }

@@ -4,31 +4,20 @@
 //!
 //! Invariant: no type here is recursive or uses a serde attribute that bincode cannot decode.
 
-pub mod admin;
-pub mod bearings;
-pub mod client;
-pub mod find;
 #[cfg(test)]
 #[path = "../fingerprint.rs"]
 mod fingerprint;
-pub mod front;
 mod grant;
-pub mod history;
-pub mod hooks;
-pub mod link;
-pub mod mcp;
 mod packed;
-pub mod relay;
-pub mod request;
-pub mod revert;
-pub mod review;
-pub mod status;
-pub mod tasks;
-pub mod tools;
-pub mod worktrees;
+mod session;
+mod supervisor;
+mod workers;
 
 pub use grant::{Grant, Lease, Loan};
 pub use packed::Packed;
+pub use session::{bearings, client, find, history, request, revert, review, tasks};
+pub use supervisor::{admin, front, link, status};
+pub use workers::{hooks, mcp, relay, tools, worktrees};
 
 /// Two processes understand each other's bincode only if this is equal.
 pub const PROTOCOL: u32 = include!(concat!(env!("OUT_DIR"), "/protocol.rs"));

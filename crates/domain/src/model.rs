@@ -1,5 +1,12 @@
 //! Everything needed to call a model. The client resolves it, so no worker reads a project's config.
 
+pub(crate) mod access;
+pub(crate) mod feature;
+pub(crate) mod preamble;
+pub(crate) mod quirks;
+pub(crate) mod reply;
+pub(crate) mod server;
+
 use crate::{Access, Dialect, Feature, Secret, Usage};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;

@@ -3,10 +3,14 @@
 //! Invariant: [`SessionInfo::apply`] is the only way that events change it, and each part folds its own fields.
 
 mod activity;
+pub(crate) mod background;
+pub(crate) mod clock;
 mod context;
 mod listing;
+pub(crate) mod looping;
 mod reverted_files;
 mod rewinds;
+pub(crate) mod task;
 mod turn;
 mod work;
 

@@ -3,51 +3,42 @@
 //! Invariant: nothing here is needed to recover. Dropping all of it is what a crash does, and the machine then asks for
 //! the same jobs again.
 
-mod assignment;
-mod begin;
 pub(crate) mod call;
 mod carrier;
-mod delegate;
-mod habits;
+mod context;
 pub(crate) mod hook;
-mod instructions;
 mod launcher;
-mod mcp_offer;
-mod mcp_prompt;
-mod next_day;
-mod packages;
 pub(crate) mod relay_link;
-mod reply;
 mod review;
 mod ruling;
-mod situation;
-mod sizing;
-mod standing;
 mod step;
 mod subagent;
 mod summons;
 pub(crate) mod tools_link;
+mod waiting;
 
 pub(crate) use ruling::Answer;
-pub(crate) use sizing::first_room_bytes;
+pub(crate) use step::first_room_bytes;
 
 use crate::input::{Input, Line, Report, Ticket};
 use crate::machine::place::takes_place;
 use crate::machine::{Job, Preparations};
 use crate::store::ledger::Ledger;
 use call::Call;
-use delegate::{Aim, Delegate};
+use context::{begin, instructions, mcp_prompt, packages, situation};
 use domain::{CallPlace, Event};
 use hook::{HookJob, HookMemory};
 use journal::Result;
 use launcher::{Launcher, Progress};
 use mailbox::{Context, Task};
 use proto::Grant;
-use standing::Standing;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 use step::{Stepper, Stream};
+use subagent::delegate::{Aim, Delegate};
+use waiting::next_day;
+use waiting::standing::{self, Standing};
 
 /// A timer stops while the machine sleeps, so a long wait looks at the clock this often.
 const WAIT_MAX: Duration = Duration::from_secs(60);

@@ -1,39 +1,34 @@
 //! Whether a call may run, must be asked about, or is denied. This looks at files, so it blocks.
 //!
 //! - `permissions` turns what a call needs into single permissions, and `commands` does that for a shell command.
-//! - `shell` and `words` parse a command. `readers`, `programs` and `variables` know its programs. `globs`, `searches`
-//!   and `directories` find the files that it would reach.
+//! - `shell` and `words` parse a command. `readers`, `programs` and `variables` know its programs. `reach` finds the
+//!   files that it would reach.
 //! - `rules` finds the rule that decides each permission, and `paths` says which files a rule names.
 //! - `modes` adds what the approval mode and the sandbox say, and `hooks` what hooks say.
-//! - `advice` words a denial, and `explain` a whole judgement. `filter` and `denied` serve the tools and the sandbox.
+//! - `wording` puts a judgement into words, and `hiding` keeps denied files from the tools and the sandbox.
 
-mod advice;
 mod braces;
 mod commands;
-mod denied;
-mod directories;
-mod explain;
-mod filter;
-mod git_index;
-mod globs;
+mod hiding;
 mod hooks;
 mod modes;
 mod paths;
 mod permissions;
 mod programs;
 pub(crate) mod programs_only;
+mod reach;
 mod readers;
 mod rules;
-mod searches;
 mod shell;
 #[cfg(test)]
 mod tests;
 mod variables;
+mod wording;
 mod words;
 
-pub(crate) use denied::denied_paths;
-pub use explain::{ExplainedPart, ExplainedRule, Explanation, explain};
-pub(crate) use filter::Filter;
+pub(crate) use hiding::denied::denied_paths;
+pub(crate) use hiding::filter::Filter;
+pub use wording::explain::{ExplainedPart, ExplainedRule, Explanation, explain};
 
 use self::hooks::Answerer;
 use crate::files::{Place, real};
@@ -48,6 +43,7 @@ use rules::{Decider, Rules};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use toolspec::ToolCall;
+use wording::advice;
 
 /// Remarks, and the rules that "always" would save, must all be shown with the question.
 const SHOWN_MAX: usize = 5;

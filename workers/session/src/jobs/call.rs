@@ -2,11 +2,11 @@
 //!
 //! Invariant: a call leaves here only for the run of `tools` that a synced `tool.called` names.
 
-use super::assignment::{self, Assignment};
 use super::carrier::Carrier;
 use super::hook;
 use super::launcher::{Launcher, Progress};
 use super::ruling::{Answer, Ruling};
+use super::subagent::assignment::{self, Assignment};
 use super::subagent::{Following, Subagent};
 use super::tools_link::owning_turn;
 use crate::input::CallReport;

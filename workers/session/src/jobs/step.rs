@@ -1,10 +1,13 @@
 //! Steps and compactions: one request to the model and its reply, and the jobs that prepare for them.
 
-use super::habits::CircleWatch;
+mod habits;
+mod mcp_offer;
+mod reply;
+mod sizing;
+
+pub(crate) use sizing::first_room_bytes;
+
 use super::launcher::{Launcher, Progress};
-use super::mcp_offer::McpOffer;
-use super::reply::{self, Written};
-use super::sizing::ModelSizing;
 use super::{relay_link, tools_link};
 use crate::input::{Fitted, Report, StepReport};
 use crate::machine::repetition::Response;
@@ -14,12 +17,16 @@ use crate::request::preamble;
 use crate::shared::InFlight;
 use crate::store::ledger::Ledger;
 use domain::{CompactionReason, Event, Interruption, MessageState, Model, ModelError, PromptKind, Server, SessionInfo};
+use habits::CircleWatch;
 use journal::Result;
 use mailbox::Task;
+use mcp_offer::McpOffer;
 use proto::Grant;
 use proto::relay::{
     Fit, FromRelay, Goal, News, Position, Purpose, ReplyKey, RequestOrder, Shape, Stage, Terms, ToRelay,
 };
+use reply::Written;
+use sizing::ModelSizing;
 use std::sync::Arc;
 use std::time::Duration;
 

@@ -2,10 +2,13 @@
 //!
 //! Its id and its prompt's id come from the call, so joining it again after a crash starts nothing twice.
 
-use super::assignment::{Assignment, how_to_merge};
+pub(super) mod assignment;
+pub(super) mod delegate;
+
 use super::ruling::Ruling;
 use crate::input::{CallReport, Line, Report};
 use crate::shared::Shared;
+use assignment::{Assignment, how_to_merge};
 use client::{Follower, Update};
 use domain::setup::Rule;
 use domain::{

@@ -1,14 +1,15 @@
 //! The permissions that a shell command needs: one for each program, and those for each path that it names or reaches.
 
-use super::directories::Directories;
 use super::paths::Target;
 use super::permissions::{self, PathUse, Permission};
 use super::programs::is_in;
+use super::reach::directories::Directories;
+use super::reach::globs;
+use super::reach::searches::{self, Search};
 use super::readers::{self, Reading};
-use super::searches::{self, Search};
 use super::shell::{self, Effect};
 use super::words::Word;
-use super::{Policy, globs, variables};
+use super::{Policy, variables};
 use crate::files::real;
 use domain::setup::Action;
 use std::path::{Path, PathBuf};

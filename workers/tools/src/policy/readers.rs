@@ -11,7 +11,7 @@ mod search;
 pub(super) use search::possible_search;
 
 use super::programs::is_in;
-use super::searches::Search;
+use super::reach::searches::Search;
 use super::words::Word;
 use options::{Options, Parsed};
 

@@ -3,7 +3,7 @@
 use super::options::{Options, Parsed};
 use super::{Reading, search, values};
 use crate::policy::programs::is_in;
-use crate::policy::searches::{Names, Scope, Search};
+use crate::policy::reach::searches::{Names, Scope, Search};
 use crate::policy::words::Word;
 
 /// What `log`, `show`, `diff` and their like share. A value in a word of its own is taken for an operand.

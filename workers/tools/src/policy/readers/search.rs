@@ -3,7 +3,7 @@
 use super::Reading;
 use super::options::{Options, Parsed};
 use crate::policy::programs::{is_in, name};
-use crate::policy::searches::{Names, Scope, Search};
+use crate::policy::reach::searches::{Names, Scope, Search};
 use crate::policy::words::Word;
 
 const GREP: Options = Options {

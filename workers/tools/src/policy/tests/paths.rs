@@ -142,7 +142,7 @@ fn a_command_that_goes_through_folders_meets_the_rules_for_what_is_in_them() {
 
 #[test]
 fn a_folder_too_large_to_look_through_is_taken_to_hold_what_a_rule_names() {
-    use crate::policy::searches::{Names, Scope, Search, look};
+    use crate::policy::reach::searches::{Names, Scope, Search, look};
     let mut scene = scene();
     let search = Search { roots: Vec::new(), scope: Scope::All(Names::default()), follows_links: false };
     for (pattern, wanted) in [("**/*.absent", Deny), ("sub/absent", Deny), ("secrets/*", Allow), ("~/private", Allow)] {

@@ -3,8 +3,8 @@
 //! They go into the conversation, since a change to the system prompt makes a server read everything again. The
 //! session's state says which have been given, and forgets those that a compaction or an undo takes away.
 
-use super::launcher::Launcher;
 use crate::input::Report;
+use crate::jobs::launcher::Launcher;
 use crate::machine::Change;
 use crate::store::ledger::Ledger;
 use documents::Instructions;
@@ -22,12 +22,12 @@ const PATHS_MAX: usize = 64;
 const MESSAGES_MAX: u32 = 4;
 
 /// Whether the newest messages may have calls that have worked in a package.
-pub(super) fn may_be_due(latest: Option<&Message>) -> bool {
+pub(crate) fn may_be_due(latest: Option<&Message>) -> bool {
     latest.is_some_and(|latest| latest.role == Role::Steer || latest.tools().next().is_some())
 }
 
 /// There is a task only if a call has named a path.
-pub(super) fn start(ledger: &Ledger, grant: Arc<Grant>, launcher: Launcher<'_>) -> Option<Task> {
+pub(crate) fn start(ledger: &Ledger, grant: Arc<Grant>, launcher: Launcher<'_>) -> Option<Task> {
     let directory = PathBuf::from(&grant.profile.directory);
     let paths = paths(ledger, &directory);
     if paths.is_empty() {
@@ -46,7 +46,7 @@ pub(super) fn start(ledger: &Ledger, grant: Arc<Grant>, launcher: Launcher<'_>) 
     }))
 }
 
-pub(super) fn store(ledger: &mut Ledger, found: Instructions) -> journal::Result<()> {
+pub(crate) fn store(ledger: &mut Ledger, found: Instructions) -> journal::Result<()> {
     if found.text.is_empty() {
         return Ok(());
     }

@@ -8,7 +8,7 @@ use domain::Message;
 use std::path::Path;
 
 /// This blocks.
-pub(super) fn read(directory: &Path) -> String {
+pub(crate) fn read(directory: &Path) -> String {
     let now = host::timestamp(host::now_ms());
     let date = now.split('T').next().unwrap_or_default();
     let git = match host::files::repository(directory).map(host::project::branch) {
@@ -19,7 +19,7 @@ pub(super) fn read(directory: &Path) -> String {
     format!("The date is {date} (UTC). {git}")
 }
 
-pub(super) fn store(ledger: &mut Ledger, situation: String) -> journal::Result<()> {
+pub(crate) fn store(ledger: &mut Ledger, situation: String) -> journal::Result<()> {
     let is_due = match &ledger.info().context.situation {
         Some(told) => told.latest != situation && ledger.latest().is_some_and(Message::is_users),
         None => true,

@@ -1,8 +1,8 @@
 //! What a session's MCP servers offered when they were last asked, and which of their tools the model has looked up.
 
-use super::launcher::Launcher;
-use super::tools_link;
 use crate::input::Report;
+use crate::jobs::launcher::Launcher;
+use crate::jobs::tools_link;
 use crate::request::mcp::Served;
 use crate::store::ledger::Ledger;
 use domain::setup::McpServer;
@@ -23,7 +23,7 @@ const LOOKED_UP_MAX: usize = 40;
 const RECALLED_MESSAGES_MAX: u32 = 64;
 
 #[derive(Default)]
-pub(super) struct McpOffer {
+pub(crate) struct McpOffer {
     servers: Vec<McpServer>,
     listing: McpListing,
     /// The first message of the turn in which they were asked.
@@ -41,13 +41,13 @@ fn turn_of(ledger: &Ledger) -> Option<u32> {
 }
 
 impl McpOffer {
-    pub(super) fn served(&self) -> Served<'_> {
+    pub(crate) fn served(&self) -> Served<'_> {
         Served { offers: &self.listing.servers, looked_up: &self.looked_up }
     }
 
     /// A server may change its tools at any time, and most do so in a call. So they are asked in each turn, and after
     /// each step that has used one. A `/compact` that has no turn yet needs no tools.
-    pub(super) fn is_stale(&self, ledger: &Ledger, grant: &Grant) -> bool {
+    pub(crate) fn is_stale(&self, ledger: &Ledger, grant: &Grant) -> bool {
         let may_have_changed = self.turn != turn_of(ledger) || self.has_been_used(ledger, grant);
         turn_of(ledger).is_some() && (self.must_start(ledger, grant) || (!self.servers.is_empty() && may_have_changed))
     }
@@ -64,7 +64,7 @@ impl McpOffer {
             && latest.tools().any(|(_, tool)| is_served(&tool.name))
     }
 
-    pub(super) fn refresh(&mut self, ledger: &Ledger, grant: Arc<Grant>, launcher: Launcher<'_>) -> Task {
+    pub(crate) fn refresh(&mut self, ledger: &Ledger, grant: Arc<Grant>, launcher: Launcher<'_>) -> Task {
         self.note_lookups(ledger);
         let scope = if self.must_start(ledger, &grant) {
             McpScope::All { patience: if self.turn.is_none() { FIRST_LISTING_TIME } else { Duration::ZERO } }
@@ -87,7 +87,7 @@ impl McpOffer {
     }
 
     /// What the next request would be made with.
-    pub(super) fn looked_up(&mut self, ledger: &Ledger) -> Vec<String> {
+    pub(crate) fn looked_up(&mut self, ledger: &Ledger) -> Vec<String> {
         self.note_lookups(ledger);
         self.looked_up.clone()
     }
@@ -110,7 +110,7 @@ impl McpOffer {
         self.looked_up.drain(..self.looked_up.len().saturating_sub(LOOKED_UP_MAX));
     }
 
-    pub(super) fn take(&mut self, mut listing: McpListing, ledger: &Ledger, grant: &Grant) {
+    pub(crate) fn take(&mut self, mut listing: McpListing, ledger: &Ledger, grant: &Grant) {
         if !self.must_start(ledger, grant) {
             // Only what has changed has come.
             let mut unchanged = std::mem::take(&mut self.listing.servers);
@@ -129,7 +129,7 @@ impl McpOffer {
     }
 
     /// What the user has not yet been told about the offer.
-    pub(super) fn take_warnings(&mut self) -> Vec<String> {
+    pub(crate) fn take_warnings(&mut self) -> Vec<String> {
         if std::mem::take(&mut self.is_news) { self.listing.problems.clone() } else { Vec::new() }
     }
 }

@@ -1,9 +1,9 @@
 //! What is said of a call that does not run: to the model why not, and to the user how to allow it.
 
-use super::modes::Standing;
-use super::permissions::Kind;
-use super::rules::Decider;
-use super::{Cause, Finding, Policy};
+use crate::policy::modes::Standing;
+use crate::policy::permissions::Kind;
+use crate::policy::rules::Decider;
+use crate::policy::{Cause, Finding, Policy};
 use domain::setup::{Action, HOW_TO_ALLOW, Rule, UNSANDBOXED, literally};
 use domain::{Mode, NOBODY_TO_APPROVE};
 use std::path::Path;
@@ -13,7 +13,7 @@ fn for_both(why: &str, cure: &str) -> String {
     format!("{why}\nFor the user: {cure}")
 }
 
-pub(super) fn denial(finding: &Finding<'_>) -> String {
+pub(in crate::policy) fn denial(finding: &Finding<'_>) -> String {
     let permission = finding.permission;
     // Only a file that a search would come across has a remark on reading it.
     let search = permission.remark.as_ref().filter(|_| permission.tool == "read");
@@ -30,22 +30,22 @@ pub(super) fn denial(finding: &Finding<'_>) -> String {
 }
 
 /// The denial of a call that would be asked about, if anybody were there.
-pub(super) fn nobody_to_ask(cure: &str) -> String {
+pub(in crate::policy) fn nobody_to_ask(cure: &str) -> String {
     for_both(NOBODY_TO_APPROVE, cure)
 }
 
 /// The same, for a call that would leave the sandbox.
-pub(super) fn nobody_to_let_out(cure: &str) -> String {
+pub(in crate::policy) fn nobody_to_let_out(cure: &str) -> String {
     for_both("Denied: nobody is here to let this leave the sandbox. Go on with what can be done inside.", cure)
 }
 
 /// The same, for a call that a hook asks about.
-pub(super) fn nobody_to_answer_hook() -> String {
+pub(in crate::policy) fn nobody_to_answer_hook() -> String {
     let cure = format!("{HOW_TO_ALLOW}change the PreToolUse hook that asks about it; `skein hooks` lists them.");
     for_both("Denied: a hook asks about this, and nobody is here to answer. Do not try another way.", &cure)
 }
 
-pub(super) fn cure_for_denial(finding: &Finding<'_>) -> String {
+pub(in crate::policy) fn cure_for_denial(finding: &Finding<'_>) -> String {
     match finding.cause {
         Cause::Rule(decider) => format!("{HOW_TO_ALLOW}change or remove {}.", located(decider)),
         Cause::SwitchedOff(constraint) => format!("{HOW_TO_ALLOW}change the tools of {}.", constraint.source),
@@ -55,7 +55,7 @@ pub(super) fn cure_for_denial(finding: &Finding<'_>) -> String {
 }
 
 /// `always` are the rules that would allow all that is asked, if there are such.
-pub(super) fn cure_for_question(policy: &Policy<'_>, asked: &[&Finding<'_>], always: &[Rule]) -> String {
+pub(in crate::policy) fn cure_for_question(policy: &Policy<'_>, asked: &[&Finding<'_>], always: &[Rule]) -> String {
     let deciders = || asked.iter().filter_map(|finding| finding.decider());
     if let Some(doubt) = deciders().find(|decider| decider.is_doubt()).and_then(|decider| decider.constraint) {
         return format!("{HOW_TO_ALLOW}mend {}.", doubt.source);
@@ -113,7 +113,7 @@ fn line_for(rule: &Rule) -> String {
 }
 
 /// Names a rule, and where it is written.
-pub(super) fn located(Decider { rule, constraint }: Decider<'_>) -> String {
+pub(in crate::policy) fn located(Decider { rule, constraint }: Decider<'_>) -> String {
     match (&rule.source, constraint) {
         (Some(source), _) => format!("the rule `{rule}` in {}", source.file),
         (None, Some(constraint)) => format!("the rule `{rule}` of {}", constraint.source),

@@ -1,8 +1,8 @@
 //! What the tools that read leave out by themselves, since no question is asked about each file that they come across.
 
-use super::paths::Target;
-use super::permissions::{self, PathUse};
-use super::{Policy, Ruling};
+use crate::policy::paths::Target;
+use crate::policy::permissions::{self, PathUse};
+use crate::policy::{Policy, Ruling};
 use domain::setup::Action;
 use std::path::{Path, PathBuf};
 

@@ -1,6 +1,6 @@
 //! What a call of `task` asks of a subagent, and the terms and the place in which it works.
 
-use super::tools_link::owning_turn;
+use crate::jobs::tools_link::owning_turn;
 use crate::request::usage;
 use crate::shared::Shared;
 use crate::store::ledger::Ledger;
@@ -15,17 +15,17 @@ use toolspec::ToolCall;
 /// There may be hundreds of subagents, which the model can look up.
 const NAMES_BYTES_MAX: usize = 2 << 10;
 
-pub(super) struct Assignment {
-    pub(super) session: SessionId,
-    pub(super) grant: Grant,
-    pub(super) prompt: Prompt,
-    pub(super) is_for_background: bool,
-    pub(super) needs_worktree: bool,
+pub(crate) struct Assignment {
+    pub(crate) session: SessionId,
+    pub(crate) grant: Grant,
+    pub(crate) prompt: Prompt,
+    pub(crate) is_for_background: bool,
+    pub(crate) needs_worktree: bool,
 }
 
 impl Assignment {
     /// `call` is the model's own, in whichever message of the turn. A refusal is for the model.
-    pub(super) fn of(call: CallPlace, ledger: &Ledger, parents: &Grant) -> Result<Self, Refusal> {
+    pub(crate) fn of(call: CallPlace, ledger: &Ledger, parents: &Grant) -> Result<Self, Refusal> {
         let parent = ledger.info();
         let journal = ledger.shared.journal();
         let message = journal.message(&parent.id, call.message).map_err(Refusal::new)?;
@@ -57,7 +57,7 @@ impl Assignment {
     }
 
     /// Starts the subagent as a task, as any client would. Gives what the model should know of its worktree.
-    pub(super) async fn spawn(&mut self, shared: &Shared) -> Result<Vec<String>, client::Error> {
+    pub(crate) async fn spawn(&mut self, shared: &Shared) -> Result<Vec<String>, client::Error> {
         let work = Some(FirstWork::Prompt(self.prompt.clone()));
         let request = Spawn { session: self.session.clone(), name: None, workplace: Workplace::NewWorktree, work };
         let spawned = client::Connection::lending(&shared.home, &self.grant).await?.ask(request).await?;
@@ -67,7 +67,7 @@ impl Assignment {
 }
 
 /// What is added to the result of a subagent that has worked in a worktree.
-pub(super) fn how_to_merge(subagent: &SessionInfo) -> Option<String> {
+pub(crate) fn how_to_merge(subagent: &SessionInfo) -> Option<String> {
     let name = &subagent.task.as_ref()?.name;
     let domain::Worktree { path, base, .. } = subagent.worktree()?;
     Some(format!(
@@ -78,7 +78,7 @@ pub(super) fn how_to_merge(subagent: &SessionInfo) -> Option<String> {
 }
 
 /// The grant of the subagent `name`, which can do nothing that its parent cannot. A refusal is for the model.
-pub(super) fn grant_for(name: &str, parent: &SessionInfo, parents: &Grant) -> Result<Grant, Refusal> {
+pub(crate) fn grant_for(name: &str, parent: &SessionInfo, parents: &Grant) -> Result<Grant, Refusal> {
     let subtasks = parents.profile.command.as_ref().and_then(|terms| terms.subagent());
     let can_help = |agent: &&Agent| (agent.is_helper || subtasks == Some(&agent.name)) && parents.parent.is_none();
     let helpers = || parents.loan.setup.agents.iter().filter(can_help);

@@ -1,8 +1,8 @@
 //! The wait of a session whose next request the daily budget does not allow.
 
-use super::WAIT_MAX;
-use super::launcher::Launcher;
 use crate::input::Report;
+use crate::jobs::WAIT_MAX;
+use crate::jobs::launcher::Launcher;
 use crate::store::ledger::Ledger;
 use domain::text::dollars;
 use mailbox::Task;
@@ -11,7 +11,7 @@ use std::time::Duration;
 const DAY_MS: u64 = 86_400_000;
 
 /// It ends at midnight in UTC, or when the limits change. The machine then looks at the budget again.
-pub(super) fn start(ledger: &Ledger, launcher: Launcher<'_>) -> Task {
+pub(crate) fn start(ledger: &Ledger, launcher: Launcher<'_>) -> Task {
     let mut limits = ledger.shared.limits.subscribe();
     let left = Duration::from_millis(DAY_MS - host::now_ms() % DAY_MS);
     let shared = ledger.shared.clone();
@@ -21,6 +21,6 @@ pub(super) fn start(ledger: &Ledger, launcher: Launcher<'_>) -> Task {
     })
 }
 
-pub(super) fn wording(limit_micros: u64) -> String {
+pub(crate) fn wording(limit_micros: u64) -> String {
     format!("00:00 UTC, since today's {} is spent; or raise tasks.daily_cost", dollars(limit_micros))
 }

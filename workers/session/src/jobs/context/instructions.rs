@@ -1,7 +1,7 @@
 //! Reading the agent's own prompt, and the instructions that hold for a whole turn.
 
-use super::launcher::Launcher;
 use crate::input::Report;
+use crate::jobs::launcher::Launcher;
 use crate::machine::Change;
 use crate::store::ledger::Ledger;
 use documents::{Instructions, Reading};
@@ -17,7 +17,7 @@ use std::sync::Arc;
 /// Twice the largest public agent. It is in every request.
 const AGENT_BYTES_MAX: usize = 128 << 10;
 
-pub(super) fn start(home: &Home, grant: Arc<Grant>, launcher: Launcher<'_>) -> Task {
+pub(crate) fn start(home: &Home, grant: Arc<Grant>, launcher: Launcher<'_>) -> Task {
     host::fault::point("session.before_instructions");
     let home = home.clone();
     launcher.report_from(PathBuf::from(&grant.profile.directory), move || {
@@ -29,7 +29,7 @@ pub(super) fn start(home: &Home, grant: Arc<Grant>, launcher: Launcher<'_>) -> T
 }
 
 /// Commits the instructions if they have changed, and then tells the user of any problem with them.
-pub(super) fn store(ledger: &mut Ledger, text: &str, problems: &[String]) -> journal::Result<()> {
+pub(crate) fn store(ledger: &mut Ledger, text: &str, problems: &[String]) -> journal::Result<()> {
     let stored = ledger.info().context.instructions.and_then(|text| ledger.shared.journal().text(text).ok());
     if text == stored.unwrap_or_default() {
         return Ok(());
@@ -39,7 +39,7 @@ pub(super) fn store(ledger: &mut Ledger, text: &str, problems: &[String]) -> jou
 }
 
 /// This blocks.
-pub(super) fn read(home: &Home, grant: &Grant, gather: impl FnOnce(&Reading<'_>) -> Instructions) -> Instructions {
+pub(crate) fn read(home: &Home, grant: &Grant, gather: impl FnOnce(&Reading<'_>) -> Instructions) -> Instructions {
     // Most steps find no file, and need no policy.
     let sandbox = LazyCell::new(|| grant.profile.is_sandboxed().then(|| sandbox::Policy::of(home, grant)));
     let is_hidden =

@@ -1,6 +1,6 @@
 //! What the user and the project have set up for the agent. The client reads it all, and it travels in the grant.
 
-pub use crate::documents::{Body, DocumentFile, Expanded, InstructionPlaces, NamedModel, Skill, Syntax, Template};
+pub use super::documents::{Body, DocumentFile, Expanded, InstructionPlaces, NamedModel, Skill, Syntax, Template};
 
 use crate::{Constraint, Model, Route, Weigh};
 use serde::ser::SerializeStruct;

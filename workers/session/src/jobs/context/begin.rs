@@ -1,7 +1,7 @@
 //! Beginning the turn of the first prompt in the queue.
 
-use super::launcher::Launcher;
 use crate::input::Report;
+use crate::jobs::launcher::Launcher;
 use crate::machine::mentions::Mentions;
 use crate::machine::{Change, Opening};
 use crate::store::ledger::Ledger;
@@ -12,7 +12,7 @@ use proto::Grant;
 use std::path::PathBuf;
 
 /// There is a task only if the prompt may name files, which must then be looked for, or is an MCP server's.
-pub(super) fn start(ledger: &mut Ledger, grant: &Grant, launcher: Launcher<'_>) -> Result<Option<Task>> {
+pub(crate) fn start(ledger: &mut Ledger, grant: &Grant, launcher: Launcher<'_>) -> Result<Option<Task>> {
     let Some(queued) = ledger.info().queue.first().cloned() else { return Ok(None) };
     let words = ledger.words_of(&queued)?;
     let is_users_prompt = ledger.info().parent.is_none() && queued.kind != PromptKind::Shell;
@@ -44,7 +44,7 @@ pub(super) fn start(ledger: &mut Ledger, grant: &Grant, launcher: Launcher<'_>) 
 }
 
 /// The prompt is still the first in the queue, or the machine would have dropped the job.
-pub(super) fn finish(ledger: &mut Ledger, mentions: Mentions, grant: &Grant) -> Result<()> {
+pub(crate) fn finish(ledger: &mut Ledger, mentions: Mentions, grant: &Grant) -> Result<()> {
     let Some(queued) = ledger.info().queue.first().cloned() else { return Ok(()) };
     ledger.commit_change(Change::BeginTurn(queued, with_output(mentions, grant)))
 }

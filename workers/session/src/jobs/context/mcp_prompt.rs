@@ -1,8 +1,8 @@
 //! Beginning a turn with the prompt of an MCP server, which the user has called as a command.
 
-use super::launcher::Launcher;
-use super::tools_link;
 use crate::input::Report;
+use crate::jobs::launcher::Launcher;
+use crate::jobs::tools_link;
 use crate::machine::mentions::Mentions;
 use crate::machine::{Change, Opening};
 use crate::store::ledger::Ledger;
@@ -14,7 +14,7 @@ use proto::mcp::PromptCall;
 use proto::tools::{FromTools, WorkspaceRequest};
 use std::sync::Arc;
 
-pub(super) fn start(ledger: &Ledger, grant: &Grant, call: PromptCall, launcher: Launcher<'_>) -> Task {
+pub(crate) fn start(ledger: &Ledger, grant: &Grant, call: PromptCall, launcher: Launcher<'_>) -> Task {
     let shared = ledger.shared.clone();
     let grant = Arc::new(grant.clone());
     let request = WorkspaceRequest::GetPrompt(ledger.info().id.clone(), call);
@@ -29,7 +29,7 @@ pub(super) fn start(ledger: &Ledger, grant: &Grant, call: PromptCall, launcher: 
 }
 
 /// A server's words attach no file. If there are none the turn fails, since a model would only guess at the command.
-pub(super) fn finish(ledger: &mut Ledger, grant: &Grant, fetched: std::result::Result<String, String>) -> Result<()> {
+pub(crate) fn finish(ledger: &mut Ledger, grant: &Grant, fetched: std::result::Result<String, String>) -> Result<()> {
     let Some(queued) = ledger.info().queue.first().cloned() else { return Ok(()) };
     match fetched {
         Ok(mut text) => {

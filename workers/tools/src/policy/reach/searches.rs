@@ -1,10 +1,11 @@
 //! What a command that goes through whole folders would come across, such as `grep -r` or `git diff`.
 
-use super::paths::Target;
-use super::permissions::{self, Kind, PathUse, Permission};
-use super::words::Word;
-use super::{Policy, git_index};
+use super::git_index;
 use crate::files::{is_env_file, real};
+use crate::policy::Policy;
+use crate::policy::paths::Target;
+use crate::policy::permissions::{self, Kind, PathUse, Permission};
+use crate::policy::words::Word;
 use domain::setup::{Action, OUTSIDE, SENSITIVE, wildcard};
 use ignore::WalkBuilder;
 use ignore::overrides::OverrideBuilder;
@@ -14,20 +15,20 @@ use std::path::{Path, PathBuf};
 
 /// One command may have this many names looked at, which takes a fraction of what its own search does. Past that, it
 /// is taken to read whatever a rule names.
-pub(super) const LOOKS_MAX: usize = 200_000;
+pub(in crate::policy) const LOOKS_MAX: usize = 200_000;
 
 /// A question shows no more files than this, and has no "always" for more. The search goes on, to find a denial.
 const ASKED_MAX: usize = 8;
 
-pub(super) struct Search {
+pub(in crate::policy) struct Search {
     /// With none, it is git's whole repository.
-    pub(super) roots: Vec<Word>,
-    pub(super) scope: Scope,
-    pub(super) follows_links: bool,
+    pub(in crate::policy) roots: Vec<Word>,
+    pub(in crate::policy) scope: Scope,
+    pub(in crate::policy) follows_links: bool,
 }
 
 /// Which files below the roots are read.
-pub(super) enum Scope {
+pub(in crate::policy) enum Scope {
     All(Names),
     /// Those that ripgrep picks with these options.
     Unignored {
@@ -43,11 +44,11 @@ pub(super) enum Scope {
 
 /// Patterns for the names of files and folders, in which only `*` is special.
 #[derive(Clone, Default)]
-pub(super) struct Names {
+pub(in crate::policy) struct Names {
     /// With none, all files are read.
-    pub(super) only: Vec<String>,
-    pub(super) skipped_files: Vec<String>,
-    pub(super) skipped_folders: Vec<String>,
+    pub(in crate::policy) only: Vec<String>,
+    pub(in crate::policy) skipped_files: Vec<String>,
+    pub(in crate::policy) skipped_folders: Vec<String>,
 }
 
 impl Names {
@@ -63,11 +64,11 @@ impl Names {
 }
 
 #[derive(Default)]
-pub(super) struct Found {
+pub(in crate::policy) struct Found {
     /// Those that a rule asks about or denies.
-    pub(super) permissions: Vec<Permission>,
+    pub(in crate::policy) permissions: Vec<Permission>,
     /// Why the command should not run unasked, unless a rule allows it.
-    pub(super) doubt: Option<String>,
+    pub(in crate::policy) doubt: Option<String>,
 }
 
 /// Why a search has ended early.
@@ -77,7 +78,13 @@ enum Stop {
 }
 
 /// `folder` is where the program runs, and `roots` are those of `search`, made absolute.
-pub(super) fn look(policy: &Policy<'_>, search: &Search, folder: &Path, roots: &[PathBuf], looks: &mut usize) -> Found {
+pub(in crate::policy) fn look(
+    policy: &Policy<'_>,
+    search: &Search,
+    folder: &Path,
+    roots: &[PathBuf],
+    looks: &mut usize,
+) -> Found {
     let mut looker = Looker { policy, search, folder: real(folder), looks, found: Found::default() };
     let mut roots: Vec<Target> = roots.iter().map(|root| Target::new(root)).collect();
     let is_gits = matches!(search.scope, Scope::Tracked | Scope::History);

@@ -1,9 +1,9 @@
 //! The job of a subagent in the background, while no call has joined it.
 
 use super::assignment::Assignment;
-use super::launcher::{Launcher, Progress};
-use super::subagent::{Following, Subagent};
+use super::{Following, Subagent};
 use crate::input::CallReport;
+use crate::jobs::launcher::{Launcher, Progress};
 use crate::machine::Change;
 use crate::store::ledger::Ledger;
 use domain::{CallPlace, Event};
@@ -13,12 +13,12 @@ use proto::Grant;
 use tokio::sync::watch;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Aim {
+pub(crate) enum Aim {
     Watch,
     Dismiss,
 }
 
-pub(super) struct Delegate {
+pub(crate) struct Delegate {
     call: CallPlace,
     aim: Aim,
     /// It has a result or a question for its parent.
@@ -28,7 +28,7 @@ pub(super) struct Delegate {
 
 impl Delegate {
     /// `None` if there is nothing left to dismiss.
-    pub(super) fn start(
+    pub(crate) fn start(
         call: CallPlace,
         aim: Aim,
         ledger: &mut Ledger,
@@ -50,11 +50,11 @@ impl Delegate {
         Ok(Some(Self { call, aim, is_calling: false, _task: Some(task) }))
     }
 
-    pub(super) fn calling(&self) -> Option<CallPlace> {
+    pub(crate) fn calling(&self) -> Option<CallPlace> {
         self.is_calling.then_some(self.call)
     }
 
-    pub(super) fn take(&mut self, report: CallReport, ledger: &mut Ledger) -> Result<Progress> {
+    pub(crate) fn take(&mut self, report: CallReport, ledger: &mut Ledger) -> Result<Progress> {
         let CallPlace { message, part } = self.call;
         match report {
             CallReport::SubagentSpent(total) => ledger.commit_event(Event::SubagentSpent { message, part, total })?,

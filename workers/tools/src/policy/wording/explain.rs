@@ -1,11 +1,12 @@
 //! What would happen to a call, and why, for `skein permissions --explain`.
 
-use super::permissions::{self, Kind};
-use super::rules::Decider;
-use super::{Cause, Finding, Policy, Ruling, advice};
+use super::advice;
 use crate::files::{Place, Walls};
 use crate::halt::Halt;
 use crate::network::HostRules;
+use crate::policy::permissions::{self, Kind};
+use crate::policy::rules::Decider;
+use crate::policy::{Cause, Finding, Policy, Ruling};
 use anyhow::{Context, Result, bail};
 use domain::SessionId;
 use domain::hosts::{Destination, Reach};

@@ -4,7 +4,7 @@ use domain::setup::wildcard;
 use std::path::{Path, PathBuf};
 
 /// One command may have this many directory entries looked at, which takes some tens of milliseconds.
-pub(super) const LOOKS_MAX: usize = 10_000;
+pub(in crate::policy) const LOOKS_MAX: usize = 10_000;
 
 /// `?`, and all from the first `[` to the last `]`, count as `*`.
 fn widen(name: &str) -> String {
@@ -16,7 +16,7 @@ fn widen(name: &str) -> String {
 }
 
 /// `pattern` is absolute, and any `directory` that it begins with is taken as it is. `None` once `looks` has run out.
-pub(super) fn matches(directory: &Path, pattern: &Path, looks: &mut usize) -> Option<Vec<PathBuf>> {
+pub(in crate::policy) fn matches(directory: &Path, pattern: &Path, looks: &mut usize) -> Option<Vec<PathBuf>> {
     let (start, pattern) = pattern.strip_prefix(directory).map_or((Path::new(""), pattern), |rest| (directory, rest));
     pattern.iter().try_fold(vec![start.to_owned()], |places, name| {
         let wide = widen(&name.to_string_lossy());

@@ -1,9 +1,9 @@
 //! The files that `read` rules deny, as paths, so that the sandbox can hide them from commands that no rule sees into.
 
-use super::Policy;
-use super::paths::{PathPattern, Target};
-use super::permissions::{self, PathUse};
-use super::rules::denies_reading;
+use crate::policy::Policy;
+use crate::policy::paths::{PathPattern, Target};
+use crate::policy::permissions::{self, PathUse};
+use crate::policy::rules::denies_reading;
 use domain::setup::{Action, Rule};
 use host::Home;
 use proto::{Grant, Loan};

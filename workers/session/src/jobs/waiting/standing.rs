@@ -1,14 +1,14 @@
 //! Whether a session has a place among those that work at once.
 
-use super::launcher::Launcher;
 use crate::input::Report;
+use crate::jobs::launcher::Launcher;
 use crate::shared::{Holder, Parking, Place};
 use crate::store::ledger::Ledger;
 use domain::SessionInfo;
 use mailbox::Task;
 
 #[derive(Default)]
-pub(super) enum Standing {
+pub(crate) enum Standing {
     #[default]
     Out,
     Working(Place),
@@ -20,7 +20,7 @@ pub(super) enum Standing {
 
 impl Standing {
     /// There is a task only if the session has to wait.
-    pub(super) fn ask(&mut self, ledger: &Ledger, launcher: Launcher<'_>) -> Option<Task> {
+    pub(crate) fn ask(&mut self, ledger: &Ledger, launcher: Launcher<'_>) -> Option<Task> {
         let places = &ledger.shared.places;
         let claim = Claim::of(ledger);
         if let Some(place) = places.take(claim.holder) {
@@ -33,13 +33,13 @@ impl Standing {
     }
 
     /// Counts the session as working, whether or not a place is free.
-    pub(super) fn work(&mut self, ledger: &Ledger) {
+    pub(crate) fn work(&mut self, ledger: &Ledger) {
         if !matches!(self, Self::Working(_)) {
             *self = Self::Working(ledger.shared.places.take_anyway(Claim::of(ledger).holder));
         }
     }
 
-    pub(super) fn park(&mut self) {
+    pub(crate) fn park(&mut self) {
         if let Self::Working(place) = self
             && let Some(_parking) = place.park()
         {
@@ -49,7 +49,7 @@ impl Standing {
 }
 
 /// What a session in the queue is said to be waiting for.
-pub(super) fn wording(ledger: &Ledger) -> String {
+pub(crate) fn wording(ledger: &Ledger) -> String {
     ledger.shared.places.why_queued(Claim::of(ledger).holder)
 }
 

@@ -52,7 +52,7 @@ pub(crate) struct Supervisor {
     detached: bool,
     sessions_active: bool,
     services_starting: bool,
-    /// At most one for each open connection.
+    /// There is at most one for each open connection.
     waiters: Vec<waiters::Waiter>,
     rounds: rounds::Rounds,
     /// The ending that follows once the session server has retired.

@@ -28,7 +28,7 @@ pub struct TaskJson {
     state: TaskState,
     directory: String,
     branch: Option<String>,
-    /// In dollars.
+    /// This is in dollars.
     cost: f64,
     waiting_for: Option<String>,
     doing: String,

@@ -160,6 +160,7 @@ impl Config {
 
     /// What the agent works with. A broken agent or skill, and a rule that cannot match, is added to the warnings.
     pub fn setup(&mut self, project: &Path) -> Setup {
+        let limits = self.shared_limits();
         let file = &self.stack.merged;
         let providers = Providers { home: &self.home, file, untrusted: self.untrusted.as_ref() };
         let mut rules = self.stack.rules(&mut self.warnings);
@@ -193,7 +194,7 @@ impl Config {
             keep_awake: file.keep_awake.unwrap_or(false),
             approval_timeout: settings::agent::approval_timeout(file),
             sandbox: settings::agent::sandbox(file),
-            limits: settings::tasks::limits(file, self.stack.config_written, &mut self.warnings),
+            limits,
             project: Linked::around(project).map(|linked| linked.in_main(project).to_string_lossy().into()),
             constraints: rules.constraints,
             worktree: settings::agent::worktree(file, self.untrusted.as_ref()),

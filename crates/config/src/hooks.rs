@@ -39,7 +39,7 @@ pub struct ListedHook {
     pub event: HookEvent,
     pub matcher: String,
     pub command: String,
-    /// In seconds.
+    /// This is in seconds.
     pub timeout: f64,
     pub source: String,
     pub state: HookState,

@@ -85,7 +85,7 @@ impl Reading<'_> {
         self.setup.places.claude.is_some()
     }
 
-    /// From the root down to the session's directory.
+    /// The folders from the project's root down to the session's directory.
     fn project_folders(&self) -> Vec<&Path> {
         let mut folders: Vec<_> = host::files::up_to_repository(self.directory).collect();
         folders.reverse();

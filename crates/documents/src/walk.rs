@@ -31,7 +31,7 @@ pub struct Found {
 
 #[derive(Default)]
 pub struct Walk {
-    /// In order of name.
+    /// These are sorted by name.
     pub found: Vec<Found>,
     /// Each path that was passed over, and why.
     pub skipped: Vec<(PathBuf, String)>,

@@ -80,7 +80,7 @@ pub enum Reasoning {
     #[serde(rename = "none")]
     No,
     Effort,
-    /// By a number of tokens.
+    /// The request says how many tokens the model may reason for.
     Budget,
 }
 
@@ -137,7 +137,7 @@ pub struct Price {
 }
 
 impl Price {
-    /// In millionths of a dollar.
+    /// The cost is in millionths of a dollar.
     pub fn of(&self, usage: &Usage) -> u64 {
         let fresh = usage.input_tokens.saturating_sub(usage.cached_tokens).saturating_sub(usage.cache_write_tokens);
         let items = [

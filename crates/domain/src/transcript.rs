@@ -188,8 +188,11 @@ impl Part {
     /// What a search of the history looks in.
     pub fn searchable(&self) -> impl Iterator<Item = TextRef> + use<> {
         let is_said = !self.is_notice() && !self.open;
-        let output =
-            self.tool().filter(|tool| tool.state.is_finished() && tool.name != "recall").and_then(|tool| tool.output);
+        let output = match self.tool() {
+            // What `recall` gives is in the history already.
+            Some(tool) if tool.state.is_finished() && tool.name != "recall" => tool.output,
+            _ => None,
+        };
         is_said.then_some(self.text).into_iter().chain(output)
     }
 

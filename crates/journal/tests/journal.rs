@@ -33,7 +33,7 @@ impl Author {
         event
     }
 
-    /// As after a kill.
+    /// Opens the journal as it would be found after a kill.
     fn reopen(&mut self) {
         self.journal = Journal::open(self.directory.path()).unwrap();
         assert_eq!(self.journal.session(&self.session.id).unwrap().as_ref(), Some(&self.session));

@@ -8,7 +8,7 @@ macro_rules! commands {
         pub enum Command { $($command),* }
 
         impl Command {
-            /// In the order of the palette.
+            /// These are in the order of the palette.
             pub const ALL: &[Self] = &[$(Self::$command),*];
 
             /// As written after a slash, and under `[keys]`.

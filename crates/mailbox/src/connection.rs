@@ -123,7 +123,7 @@ impl Connection {
         self.lane
     }
 
-    /// As the kernel reports it.
+    /// The peer's process id, as the kernel reports it.
     pub fn peer_pid(&self) -> Option<u32> {
         self.socket.peer_cred().ok()?.pid()?.try_into().ok()
     }

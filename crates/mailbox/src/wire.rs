@@ -49,7 +49,7 @@ impl From<io::Error> for WireError {
 #[derive(Clone, Copy)]
 pub(crate) enum Codec {
     Bincode,
-    /// For what must be understood across versions.
+    /// This is for what must be understood across versions.
     Json,
 }
 

@@ -1,7 +1,8 @@
 //! A request, in terms that suit any API.
 
 use crate::body::Text;
-use domain::{Feature, Model, Preamble, Seal};
+use domain::{Feature, Model, Preamble, Seal, ToolSpec};
+use serde::Serialize;
 use serde_json::value::RawValue;
 
 /// All of a request but its history.
@@ -81,6 +82,20 @@ impl<'a> Entry<'a> {
 impl<'a> Image<'a> {
     pub(crate) fn into_url(self) -> Text<'a> {
         self.base64.after(format!("data:{};base64,", self.media_type))
+    }
+}
+
+/// A tool, as both Chat Completions and Ollama declare it.
+#[derive(Serialize)]
+pub(crate) struct Declaration<'a> {
+    name: &'a str,
+    description: &'a str,
+    parameters: &'a RawValue,
+}
+
+impl<'a> Declaration<'a> {
+    pub(crate) fn of(tool: &'a ToolSpec) -> serde_json::Result<Self> {
+        Ok(Self { name: &tool.name, description: &tool.description, parameters: raw(&tool.parameters)? })
     }
 }
 

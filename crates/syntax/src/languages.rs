@@ -14,7 +14,7 @@ pub(crate) struct Language {
     pub(crate) keywords: &'static str,
 }
 
-/// For what a pair of fixed marks cannot describe.
+/// Names the syntax that a pair of fixed marks cannot describe.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Dialect {
     Plain,

@@ -158,7 +158,10 @@ pub fn check(path: &Path) -> Result<(), NotAnswering> {
     let (done, answered) = mpsc::channel::<()>();
     start_probe(&path, done);
     let _ = answered.recv_timeout(CHECK_TIME);
-    known_silence(&path).map_or(Ok(()), Err)
+    match known_silence(&path) {
+        Some(silence) => Err(silence),
+        None => Ok(()),
+    }
 }
 
 fn known_silence(path: &Path) -> Option<NotAnswering> {

@@ -125,7 +125,7 @@ pub enum FromSession {
         text: TextId,
         offset: u64,
         data: Vec<u8>,
-        /// As of `offset`.
+        /// The code fences that are open at `offset`.
         fences: Fences,
     },
     /// The session cannot be opened or read.

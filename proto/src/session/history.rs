@@ -67,7 +67,7 @@ pub struct Unsummarized {
 pub struct Retention {
     /// The newest of each session that are kept.
     pub events: u64,
-    /// For checkpoints and captured output.
+    /// How long checkpoints and captured output are kept.
     pub files: Duration,
     /// A session that has been idle this long is deleted.
     pub transcripts: Option<Duration>,

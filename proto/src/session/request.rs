@@ -180,7 +180,7 @@ pub enum Completion {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AsideAnswer {
     pub text: String,
-    /// In millionths of a dollar.
+    /// The cost is in millionths of a dollar.
     pub cost_micros: u64,
 }
 

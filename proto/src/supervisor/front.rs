@@ -109,7 +109,7 @@ pub enum FromFront {
     Leave(Leave),
 }
 
-/// From the supervisor to `skein start`.
+/// What the supervisor says to `skein start`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum ToFront {
     /// Is answered by [`FromFront::Changed`].
@@ -162,7 +162,7 @@ pub enum Leave {
     Suspend,
     /// The client was stopped from outside, and the supervisor has handed the terminal back.
     Frozen,
-    /// By `skein stop`.
+    /// `skein stop` has ended it.
     Stopped,
     /// The tree is being replaced by one that runs this program.
     Moved {

@@ -72,7 +72,7 @@ pub enum ToWorker {
     ServicesStarting(bool),
     Limits(CommandLimits),
     Resized,
-    /// For the footer.
+    /// The whole tree's memory, which the footer shows.
     TreeMemory(u64),
     Changed(Changed),
 }
@@ -81,7 +81,7 @@ pub enum ToWorker {
 pub enum FromWorker {
     Ready,
     Vitals(Vitals),
-    /// Its last words before it exits.
+    /// The worker is about to exit, for this reason.
     Fatal(String),
     /// Whether any session is in memory, or any client is connected.
     Busy(bool),

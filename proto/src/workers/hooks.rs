@@ -54,9 +54,9 @@ pub struct HookAnswer {
     pub effect: HookEffect,
     /// Each is a sentence on why a hook blocks.
     pub reasons: Vec<String>,
-    /// For the model.
+    /// The model is told these.
     pub context: Vec<String>,
-    /// For the user.
+    /// The user is shown these.
     pub notes: Vec<String>,
     /// The call's new arguments, under the tool's own names.
     pub input: Option<String>,

@@ -104,20 +104,21 @@ pub enum ToolControl {
     Answer {
         key: CallKey,
         detail: String,
-        answer: HostAnswer,
+        answer: CallAnswer,
     },
 }
 
-/// A running command wants to reach a host, or an MCP server has a question. No two of one call have the same `detail`.
+/// What a call asks as it runs: its command wants to reach a host, or its MCP server has a question.
+/// No two questions of one call have the same `detail`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct HostQuestion {
+pub struct CallQuestion {
     pub detail: String,
     /// A server's question has none, and one about a host always has.
     pub always: Vec<Rule>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum HostAnswer {
+pub enum CallAnswer {
     Allowed,
     Denied,
     /// The answer to a server's question, or the reason why a host is denied.
@@ -154,7 +155,7 @@ pub enum FromTools {
     /// What the inspection, the call or the request waits for, in words that follow "waiting for"; `None` once it goes on.
     Waiting(Option<String>),
     /// The call's command waits for a [`ToolControl::Answer`]. Whoever joins the call is asked again.
-    Asks(HostQuestion),
+    Asks(CallQuestion),
     Finished(Arc<ToolResult>),
     /// The jobs that are running, oldest first.
     Jobs(Vec<JobStatus>),
@@ -174,7 +175,7 @@ pub struct JobStatus {
     /// The id of its process group.
     pub pid: u32,
     pub started_ms: u64,
-    /// Its servers that listen in the sandbox.
+    /// The ports on which the job listens in the sandbox.
     pub ports: Vec<ForwardedPort>,
 }
 

@@ -70,7 +70,7 @@ pub(crate) struct Lifecycle {
     pub(crate) restarts: u32,
     pub(crate) last_exit: Option<String>,
     pub(crate) started: Duration,
-    /// At most `failures_max + 1`.
+    /// There are at most `failures_max + 1`.
     failures: Vec<Duration>,
     in_a_row: u32,
 }

@@ -12,7 +12,7 @@ Start skein again, to go on with what is there now";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Ending {
-    /// By `skein stop`: nothing resumes.
+    /// `skein stop` has ended the tree, and nothing resumes.
     Stopped,
     /// As when the machine shuts down: a turn resumes when its session is opened again.
     Signalled,

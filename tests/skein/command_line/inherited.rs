@@ -6,7 +6,7 @@ use testkit::{Act, Running, Sandbox, assert_has};
 
 const CONFIG: &str = ".config/opencode/opencode.jsonc";
 
-/// With no model from the environment.
+/// Runs skein with no model in its environment.
 fn run(sandbox: &Sandbox, args: &[&str]) -> testkit::Ran {
     Running::start(sandbox.command(args).env_remove("SKEIN_MODEL").env("URL", sandbox.model.url())).finish()
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use std::process::Command;
 use testkit::{Act, Gate, Model, Running, Sandbox, Terminal, assert_has, wait_until};
 
-/// With no model and no key in the environment.
+/// The command has no model and no key in its environment.
 fn bare(sandbox: &Sandbox, args: &[&str]) -> Command {
     let mut command = sandbox.command(args);
     command.env_remove("SKEIN_MODEL").env_remove("OPENAI_BASE_URL").env_remove("OPENAI_API_KEY");

@@ -39,7 +39,7 @@ fn opencode(sandbox: &Sandbox, args: &[&str]) -> Command {
     command
 }
 
-/// Its stdout.
+/// Runs the script, and gives its stdout.
 fn node(sandbox: &Sandbox, script: &str, argument: &str) -> String {
     sandbox.write("script.mjs", script);
     std::os::unix::fs::symlink(modules(), sandbox.path("node_modules")).unwrap();

@@ -8,7 +8,7 @@ use domain::{ModelError, Usage};
 use proto::relay::{ErrandOutcome, RequestOrder};
 use std::sync::Arc;
 
-/// For when a server reports no usage.
+/// Tokens are estimated with this when a server reports no usage.
 const BYTES_PER_TOKEN: u64 = 4;
 
 pub(crate) async fn run(shared: Arc<Shared>, order: RequestOrder, question: String) -> ErrandOutcome {

@@ -37,7 +37,7 @@ impl<K: Clone + PartialEq, V> Living<K, V> {
 }
 
 pub(crate) struct Lanes {
-    /// By the server's address.
+    /// The key is the server's address.
     lanes: Living<String, Lane>,
     queued: AtomicUsize,
     queued_gauge: Gauge,

@@ -25,7 +25,7 @@ pub(crate) struct Readers {
     runtime: Handle,
     short: Arc<Semaphore>,
     long: Arc<Semaphore>,
-    /// At most one for each place.
+    /// There is at most one for each place.
     idle: Arc<Mutex<Vec<Reader>>>,
 }
 

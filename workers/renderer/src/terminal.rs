@@ -8,7 +8,7 @@ pub(crate) mod screen;
 pub(crate) mod selection;
 pub(crate) mod style;
 
-/// In cells.
+/// A size, counted in cells.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Size {
     pub(crate) width: usize,

@@ -56,7 +56,7 @@ pub(crate) enum Look {
     Output,
     /// Shown exactly, since it is what the user approves.
     Command,
-    /// Of the file with this name.
+    /// The text is a diff of the file with this name.
     Diff(String),
 }
 

@@ -56,7 +56,7 @@ pub(crate) struct Transcript {
     place: Place,
     /// Still to be scrolled from the place's top.
     scroll_rows: isize,
-    /// As last laid out.
+    /// These are the rows as they were last laid out.
     rows: Vec<(Position, Link)>,
     /// The rows no longer show the state.
     is_stale: bool,

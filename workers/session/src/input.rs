@@ -13,7 +13,7 @@ use proto::mcp::McpListing;
 use proto::relay::{Fit, News, RequestOrder};
 use proto::request::Refusal;
 use proto::tasks::TaskOrder;
-use proto::tools::{HostQuestion, Inspection, ToTools, ToolResult};
+use proto::tools::{CallQuestion, Inspection, ToTools, ToolResult};
 use std::sync::{Arc, Weak};
 use tokio::sync::oneshot;
 
@@ -133,7 +133,7 @@ pub(crate) enum CallReport {
     /// The actor answers once the result is committed.
     Finished(ToolResult, oneshot::Sender<()>),
     Unreachable(String),
-    AsksForHost(HostQuestion),
+    Asks(CallQuestion),
     SubagentAsks {
         detail: String,
         always: Vec<Rule>,
@@ -197,7 +197,7 @@ impl Weigh for CallReport {
     fn weight(&self) -> usize {
         match self {
             Self::Progress { tail: text, .. }
-            | Self::AsksForHost(HostQuestion { detail: text, .. })
+            | Self::Asks(CallQuestion { detail: text, .. })
             | Self::SubagentAsks { detail: text, .. }
             | Self::Connected(_, Some(Inspection::Ask { detail: text, .. }), _) => text.len(),
             Self::Finished(result, _) => result.weight(),
@@ -223,7 +223,7 @@ impl CallReport {
                 }
             }
             // `tools` has done it, since an answer names its question by these very words.
-            Self::AsksForHost(_) => {}
+            Self::Asks(_) => {}
             Self::Connected(..) | Self::Unreachable(_) | Self::SubagentAnswered { .. } | Self::SubagentSpent(_) => {}
             Self::SubagentGoesOn(_) | Self::SubagentCalls(_) => {}
         }

@@ -24,7 +24,7 @@ use std::path::PathBuf;
 #[derive(Clone)]
 pub(crate) struct Revision {
     pub(crate) path: PathBuf,
-    /// Its path from the workspace's directory.
+    /// The file's path from the workspace's directory.
     pub(crate) name: String,
     pub(crate) before: String,
     pub(crate) after: String,

@@ -73,11 +73,11 @@ impl AllRules {
             constraints.push(Constraint::of_rules(&name, unlisted));
         }
 
-        match (file.is_trusted, file.convention) {
-            (true, Convention::Opencode) => self.inherited.extend(source.mark(rules)),
-            (true, _) => self.own.extend(source.mark(rules)),
-            (false, Convention::Opencode) => constraints.push(Constraint::of_rules(&name, rules)),
-            (false, _) => constraints.push(Constraint::of_own_rules(&name, rules)),
+        match file.convention {
+            Convention::Opencode if file.is_trusted => self.inherited.extend(source.mark(rules)),
+            Convention::Opencode => constraints.push(Constraint::of_rules(&name, rules)),
+            _ if file.is_trusted => self.own.extend(source.mark(rules)),
+            _ => constraints.push(Constraint::of_own_rules(&name, rules)),
         }
         let findings = reader.finish();
         warnings.extend(findings.warnings);

@@ -24,7 +24,7 @@ impl Unchosen {
 
 /// What one file says of models.
 pub(crate) struct Choices {
-    /// In the order of [`model_keys`].
+    /// These are in the order of [`model_keys`].
     models: [Option<String>; 3],
     tables: Vec<String>,
 }

@@ -54,7 +54,7 @@ pub struct ServiceSettings {
 }
 
 impl TreeSettings {
-    /// As with no config file.
+    /// The settings that hold with no config file.
     pub fn defaults(machine_bytes: u64) -> Self {
         Self::new(&File::default(), machine_bytes)
     }

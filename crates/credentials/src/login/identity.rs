@@ -27,7 +27,7 @@ pub(super) struct Claims {
     iss: String,
     aud: Audience,
     azp: Option<String>,
-    /// In seconds.
+    /// This is in seconds.
     exp: u64,
     nonce: String,
 }

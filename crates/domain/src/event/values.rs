@@ -8,7 +8,7 @@ pub enum Outcome {
     Completed,
     Failed,
     Interrupted,
-    /// By `skein stop`.
+    /// `skein stop` has ended it.
     Stopped,
 }
 

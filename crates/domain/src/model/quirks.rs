@@ -62,11 +62,11 @@ pub struct Quirks {
 /// How Chat Completions is told the effort.
 #[derive(Clone, Copy, PartialEq)]
 pub enum EffortField {
-    /// As `reasoning_effort`.
+    /// The effort is sent as `reasoning_effort`.
     Flat,
     /// As `reasoning_effort`, except that `none` is `thinking: {type: disabled}`.
     FlatOrSwitch,
-    /// As `reasoning: {effort}`.
+    /// The effort is sent as `reasoning: {effort}`.
     Nested,
 }
 

@@ -1,6 +1,6 @@
 //! A prompt that is repeated until something ends it.
 
-use crate::{Approval, Budget, CommandTerms, Outcome, PromptId, TextRef};
+use crate::{Approval, Budget, CommandTerms, Outcome, PromptId, TextRef, Totals};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -72,6 +72,38 @@ pub struct Loop {
     /// How many rounds in a row have done just that again.
     pub repeats: u32,
     pub last_turn: Option<LoopTurn>,
+}
+
+impl Loop {
+    /// A loop that has had no round, and has no check. `totals` are those of its session at `started_ms`.
+    pub fn new(
+        id: PromptId,
+        text: TextRef,
+        limits: LoopLimits,
+        approval: Approval,
+        started_ms: u64,
+        totals: Totals,
+    ) -> Self {
+        Self {
+            id,
+            text,
+            until: None,
+            limits,
+            approval,
+            started_ms,
+            cost_micros_before: totals.spent.cost_micros,
+            calls_before: totals.calls,
+            steps_before: totals.spent.steps,
+            stage: LoopStage::Ready,
+            is_paused: false,
+            rounds: 0,
+            next_at_ms: 0,
+            failures: 0,
+            fingerprint: 0,
+            repeats: 0,
+            last_turn: None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

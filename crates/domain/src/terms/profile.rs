@@ -161,7 +161,7 @@ pub enum Approval {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Budget {
-    /// In millionths of a dollar.
+    /// The cost is in millionths of a dollar.
     pub cost_micros: Option<u64>,
     pub time_ms: Option<u64>,
     pub steps: Option<u64>,
@@ -223,7 +223,7 @@ impl fmt::Display for BudgetLimit {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Spending {
-    /// In millionths of a dollar.
+    /// The cost is in millionths of a dollar.
     pub cost_micros: u64,
     /// A step that is asked for again after a fault counts once.
     pub steps: u64,

@@ -1,4 +1,4 @@
-//! As much of Codex's rows as an import needs, both as it writes them now and as it used to.
+//! As much of Codex's rows as an import needs, in both its older and its newer format.
 
 use crate::logs::{or_default, read_as};
 use domain::Usage;
@@ -119,7 +119,7 @@ pub(super) struct Output {
     pub(super) has_failed: bool,
 }
 
-/// How the output of a command used to be written, as JSON within a string.
+/// A command's output in the older format, which is JSON within a string.
 #[derive(Deserialize)]
 struct WrappedOutput {
     output: String,

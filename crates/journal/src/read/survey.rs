@@ -40,7 +40,7 @@ impl Reader {
         Ok(rows.collect::<rusqlite::Result<_>>()?)
     }
 
-    /// From the session with this key.
+    /// The marks begin at the session with this key.
     pub fn session_marks(&self, key: u64, rows: u32) -> Result<Vec<SessionMark>> {
         let sql = "SELECT key, id, CASE WHEN json_valid(body) THEN body ->> '$.summary.messages' END FROM sessions
                    WHERE key >= ? AND hidden = 0 ORDER BY key LIMIT ?";

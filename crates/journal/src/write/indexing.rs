@@ -48,7 +48,7 @@ impl Journal {
         Ok(true)
     }
 
-    /// As many as one step could take.
+    /// Gives as many texts as one step could take.
     fn waiting_texts(&self) -> Result<Vec<Waiting>> {
         let sql = format!("SELECT id, indexed, bytes {UNINDEXED} ORDER BY id LIMIT {}", STEP_BYTES / ROW_BYTES);
         let mut select = self.db.prepare_cached(&sql)?;

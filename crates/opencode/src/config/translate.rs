@@ -30,9 +30,9 @@ pub(super) enum Reading {
 
 #[derive(Default)]
 pub struct Translated {
-    /// In the shape of our config.
+    /// These have the shape of skein's own config.
     pub settings: Value,
-    /// In order: the last that matches counts.
+    /// These are in order, and the last that matches counts.
     pub rules: Vec<Rule>,
     /// How many of those, at their start, come from `more_rules.tools`, which has their exceptions too.
     pub rules_from_tools: usize,

@@ -59,7 +59,7 @@ pub enum Act {
     Repeat(usize, Vec<Act>),
     /// As the first act: an HTTP error in place of a stream.
     Refuse(u16, &'static str),
-    /// As the first act: a whole HTTP response.
+    /// Sends a whole HTTP response. It must be the first act.
     Http(String),
     /// One event of the stream, as it is given.
     Event(Value),

@@ -29,12 +29,12 @@ fn observe() -> Facts {
     facts
 }
 
-/// For a command that prints one JSON value.
+/// Adds the facts of a command that prints one JSON value.
 fn add_value(facts: &mut Facts, sandbox: &Sandbox, args: &[&str]) {
     add_shape(facts, args[0], &sandbox.json(args));
 }
 
-/// For a command that prints one JSON value a line.
+/// Adds the facts of a command that prints one JSON value a line.
 fn add_lines(facts: &mut Facts, sandbox: &Sandbox, args: &[&str]) {
     for line in json_lines(&sandbox.run(args).stdout) {
         add_shape(facts, args[0], &line);

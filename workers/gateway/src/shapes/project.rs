@@ -44,10 +44,12 @@ enum AgentMode {
 
 impl Agent {
     pub(crate) fn of(agent: setup::Agent) -> Self {
-        let mode = match (agent.is_primary, agent.is_helper) {
-            (true, true) => AgentMode::All,
-            (true, false) => AgentMode::Primary,
-            (false, _) => AgentMode::Subagent,
+        let mode = if !agent.is_primary {
+            AgentMode::Subagent
+        } else if agent.is_helper {
+            AgentMode::All
+        } else {
+            AgentMode::Primary
         };
         Self { name: agent.name, description: agent.description, mode, permission: [], options: Empty {} }
     }

@@ -68,7 +68,7 @@ pub(crate) enum BoardMessage {
     Connected,
     Feed(FromSession),
     Disconnected(Option<String>),
-    /// From the feed of the selected session.
+    /// This comes from the feed of the selected session.
     Preview(FromSession),
     PreviewDisconnected,
     Drawn(Box<BoardDrawn>),

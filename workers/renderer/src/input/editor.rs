@@ -51,7 +51,7 @@ pub(crate) struct Editor {
     /// Counts the changes to the text.
     revision: u64,
     killed: String,
-    /// As of the last frame.
+    /// This is as the last frame left it.
     viewport: Viewport,
 }
 

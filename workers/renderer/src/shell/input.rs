@@ -10,10 +10,10 @@ pub(super) type Cx = mailbox::Context<Input>;
 
 pub(crate) enum Input {
     Message(Message),
-    /// From the feed of this number.
+    /// An event has come from the feed of this number.
     Feed(u64, FeedEvent),
     Changed(Changed),
-    /// With the size of what was copied.
+    /// The number is the size of what was copied.
     Copied(Copied, usize),
     Resized,
     Shed,
@@ -24,7 +24,7 @@ pub(crate) enum Input {
 }
 
 pub(crate) enum FeedEvent {
-    /// With the number of the connection.
+    /// The connection of this number has opened.
     Connected(u64),
     Message(FromSession),
     /// With the reason, if it is not an ordinary restart.

@@ -10,7 +10,7 @@ const FRAME_TIME: Duration = Duration::from_millis(30);
 /// The spinner turns this often.
 const BEAT_TIME: Duration = Duration::from_millis(125);
 
-/// From least to most urgent.
+/// These are in order, from the least to the most urgent.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Due {
     Never,
@@ -21,7 +21,7 @@ pub(super) enum Due {
 
 pub(super) struct Pace {
     due: Due,
-    /// With what was due when it was set.
+    /// The timer is kept with what was due when it was set.
     timer: Option<(Due, Task)>,
     born: Instant,
     last_frame: Instant,

@@ -171,7 +171,7 @@ fn pasted(bytes: &[u8]) -> String {
         .fold(String::from_utf8_lossy(bytes).into_owned(), |text, (from, to)| text.replace(from, to))
 }
 
-/// From `rgb:ffff/ffff/ffff`.
+/// Reads an answer such as `rgb:ffff/ffff/ffff`.
 fn is_light(answer: &[u8]) -> Option<bool> {
     let channels = str::from_utf8(answer).ok()?.split_once(':')?.1.split('/');
     let level = |channel: &str| u32::from_str_radix(channel.get(..2)?, 16).ok();

@@ -266,7 +266,7 @@ impl Row {
         breaks(&self.text, width.max(1)).into_iter().map(row).collect()
     }
 
-    /// With each match of `words` marked.
+    /// Gives this row with each match of `words` marked.
     pub(crate) fn marked(&self, words: &str) -> Self {
         let mut row = self.slice(0..0);
         let mut done = 0;

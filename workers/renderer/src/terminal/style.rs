@@ -7,7 +7,7 @@ pub(crate) enum Ink {
     #[default]
     Plain,
     Quiet,
-    /// For rules and gutters.
+    /// Rules and gutters are drawn in this.
     Faint,
     Accent,
     Good,

@@ -91,12 +91,11 @@ pub(crate) fn blocks(message: &Message, is_open: impl Fn(u32) -> bool) -> Vec<(K
     // What is to be approved must be the last thing on the screen, so later calls, which may wait too, are left out.
     let asking = message.asking().map(|(part, _)| part.no);
     let has_nothing_to_show = |part: &Part| part.kind == PartKind::Reasoning && part.text.bytes == 0 && !part.open;
-    for part in message
-        .parts
-        .iter()
-        .filter(|part| !has_nothing_to_show(part))
-        .filter(|part| part.tool().is_none() || asking.is_none_or(|no| part.no <= no))
-    {
+    let is_held_back = |part: &Part| part.tool().is_some() && asking.is_some_and(|no| part.no > no);
+    for part in &message.parts {
+        if has_nothing_to_show(part) || is_held_back(part) {
+            continue;
+        }
         let own = match &part.kind {
             PartKind::Text if message.role == Role::Summary => summary(message, part, is_open(part.no)),
             PartKind::Text if message.is_users() => vec![(Section::Text, Block::Text(part.text, Look::Prompt))],
@@ -114,8 +113,8 @@ pub(crate) fn blocks(message: &Message, is_open: impl Fn(u32) -> bool) -> Vec<(K
             PartKind::Reasoning => reasoning(part, is_open(part.no)),
             PartKind::Tool(tool) => call(message, part, tool, is_open(part.no)),
         };
-        let joins_last =
-            part.is_notice() || (part.tool().is_some() && (was_one_line || part.no > 0 && message.role == Role::User));
+        let is_attachment = part.no > 0 && message.role == Role::User;
+        let joins_last = part.is_notice() || (part.tool().is_some() && (was_one_line || is_attachment));
         was_one_line = part.tool().is_some() && own.len() == 1;
         if !joins_last {
             blocks.push((key(part.no, Section::Gap), Block::Line(Row::default())));
@@ -209,13 +208,14 @@ fn summary(message: &Message, part: &Part, is_open: bool) -> Vec<(Section, Block
 }
 
 fn reasoning(part: &Part, is_open: bool) -> Vec<(Section, Block)> {
-    let heading = match (is_open, part.open) {
-        // No spinner and no size: nothing moves above text that is being read.
-        (true, _) => Row::of("  ▾ Reasoning", Ink::Quiet),
-        (false, true) => {
-            Row::of(SPINNING, Ink::Accent).and(&format!("Thinking · {}", size(part.text.bytes)), Ink::Quiet)
-        }
-        (false, false) => Row::of(&format!("  ▸ Reasoning · {}", size(part.text.bytes)), Ink::Quiet),
+    let bytes = size(part.text.bytes);
+    let heading = if is_open {
+        // It has no spinner and no size, so that nothing moves above text that is being read.
+        Row::of("  ▾ Reasoning", Ink::Quiet)
+    } else if part.open {
+        Row::of(SPINNING, Ink::Accent).and(&format!("Thinking · {bytes}"), Ink::Quiet)
+    } else {
+        Row::of(&format!("  ▸ Reasoning · {bytes}"), Ink::Quiet)
     };
     let text = is_open.then_some((Section::Text, Block::Text(part.text, Look::Reasoning)));
     [(Section::Heading, Block::Line(heading.linked(Link::Toggle(Some(part.no)))))].into_iter().chain(text).collect()
@@ -251,10 +251,12 @@ fn call(message: &Message, part: &Part, tool: &Tool, is_open: bool) -> Vec<(Sect
             matches!(name, "read" | "edit" | "write") || (name == "apply_patch" && !summary.contains(", "));
         // A subject that was cut short would lead to the wrong place.
         if !summary.ends_with('…') {
-            heading.anchor(
-                start,
-                if is_one_file { Address::file(summary) } else { Address::web(summary).filter(|_| name == "webfetch") },
-            );
+            let address = match name {
+                _ if is_one_file => Address::file(summary),
+                "webfetch" => Address::web(summary),
+                _ => None,
+            };
+            heading.anchor(start, address);
         }
     }
     if !state.is_empty() {
@@ -277,11 +279,8 @@ fn call(message: &Message, part: &Part, tool: &Tool, is_open: bool) -> Vec<(Sect
         blocks.push((Section::Question, Block::Text(detail, look)));
         return blocks;
     }
-    // The arguments, where the heading does not have them all.
-    if is_open
-        && tool.diff.is_none()
-        && (tool.summary.is_empty() || tool.summary.ends_with('…') || part.text.bytes > 120)
-    {
+    let heading_lacks_arguments = tool.summary.is_empty() || tool.summary.ends_with('…') || part.text.bytes > 120;
+    if is_open && tool.diff.is_none() && heading_lacks_arguments {
         blocks.push((Section::Text, Block::Text(part.text, Look::Output)));
     }
     // The list of steps is pinned under the transcript, and is not repeated each time that it changes.

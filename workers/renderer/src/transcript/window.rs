@@ -46,7 +46,7 @@ impl Want {
 
 #[derive(Default)]
 struct Page {
-    /// As of the page's first byte.
+    /// The code fences that are open at the page's first byte.
     fences: Fences,
     bytes: Vec<u8>,
 }

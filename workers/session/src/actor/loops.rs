@@ -6,7 +6,7 @@ use crate::machine::looping::DONE;
 use crate::request::usage;
 use crate::store::ledger::Ledger;
 use domain::text::one_line;
-use domain::{Event, Loop, LoopOrder, LoopRequest, LoopStage, PROMPT_BYTES_MAX, PromptId};
+use domain::{Event, Loop, LoopOrder, LoopRequest, PROMPT_BYTES_MAX, PromptId};
 use proto::Grant;
 use proto::request::Refusal;
 use std::sync::Arc;
@@ -86,26 +86,9 @@ pub(super) fn start(
     let started = ledger.commit(|batch, ledger| {
         introduce_work(batch, ledger, &prompt, &grant);
         super::spawn::introduce_task(batch, ledger, task, &grant);
-        let totals = ledger.info().totals;
-        let state = Loop {
-            id,
-            text: batch.text(format!("{prompt}\n\n({how})")),
-            until: until.map(|command| batch.text(command)),
-            limits,
-            approval: grant.profile.approval,
-            started_ms: host::now_ms(),
-            cost_micros_before: totals.spent.cost_micros,
-            calls_before: totals.calls,
-            steps_before: totals.spent.steps,
-            stage: LoopStage::Ready,
-            is_paused: false,
-            rounds: 0,
-            next_at_ms: 0,
-            failures: 0,
-            fingerprint: 0,
-            repeats: 0,
-            last_turn: None,
-        };
+        let text = batch.text(format!("{prompt}\n\n({how})"));
+        let mut state = Loop::new(id, text, limits, grant.profile.approval, host::now_ms(), ledger.info().totals);
+        state.until = until.map(|command| batch.text(command));
         batch.push(Event::LoopStarted { state: state.into() });
         leave_command(batch, &grant, &offered.profile);
         Ok(())

@@ -30,10 +30,10 @@ impl Presence {
             self.shared.board.set_hold_up(&self.session, hold_up);
         }
         let is_asking = has_lease && info.status == SessionStatus::Waiting;
-        match (self.is_asking, is_asking) {
-            (false, true) => self.shared.askers.add(self.session.clone(), ledger.assigner().cloned()),
-            (true, false) => self.shared.askers.remove(&self.session),
-            _ => {}
+        if is_asking && !self.is_asking {
+            self.shared.askers.add(self.session.clone(), ledger.assigner().cloned());
+        } else if self.is_asking && !is_asking {
+            self.shared.askers.remove(&self.session);
         }
         self.is_asking = is_asking;
     }

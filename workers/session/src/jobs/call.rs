@@ -23,7 +23,7 @@ use mailbox::Task;
 use proto::Grant;
 use proto::client::{FromSession, Live};
 use proto::hooks::Hooking;
-use proto::tools::{Approver, CallKey, CallOrder, HostQuestion, Inspection, ToTools, ToolResult};
+use proto::tools::{Approver, CallKey, CallOrder, CallQuestion, Inspection, ToTools, ToolResult};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::{oneshot, watch};
@@ -197,12 +197,12 @@ impl Call {
                 return Ok(Progress::Done);
             }
             CallReport::Progress { tail, bytes } => self.show_output(tail, bytes, ledger)?,
-            CallReport::AsksForHost(HostQuestion { detail, .. }) if grant.profile.has_nobody_to_ask() => {
+            CallReport::Asks(CallQuestion { detail, .. }) if grant.profile.has_nobody_to_ask() => {
                 // The work may have been resumed by a script since the question was first asked.
                 self.close_question(false, ledger)?;
                 self.pass_down(&detail, Answer::NobodyToAsk);
             }
-            CallReport::AsksForHost(HostQuestion { detail, always }) => self.pass_up(detail, always, ledger)?,
+            CallReport::Asks(CallQuestion { detail, always }) => self.pass_up(detail, always, ledger)?,
             CallReport::SubagentAsks { detail, always } => self.pass_up(detail, always, ledger)?,
             CallReport::SubagentAnswered { allowed } => self.close_question(allowed, ledger)?,
             CallReport::SubagentSpent(total) => {

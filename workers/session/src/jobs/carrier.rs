@@ -90,7 +90,7 @@ impl Carrier {
                     asked = Some(question.detail.clone());
                     // The answer may be here already, if the connection broke as it came.
                     if !self.answer(&key, &question.detail).await? {
-                        self.line.report(Report::Call(CallReport::AsksForHost(question))).await;
+                        self.line.report(Report::Call(CallReport::Asks(question))).await;
                     }
                 }
                 FromTools::Finished(result) => {

@@ -23,7 +23,7 @@ impl<'a> Launcher<'a> {
         Self { line, cx }
     }
 
-    /// For a task that reports as often as it likes.
+    /// Starts a task that reports as often as it likes.
     pub(super) fn spawn<F: Future<Output = ()> + Send + 'static>(self, task: impl FnOnce(Line) -> F) -> Task {
         self.cx.spawn(task(self.line))
     }

@@ -2,7 +2,7 @@
 
 use crate::machine::calls::UNANSWERED;
 use proto::client::Verdict;
-use proto::tools::HostAnswer;
+use proto::tools::CallAnswer;
 
 #[derive(Clone)]
 pub(crate) enum Answer {
@@ -34,15 +34,15 @@ impl Ruling {
         }
     }
 
-    pub(super) fn for_command(self) -> HostAnswer {
+    pub(super) fn for_command(self) -> CallAnswer {
         match self.answer {
-            Answer::Given(Verdict::Allow | Verdict::Always) => HostAnswer::Allowed,
-            Answer::Given(Verdict::Deny) => HostAnswer::Denied,
+            Answer::Given(Verdict::Allow | Verdict::Always) => CallAnswer::Allowed,
+            Answer::Given(Verdict::Deny) => CallAnswer::Denied,
             // This is how a subagent hears that the time has run out in its parent.
-            Answer::Given(Verdict::Words(words)) if words == UNANSWERED => HostAnswer::Unanswered,
-            Answer::Given(Verdict::Words(words)) => HostAnswer::Words(words),
-            Answer::TimedOut => HostAnswer::Unanswered,
-            Answer::NobodyToAsk => HostAnswer::NobodyToAsk,
+            Answer::Given(Verdict::Words(words)) if words == UNANSWERED => CallAnswer::Unanswered,
+            Answer::Given(Verdict::Words(words)) => CallAnswer::Words(words),
+            Answer::TimedOut => CallAnswer::Unanswered,
+            Answer::NobodyToAsk => CallAnswer::NobodyToAsk,
         }
     }
 }

@@ -100,11 +100,13 @@ fn next_in_turn(
 ) -> Next {
     let is_cancelling = state.info.status == SessionStatus::Cancelling;
     if latest.state == MessageState::Streaming {
-        return match (running.contains(&Job::Step), is_cancelling) {
+        return if !is_cancelling {
             // If the job is not running, this starts it, and it joins the reply.
-            (_, false) => Next::run(Job::Step),
-            (true, true) => Next::rest(),
-            (false, true) => Next::Commit(Change::abandon_step(latest.no, Interruption::User)),
+            Next::run(Job::Step)
+        } else if running.contains(&Job::Step) {
+            Next::rest()
+        } else {
+            Next::Commit(Change::abandon_step(latest.no, Interruption::User))
         };
     }
     if let Some(next) = calls::next(state, lent, latest, running, now_ms) {

@@ -7,7 +7,7 @@ use proto::request::Refusal;
 /// A server that counts more than this is wrong, and sums must not overflow.
 const COUNT_MAX: u64 = 1 << 32;
 
-/// For when a server reports no usage.
+/// Tokens are estimated with this when a server reports no usage.
 const BYTES_PER_TOKEN: u64 = 4;
 
 /// Fills in whatever the server has not said.
@@ -28,7 +28,10 @@ pub(crate) fn settle(given: Option<Usage>, request_bytes: u64, reply_bytes: u64,
 /// Refuses a budget of cost that the grant's model, or its fallback, could never use up.
 pub(crate) fn require_price(grant: &Grant) -> Result<(), Refusal> {
     require_price_of(&grant.loan.model, grant)?;
-    grant.fallback_model().map_or(Ok(()), |model| require_price_of(model, grant))
+    match grant.fallback_model() {
+        Some(model) => require_price_of(model, grant),
+        None => Ok(()),
+    }
 }
 
 fn require_price_of(model: &domain::Model, grant: &Grant) -> Result<(), Refusal> {

@@ -31,7 +31,7 @@ struct Table {
 /// Why a session's work does not move, as only its actor knows.
 #[derive(Clone, PartialEq)]
 pub(crate) struct HoldUp {
-    /// In words that follow "waiting for".
+    /// These words follow "waiting for".
     pub(crate) what: String,
     pub(crate) is_queued: bool,
 }

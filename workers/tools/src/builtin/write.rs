@@ -42,7 +42,10 @@ pub(super) fn require_known(place: &Place<'_>, name: &str) -> Result<()> {
             "{name} has changed since you read it, so it was not overwritten. Read it again first."
         )));
     }
-    place.near_miss("write", name).map_or(Ok(()), Err)
+    match place.near_miss("write", name) {
+        Some(error) => Err(error),
+        None => Ok(()),
+    }
 }
 
 /// The text with the byte order mark of `old`, and with its line ending if most of its lines have CRLF. `read` shows neither.

@@ -14,7 +14,7 @@ use futures_util::{StreamExt, stream};
 use hooks::{Call, Exit, Occasion, Replies, View};
 use mailbox::meanwhile;
 use proto::hooks::HookOrder;
-use proto::tools::{HostAnswer, ToolResult};
+use proto::tools::{CallAnswer, ToolResult};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
@@ -83,7 +83,7 @@ async fn run_all(occasion: &Occasion<'_>, program: &Path, context: &Context) -> 
     };
     let refuse_new_hosts = async {
         loop {
-            questions.answer(&questions.next(None).await.detail, HostAnswer::NobodyToAsk);
+            questions.answer(&questions.next(None).await.detail, CallAnswer::NobodyToAsk);
         }
     };
     let mut runs = Vec::new();

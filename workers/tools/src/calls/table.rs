@@ -12,7 +12,7 @@ use crate::halt::{Halt, Reason};
 use crate::queues::CALLS_MAX;
 use domain::{SessionId, Weigh};
 use mailbox::{Gauge, Task};
-use proto::tools::{CallKey, HostAnswer, ToolResult};
+use proto::tools::{CallAnswer, CallKey, ToolResult};
 use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
@@ -199,7 +199,7 @@ impl CallTable {
         }
     }
 
-    pub(super) fn answer(&self, key: &CallKey, detail: &str, answer: HostAnswer) {
+    pub(super) fn answer(&self, key: &CallKey, detail: &str, answer: CallAnswer) {
         if let Some(running) = self.running.get(key) {
             running.feed.questions.answer(detail, answer);
         }

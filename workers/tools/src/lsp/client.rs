@@ -135,7 +135,14 @@ impl Client {
 
     /// A server withdraws its reports on a file that was closed. That must not be taken for its answer to the next check.
     pub(super) async fn settle(&mut self) -> Result<(), Ended> {
-        if self.must_be_asked { Ok(()) } else { timeout(SETTLE_TIME, self.listen()).await.map_or(Ok(()), Err) }
+        if self.must_be_asked {
+            return Ok(());
+        }
+        // Listening ends only with a failure.
+        match timeout(SETTLE_TIME, self.listen()).await {
+            Ok(failure) => Err(failure),
+            Err(_elapsed) => Ok(()),
+        }
     }
 
     /// Answers the server's requests until it fails. Safe to cancel.

@@ -140,7 +140,7 @@ impl Server {
         })
     }
 
-    /// Its name in `skein ps` and `skein logs`.
+    /// The server's name in `skein ps` and `skein logs`.
     pub(super) fn name(&self) -> String {
         format!("lsp:{}", self.settings.name)
     }

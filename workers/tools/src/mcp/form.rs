@@ -5,7 +5,7 @@ mod field;
 use crate::builtin::Context;
 use domain::text::{head, one_line, printable};
 use field::Field;
-use proto::tools::HostAnswer;
+use proto::tools::CallAnswer;
 use rmcp::model::{ElicitRequestParams, ElicitResult, ElicitationAction, ElicitationSchema, JsonObject};
 use serde_json::Value;
 
@@ -95,11 +95,11 @@ impl<'a> Interview<'a> {
         loop {
             let question = format!("{complaint}{place}{}\nAnswer `{DECLINE}` to tell it nothing.", field.question());
             let read = match self.ask(message, &question).await {
-                HostAnswer::Words(words) if words.trim().eq_ignore_ascii_case(DECLINE) => return None,
-                HostAnswer::Words(words) => field.read(words.trim()),
-                HostAnswer::Allowed => field.on_approval(),
-                HostAnswer::Denied => return None,
-                HostAnswer::Unanswered | HostAnswer::NobodyToAsk => {
+                CallAnswer::Words(words) if words.trim().eq_ignore_ascii_case(DECLINE) => return None,
+                CallAnswer::Words(words) => field.read(words.trim()),
+                CallAnswer::Allowed => field.on_approval(),
+                CallAnswer::Denied => return None,
+                CallAnswer::Unanswered | CallAnswer::NobodyToAsk => {
                     self.unanswered.get_or_insert_with(|| one_line(message, REMARK_BYTES_MAX));
                     return None;
                 }
@@ -111,9 +111,9 @@ impl<'a> Interview<'a> {
         }
     }
 
-    async fn ask(&mut self, message: &str, question: &str) -> HostAnswer {
+    async fn ask(&mut self, message: &str, question: &str) -> CallAnswer {
         if !self.has_user() || self.asked == QUESTIONS_MAX {
-            return HostAnswer::NobodyToAsk;
+            return CallAnswer::NobodyToAsk;
         }
         self.asked += 1;
         // An answer names its question by the words, so no two may read the same.

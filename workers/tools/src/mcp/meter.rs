@@ -88,7 +88,10 @@ impl Meter {
         if !is_within && self.excess().is_none() {
             self.excess.send_replace(Some(otherwise));
         }
-        self.excess().map_or(Ok(()), Err)
+        match self.excess() {
+            Some(excess) => Err(excess),
+            None => Ok(()),
+        }
     }
 
     fn excess(&self) -> Option<Excess> {

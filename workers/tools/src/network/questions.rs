@@ -7,7 +7,7 @@ use domain::hosts::{Destination, Host, HostPattern, Reach};
 use domain::setup::{Action, HOST, Rule};
 use domain::text::one_line;
 use proto::Grant;
-use proto::tools::{HostAnswer, HostQuestion};
+use proto::tools::{CallAnswer, CallQuestion};
 use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
@@ -25,8 +25,8 @@ struct Entry {
     pattern: HostPattern,
     /// The first connection that wanted the host.
     destination: Destination,
-    question: HostQuestion,
-    answer: Option<HostAnswer>,
+    question: CallQuestion,
+    answer: Option<CallAnswer>,
 }
 
 #[derive(Default)]
@@ -35,7 +35,7 @@ struct State {
     /// The oldest is first.
     entries: Vec<Entry>,
     /// The newest question of the call's MCP server, and its answer.
-    of_server: Option<(HostQuestion, Option<HostAnswer>)>,
+    of_server: Option<(CallQuestion, Option<CallAnswer>)>,
     /// The call is over. Its answers still hold for what it has left running.
     is_closed: bool,
 }
@@ -45,7 +45,7 @@ impl State {
         self.entries.iter().filter(|entry| entry.answer.is_none() && !self.is_closed)
     }
 
-    fn first_waiting(&self) -> Option<&HostQuestion> {
+    fn first_waiting(&self) -> Option<&CallQuestion> {
         match &self.of_server {
             Some((question, None)) => Some(question),
             _ => self.open().next().map(|entry| &entry.question),
@@ -66,7 +66,7 @@ impl State {
             (Host::Localhost, _) => ", a service of this machine outside the sandbox",
             _ => ", an address on this machine's own network",
         };
-        let question = HostQuestion {
+        let question = CallQuestion {
             detail: format!("Connect to {destination}{remark}\n# This is running, and waits: {}", self.command),
             always: vec![Rule::new(HOST, pattern.to_string(), Action::Allow)],
         };
@@ -87,7 +87,7 @@ impl Questions {
     }
 
     /// Returns once a question waits that is not `shown`. Safe to cancel.
-    pub(crate) async fn next(&self, shown: Option<&HostQuestion>) -> HostQuestion {
+    pub(crate) async fn next(&self, shown: Option<&CallQuestion>) -> CallQuestion {
         let mut changes = self.0.subscribe();
         loop {
             let first = changes.borrow_and_update().first_waiting().cloned();
@@ -99,13 +99,13 @@ impl Questions {
         }
     }
 
-    pub(crate) fn answer(&self, detail: &str, answer: HostAnswer) {
+    pub(crate) fn answer(&self, detail: &str, answer: CallAnswer) {
         self.0.send_modify(|state| {
             if let Some((_, given)) = state.of_server.as_mut().filter(|(question, _)| question.detail == detail) {
                 given.get_or_insert(answer);
             } else if let Some(entry) = state.entries.iter_mut().find(|entry| entry.question.detail == detail) {
                 let answer = match answer {
-                    HostAnswer::Words(reason) => HostAnswer::Words(one_line(&reason, REASON_BYTES_MAX)),
+                    CallAnswer::Words(reason) => CallAnswer::Words(one_line(&reason, REASON_BYTES_MAX)),
                     other => other,
                 };
                 entry.answer.get_or_insert(answer);
@@ -114,10 +114,10 @@ impl Questions {
     }
 
     /// Waits for the user's answer to a question of an MCP server, which must not read as the one before it did.
-    pub(crate) async fn ask_for_server(&self, detail: String) -> HostAnswer {
-        self.0.send_modify(|state| state.of_server = Some((HostQuestion { detail, always: Vec::new() }, None)));
+    pub(crate) async fn ask_for_server(&self, detail: String) -> CallAnswer {
+        self.0.send_modify(|state| state.of_server = Some((CallQuestion { detail, always: Vec::new() }, None)));
         let _ = self.0.subscribe().wait_for(|state| matches!(state.of_server, Some((_, Some(_))))).await;
-        self.0.borrow().of_server.clone().and_then(|(_, answer)| answer).unwrap_or(HostAnswer::Unanswered)
+        self.0.borrow().of_server.clone().and_then(|(_, answer)| answer).unwrap_or(CallAnswer::Unanswered)
     }
 
     /// Sleeps for `time`, not counting any during which a question waits.
@@ -143,17 +143,17 @@ impl Questions {
             return Err(if state.is_closed { Refusal::NoCall } else { Refusal::TooManyHosts });
         };
         match entry.answer.clone() {
-            Some(HostAnswer::Allowed) => Ok(()),
-            Some(HostAnswer::Denied) => Err(Refusal::Denied(None)),
-            Some(HostAnswer::Words(reason)) => Err(Refusal::Denied(Some(reason))),
-            Some(HostAnswer::Unanswered) => Err(Refusal::Unanswered),
-            Some(HostAnswer::NobodyToAsk) => Err(Refusal::NobodyToAsk),
+            Some(CallAnswer::Allowed) => Ok(()),
+            Some(CallAnswer::Denied) => Err(Refusal::Denied(None)),
+            Some(CallAnswer::Words(reason)) => Err(Refusal::Denied(Some(reason))),
+            Some(CallAnswer::Unanswered) => Err(Refusal::Unanswered),
+            Some(CallAnswer::NobodyToAsk) => Err(Refusal::NobodyToAsk),
             None => Err(Refusal::EndedFirst),
         }
     }
 
     pub(super) fn has_allowed(&self, destination: &Destination) -> bool {
-        self.0.borrow().find(&destination.pattern()).is_some_and(|entry| entry.answer == Some(HostAnswer::Allowed))
+        self.0.borrow().find(&destination.pattern()).is_some_and(|entry| entry.answer == Some(CallAnswer::Allowed))
     }
 
     /// Asks no more, and gives the destinations whose questions were still waiting.

@@ -20,7 +20,7 @@ pub(crate) struct Pending {
 /// A file, with git's mode and id for what it was where the task left its base. The mode of a new file is 0.
 #[derive(Default)]
 pub(crate) struct PendingFile {
-    /// From the worktree's root.
+    /// This path begins at the worktree's root.
     pub(crate) name: PathBuf,
     pub(crate) old_mode: u32,
     pub(crate) old_id: String,

@@ -7,7 +7,7 @@ use anyhow::Result;
 use domain::Worktree;
 use domain::text::tail;
 use mailbox::meanwhile;
-use proto::tools::{HostAnswer, ToolResult};
+use proto::tools::{CallAnswer, ToolResult};
 use std::time::Duration;
 
 /// A slow test suite fits. A check that hangs holds up the repository's other merges for this long.
@@ -42,7 +42,7 @@ pub(super) async fn run(work: &Work<'_>, worktree: &Worktree, command: &str) -> 
     };
     let refuse_new_hosts = async {
         loop {
-            questions.answer(&questions.next(None).await.detail, HostAnswer::NobodyToAsk);
+            questions.answer(&questions.next(None).await.detail, CallAnswer::NobodyToAsk);
         }
     };
     // Whatever the command has left running ends as its job is dropped.

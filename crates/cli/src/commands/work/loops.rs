@@ -1,12 +1,13 @@
 //! `skein loop` and `skein loops`.
 
+use super::preflight::prepare_unwatched;
 use super::spawn;
 use crate::admin::ActiveSessions;
 use crate::args::{LoopArgs, LoopsAction, split_directory};
 use crate::commands::supervision::autostart;
 use crate::launch;
-use crate::output::{Out, note, notes};
-use anyhow::{Result, ensure};
+use crate::output::{Out, note};
+use anyhow::Result;
 use domain::setup::Expanded;
 use domain::text::counted;
 use domain::{LoopLimits, LoopOrder, LoopRequest, Mode, PromptId, SessionId, SessionInfo};
@@ -26,14 +27,7 @@ pub(crate) async fn start(home: &Home, args: LoopArgs) -> Result<()> {
     let (directory, typed) = split_directory(&args.words)?;
     let limits = limits(&args);
     let request = args.session.request(directory);
-    let mut prepared = profile::prepare(home, &request).await?;
-    if args.persist {
-        prepared.persist(home)?;
-    }
-    notes(&prepared.config.warnings);
-    ensure!(!prepared.has_no_model, "{}", config::no_model_help(home).join("\n"));
-
-    let Expanded { text, command } = super::preflight::expand_and_check(&prepared, &typed, &typed)?;
+    let (mut prepared, Expanded { text, command }) = prepare_unwatched(home, &request, &typed, args.persist).await?;
     let request = LoopRequest { prompt: text, until: args.until, limits, command };
     let id = PromptId(host::new_id("loop"));
     let session = if args.task.is_task() {

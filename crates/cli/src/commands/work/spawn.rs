@@ -3,10 +3,11 @@
 mod missing_scripts;
 
 use super::loops;
+use super::preflight::prepare_unwatched;
 use crate::args::{SpawnArgs, TaskArgs, split_directory};
 use crate::launch;
 use crate::output::{Out, note, notes};
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use domain::setup::Expanded;
 use domain::{Mode, PromptId, PromptKind, SessionId};
 use host::Home;
@@ -20,14 +21,7 @@ pub(crate) async fn spawn(home: &Home, SpawnArgs { work: args, no_worktree }: Sp
     let limits = loops::limits(&args);
     let mut request = args.session.request(directory);
     request.leeway.mode.get_or_insert(Mode::Auto);
-    let mut prepared = profile::prepare(home, &request).await?;
-    if args.persist {
-        prepared.persist(home)?;
-    }
-    notes(&prepared.config.warnings);
-    ensure!(!prepared.has_no_model, "{}", config::no_model_help(home).join("\n"));
-
-    let Expanded { text, command } = super::preflight::expand_and_check(&prepared, &typed, &typed)?;
+    let (mut prepared, Expanded { text, command }) = prepare_unwatched(home, &request, &typed, args.persist).await?;
     let work = if args.until.is_some() || args.every.is_some() || args.rounds.is_some() {
         let request = domain::LoopRequest { prompt: text, until: args.until, limits, command };
         FirstWork::Loop(PromptId(host::new_id("loop")), request)

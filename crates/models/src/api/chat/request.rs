@@ -2,7 +2,7 @@
 
 use crate::api::messages::Ephemeral;
 use crate::body::{List, Text};
-use crate::request::{Call, Entry, Item, Request, calls, raw};
+use crate::request::{Call, Declaration, Entry, Item, Request, calls, raw};
 use domain::{Effort, EffortField, Feature, Model, Seal};
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -118,13 +118,6 @@ enum Extra<'a> {
 }
 
 #[derive(Serialize)]
-struct Declaration<'a> {
-    name: &'a str,
-    description: &'a str,
-    parameters: &'a RawValue,
-}
-
-#[derive(Serialize)]
 struct Invocation<'a> {
     name: &'a str,
     arguments: &'a str,
@@ -186,8 +179,7 @@ pub(crate) fn push(list: &mut List, model: &Model, entry: Entry<'_>) -> io::Resu
 
 pub(crate) fn end(list: List, model: &Model, request: Request<'_>) -> io::Result<File> {
     let tools = request.preamble.tools.iter().map(|tool| {
-        let function =
-            Declaration { name: &tool.name, description: &tool.description, parameters: raw(&tool.parameters)? };
+        let function = Declaration::of(tool)?;
         Ok(Function { id: None, index: None, function, extra_content: None })
     });
     let quirks = model.dialect.quirks();

@@ -1,7 +1,7 @@
 //! Writing a request.
 
 use crate::body::{List, Text};
-use crate::request::{Entry, Item, Request, calls, raw};
+use crate::request::{Declaration, Entry, Item, Request, calls, raw};
 use domain::{Effort, Model, Seal};
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -42,13 +42,6 @@ enum Think {
 #[serde(tag = "type", rename = "function")]
 struct Tool<'a> {
     function: Declaration<'a>,
-}
-
-#[derive(Serialize)]
-struct Declaration<'a> {
-    name: &'a str,
-    description: &'a str,
-    parameters: &'a RawValue,
 }
 
 #[derive(Serialize)]
@@ -131,8 +124,7 @@ pub(crate) fn push(list: &mut List, entry: Entry<'_>) -> io::Result<()> {
 pub(crate) fn end(list: List, model: &Model, request: Request<'_>) -> io::Result<File> {
     let mut tools = Vec::new();
     for tool in &request.preamble.tools {
-        let parameters = raw(&tool.parameters)?;
-        tools.push(Tool { function: Declaration { name: &tool.name, description: &tool.description, parameters } });
+        tools.push(Tool { function: Declaration::of(tool)? });
     }
     let think = model.effort.map(|effort| match effort {
         Effort::None => Think::Switch(false),

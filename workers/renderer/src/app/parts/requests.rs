@@ -20,7 +20,7 @@ pub(crate) enum Reason {
     ListSessions,
     /// Enter was pressed before the list had caught up with what was typed.
     OpenFirstSession,
-    /// To rename or to delete a session.
+    /// A session is to be renamed or deleted.
     Edit,
     /// The same, from the list of sessions, which is then shown again.
     EditInList,
@@ -29,7 +29,7 @@ pub(crate) enum Reason {
     Move,
     Withdraw,
     Loop,
-    /// To give the plan to a task.
+    /// The plan is to be given to a task.
     Plan,
     Revert(Revert),
     Context,

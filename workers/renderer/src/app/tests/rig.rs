@@ -46,7 +46,7 @@ pub(super) struct Rig {
     pub(super) size: Size,
     pub(super) beat: usize,
     pub(super) now_ms: u64,
-    /// As the last frame said.
+    /// How long the last frame said that it would stay true.
     pub(super) good_for_ms: Option<u64>,
     messages: Vec<domain::Message>,
     texts: Vec<String>,

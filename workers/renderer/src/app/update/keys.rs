@@ -10,7 +10,7 @@ use crate::terminal::row::Link;
 use keymap::{Chord, Command, Key};
 use proto::request::{Recall, Source, Withdraw};
 
-/// For each notch of the wheel.
+/// Each notch of the wheel scrolls this many lines.
 const PAGE_LINES: isize = 3;
 const MENU_ITEMS: isize = 2;
 

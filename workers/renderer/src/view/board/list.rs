@@ -222,7 +222,7 @@ fn until_time_changes_ms(elapsed_ms: u64) -> u64 {
     unit_ms(elapsed_ms) - elapsed_ms % unit_ms(elapsed_ms)
 }
 
-/// In at most six cells.
+/// Writes a cost in at most six cells.
 fn cost(micros: u64) -> String {
     match micros {
         0..10_000 => "<1¢".into(),

@@ -65,9 +65,8 @@ fn paths(ledger: &Ledger, directory: &Path) -> Vec<PathBuf> {
                 paths.extend(named_by(&call).into_iter().take(PATHS_MAX).map(|path| directory.join(path)));
             }
         }
-        if current.role == Role::Steer {
-            message =
-                current.no.checked_sub(1).and_then(|no| ledger.shared.journal().message(&ledger.info().id, no).ok());
+        if current.role == Role::Steer && current.no > 0 {
+            message = ledger.shared.journal().message(&ledger.info().id, current.no - 1).ok();
         }
     }
     paths.truncate(PATHS_MAX);

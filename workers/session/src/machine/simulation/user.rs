@@ -2,8 +2,7 @@
 
 use super::world::{ROOT, TEXT, World};
 use domain::{
-    Approval, Budget, Event, Loop, LoopLimits, LoopStage, Origin, Profile, PromptId, PromptKind, Question,
-    SessionStatus,
+    Approval, Budget, Event, Loop, LoopLimits, Origin, Profile, PromptId, PromptKind, Question, SessionStatus,
 };
 use proto::client::Verdict;
 
@@ -81,25 +80,10 @@ fn start_loop(world: &mut World) {
     let Budget { cost_micros, time_ms, steps } = profile.budget;
     let every_ms = world.one_in(3).then_some(2000);
     let totals = world.sessions[ROOT].info.totals;
-    let state = Loop {
-        id: PromptId(format!("loop{}", world.tally.events)),
-        text: TEXT,
-        until: world.one_in(2).then_some(TEXT),
-        limits: LoopLimits { every_ms, rounds: Some(world.rng.u32(1..4)), time_ms, cost_micros, steps },
-        approval: profile.approval,
-        started_ms: world.now_ms,
-        cost_micros_before: totals.spent.cost_micros,
-        calls_before: totals.calls,
-        steps_before: totals.spent.steps,
-        stage: LoopStage::Ready,
-        is_paused: false,
-        rounds: 0,
-        next_at_ms: 0,
-        failures: 0,
-        fingerprint: 0,
-        repeats: 0,
-        last_turn: None,
-    };
+    let id = PromptId(format!("loop{}", world.tally.events));
+    let until = world.one_in(2).then_some(TEXT);
+    let limits = LoopLimits { every_ms, rounds: Some(world.rng.u32(1..4)), time_ms, cost_micros, steps };
+    let state = Loop { until, ..Loop::new(id, TEXT, limits, profile.approval, world.now_ms, totals) };
     world.sessions[ROOT].leases.insert(state.id.clone(), profile.clone());
     world.commit_events(
         ROOT,

@@ -148,7 +148,7 @@ pub(crate) struct Activity {
 }
 
 impl Activity {
-    /// For work that knows what it changes itself.
+    /// Begins for work that knows what it changes itself.
     pub(super) fn begin(session: &SessionId, scope: &Path) -> Self {
         let activity = Self {
             id: super::store::random_id(),
@@ -234,7 +234,7 @@ pub(super) struct Others {
 }
 
 impl Others {
-    /// For a time in which nobody kept watch.
+    /// Stands for a time in which nobody kept watch.
     pub(super) fn anyone() -> Self {
         let mut others = Self { claims: HashMap::new(), spans: Vec::new(), unsettled: HashSet::new() };
         others.add_anyone_since(SystemTime::UNIX_EPOCH);

@@ -19,7 +19,7 @@ pub(super) enum RunOutcome {
     Completed,
     Failed,
     Interrupted,
-    /// By `skein stop`.
+    /// `skein stop` has ended it.
     Stopped,
     OverBudget,
     /// No answer has fitted the schema.
@@ -69,7 +69,7 @@ struct LastLine<'a> {
     denials: &'a [Denial],
     steps: u64,
     usage: Usage,
-    /// In dollars.
+    /// This is in dollars.
     cost: f64,
 }
 

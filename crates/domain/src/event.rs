@@ -250,7 +250,16 @@ pub enum Event {
     ToolProgress { message: u32, part: u32, output: TextRef },
     /// `diff` is for the user, and is not sent to the model.
     #[serde(rename = "tool.success")]
-    ToolSucceeded { message: u32, part: u32, output: TextRef, diff: Option<TextRef>, image: Option<TextRef> },
+    ToolSucceeded {
+        message: u32,
+        part: u32,
+        output: TextRef,
+        diff: Option<TextRef>,
+        image: Option<TextRef>,
+        /// The files were changed, and then an `after_edit` command failed.
+        #[serde(default)]
+        has_failed_check: bool,
+    },
     #[serde(rename = "tool.failed")]
     ToolFailed { message: u32, part: u32, cause: ToolFailure, output: TextRef },
     /// A hook has changed the call's arguments. They are judged, run and sent to the model as they are now.

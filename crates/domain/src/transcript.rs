@@ -89,6 +89,9 @@ pub struct Tool {
     /// It has failed before it was given to anyone to run. Release 0.1.0 did not record this, nor does an import.
     #[serde(default)]
     pub was_skipped: bool,
+    /// It has changed its files, and then an `after_edit` command has failed.
+    #[serde(default)]
+    pub has_failed_check: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

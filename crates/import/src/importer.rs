@@ -337,6 +337,7 @@ impl<'a> Importer<'a> {
             diff,
             image,
             was_skipped: false,
+            has_failed_check: false,
         };
         self.part(PartKind::Tool(tool.into()), input);
     }

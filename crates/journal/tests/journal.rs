@@ -150,7 +150,14 @@ fn perform(author: &mut Author, action: Action) {
             author.commit(|_| Event::PermissionReplied { message, part, allowed: true });
             author.commit(|_| Event::ToolCalled { message, part, incarnation: "i".into(), may_change_files: false });
             author.commit(|batch| match ending {
-                0 => Event::ToolSucceeded { message, part, output: batch.text("out"), diff: None, image: None },
+                0 => Event::ToolSucceeded {
+                    message,
+                    part,
+                    output: batch.text("out"),
+                    diff: None,
+                    image: None,
+                    has_failed_check: false,
+                },
                 1 => Event::ToolProgress { message, part, output: batch.text("o") },
                 _ => Event::ToolFailed { message, part, cause: ToolFailure::Unknown, output: batch.text("") },
             });

@@ -213,6 +213,8 @@ pub struct ToolResult {
     pub diff: Option<Box<CallDiff>>,
     /// A `data:` URL.
     pub image: Option<String>,
+    /// The files were changed, and then an `after_edit` command failed.
+    pub has_failed_check: bool,
     /// What the call has left running in the background.
     pub jobs: Vec<StartedJob>,
     /// Only a run of hooks has this.
@@ -221,11 +223,19 @@ pub struct ToolResult {
 
 impl ToolResult {
     pub fn success(output: impl Into<String>) -> Self {
-        Self { failure: None, output: output.into(), diff: None, image: None, jobs: Vec::new(), hooks: None }
+        Self {
+            failure: None,
+            output: output.into(),
+            diff: None,
+            image: None,
+            has_failed_check: false,
+            jobs: Vec::new(),
+            hooks: None,
+        }
     }
 
     pub fn failed(cause: ToolFailure, output: impl Into<String>) -> Self {
-        Self { failure: Some(cause), output: output.into(), diff: None, image: None, jobs: Vec::new(), hooks: None }
+        Self { failure: Some(cause), ..Self::success(output) }
     }
 
     /// What the model and the user are told when a call may or may not have had its effect.

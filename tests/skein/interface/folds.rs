@@ -112,3 +112,24 @@ fn a_question_and_the_users_reply_are_not_folded() {
     terminal.enter("2");
     assert_has(&terminal.wait_for_end("▸ 4 calls"), &["Which one?", "The user answered: blue"]);
 }
+
+#[test]
+fn an_edit_whose_check_has_failed_stays_in_view_with_the_edit_that_mends_it() {
+    let sandbox = sandbox();
+    sandbox.configure(r#"after_edit = [{ files = "*.txt", command = '! grep bad "$FILE"' }]"#);
+    let steps = [
+        write("fine.txt", "good\n"),
+        write("mended.txt", "bad\n"),
+        edit("mended.txt", "bad", "good"),
+        write("broken.txt", "bad\n"),
+        write("unchecked.md", "bad\n"),
+    ];
+    sandbox.model.script("go", steps.map(|call| vec![call]));
+    sandbox.run(&["run", "--yes", "go"]).ok();
+
+    let screen = at_80_by_24(&sandbox, &["--continue"]).wait_for("▸ 5 calls");
+    let failed = ["5 calls, 2 failed", "✗ write mended.txt · check failed", "✗ write broken.txt · check failed"];
+    assert_has(&screen, &failed);
+    assert_has(&screen, &["✓ edit mended.txt"]);
+    assert!(!screen.contains("fine.txt") && !screen.contains("unchecked.md"), "{screen}");
+}

@@ -88,6 +88,7 @@ impl Message {
                     diff: None,
                     image: None,
                     was_skipped: false,
+                    has_failed_check: false,
                 };
                 self.parts.push(opened(PartKind::Tool(Box::new(tool)), text_id));
             }
@@ -112,6 +113,7 @@ impl Part {
             diff: None,
             image: None,
             was_skipped: false,
+            has_failed_check: false,
         };
         Self { no, kind: PartKind::Tool(tool.into()), text: input, open: false, seal: None }
     }
@@ -149,11 +151,12 @@ fn update(part: &mut Part, event: &Event) {
         },
         Event::ToolCalled { incarnation, .. } => tool.state = ToolState::Running { incarnation: incarnation.clone() },
         Event::ToolProgress { output, .. } | Event::ToolOutputReplaced { output, .. } => tool.output = Some(*output),
-        Event::ToolSucceeded { output, diff, image, .. } => {
+        Event::ToolSucceeded { output, diff, image, has_failed_check, .. } => {
             tool.state = ToolState::Succeeded;
             tool.output = Some(*output);
             tool.diff = *diff;
             tool.image = *image;
+            tool.has_failed_check = *has_failed_check;
         }
         Event::ToolFailed { cause, output, .. } => {
             tool.was_skipped = !tool.may_have_run();

@@ -130,6 +130,7 @@ impl Writer {
                 output,
                 diff: None,
                 image: has_image.then_some(output),
+                has_failed_check: false,
             });
         }
     }

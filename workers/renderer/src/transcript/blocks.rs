@@ -153,9 +153,7 @@ pub(crate) fn beside_fold(message: &Message, is_last: bool, made_good: &[(u32, u
                 let own = call(message, part, tool, false).into_iter();
                 kept.extend(own.map(|(section, block)| (key(part.no, section), block)));
             }
-            PartKind::Tool(tool)
-                if tool.state != ToolState::Succeeded || made_good.contains(&(message.no, part.no)) =>
-            {
+            PartKind::Tool(tool) if !went_well(tool) || made_good.contains(&(message.no, part.no)) => {
                 let own = call(message, part, tool, false).into_iter();
                 let brief =
                     own.filter(|(_, block)| matches!(block, Block::Line(_) | Block::Tallied(..) | Block::Advice(_)));
@@ -166,6 +164,10 @@ pub(crate) fn beside_fold(message: &Message, is_last: bool, made_good: &[(u32, u
     }
     kept.extend(ending(message).filter(|_| !is_retried).map(|ending| (Key::MAX, ending)));
     kept
+}
+
+fn went_well(tool: &Tool) -> bool {
+    tool.state == ToolState::Succeeded && !tool.has_failed_check
 }
 
 /// Only skein's remarks to the user.
@@ -227,6 +229,7 @@ fn call(message: &Message, part: &Part, tool: &Tool, is_open: bool) -> Vec<(Sect
         ToolState::Pending | ToolState::Allowed => ("  ○ ", Ink::Quiet, String::new()),
         ToolState::Asking { .. } => ("  ? ", Ink::Warning, String::new()),
         ToolState::Running { .. } => (SPINNING, Ink::Accent, String::new()),
+        ToolState::Succeeded if tool.has_failed_check => ("  ✗ ", Ink::Bad, "check failed".into()),
         ToolState::Succeeded => ("  ✓ ", Ink::Good, String::new()),
         ToolState::Failed(ToolFailure::Error) => ("  ✗ ", Ink::Bad, String::new()),
         ToolState::Failed(ToolFailure::Denied) => ("  ✗ ", Ink::Quiet, "denied".into()),
@@ -285,10 +288,11 @@ fn call(message: &Message, part: &Part, tool: &Tool, is_open: bool) -> Vec<(Sect
     }
     // The list of steps is pinned under the transcript, and is not repeated each time that it changes.
     let is_for_the_model = matches!(&*tool.name, "read" | "grep" | "glob" | "skill" | "webfetch" | "todowrite");
+    // An edit's output that says more than which file was edited has remarks, such as a language server's errors.
+    let has_remarks = |output: TextRef| output.bytes > tool.summary.len() as u64 + 30;
     blocks.extend(match (&tool.state, tool.diff, tool.output.filter(|output| output.bytes > 0)) {
         (ToolState::Running { .. }, ..) => Some((Section::Output, Block::Live(part.no))),
-        // The output says more than that the file was edited, so its check has failed.
-        (_, Some(_), Some(output)) if output.bytes > tool.summary.len() as u64 + 30 => {
+        (_, Some(_), Some(output)) if tool.has_failed_check || has_remarks(output) => {
             Some((Section::Output, Block::Ending(output, part.no)))
         }
         (_, Some(text), _) if is_open => Some((Section::Diff, Block::Text(text, diff()))),

@@ -10,7 +10,7 @@ use super::window::Want;
 use crate::terminal::row::{Link, Row};
 use crate::terminal::style::Ink;
 use domain::text::counted;
-use domain::{Message, MessageState, Role, ToolFailure, ToolState};
+use domain::{Message, MessageState, Role, Tool, ToolFailure, ToolState};
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
@@ -58,6 +58,12 @@ pub(crate) struct Folds {
 
 fn is_step(message: &Message) -> bool {
     message.role == Role::Assistant && message.state != MessageState::Undone
+}
+
+/// A hash of what a call tries to do. Any change of a file can make good another that failed, or whose check did.
+fn attempt(tool: &Tool) -> u64 {
+    let name = if matches!(&*tool.name, "write" | "apply_patch") { "edit" } else { &tool.name };
+    host::stable_hash(format!("{name} {}", tool.summary).as_bytes())
 }
 
 impl Folds {
@@ -118,8 +124,8 @@ impl Fold {
                 self.tally = Tally::default();
             }
             self.calls += 1;
-            let call = host::stable_hash(format!("{} {}", tool.name, tool.summary).as_bytes());
-            if tool.state == ToolState::Failed(ToolFailure::Error) {
+            let call = attempt(tool);
+            if tool.state == ToolState::Failed(ToolFailure::Error) || tool.has_failed_check {
                 self.failed += 1;
                 if self.failed <= FAILURES_MAX {
                     self.failing.push(call);

@@ -61,6 +61,7 @@ async fn change(call: ToolCall, context: &Arc<Context>) -> Result<ToolResult> {
             reports.push(report);
         }
     }
+    result.has_failed_check = !reports.is_empty();
     for report in reports.iter().take(REPORTS_MAX) {
         result.output += &format!("\nThe check after it failed:\n{report}");
     }

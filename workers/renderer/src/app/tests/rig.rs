@@ -185,7 +185,7 @@ impl Rig {
     pub(super) fn succeed(&mut self, (message, part): (u32, u32), output: &str, diff: Option<&str>) {
         let output = self.text(output);
         let diff = diff.map(|diff| self.text(diff));
-        self.event(Event::ToolSucceeded { message, part, output, diff, image: None });
+        self.event(Event::ToolSucceeded { message, part, output, diff, image: None, has_failed_check: false });
     }
 
     pub(super) fn keys(&mut self, bytes: &str) {

@@ -196,7 +196,7 @@ impl Draft<'_> {
             None => {
                 let diff = result.diff.map(|diff| (self.store)(diff.to_string()));
                 let image = result.image.map(&mut self.store);
-                Event::ToolSucceeded { message, part, output, diff, image }
+                Event::ToolSucceeded { message, part, output, diff, image, has_failed_check: result.has_failed_check }
             }
         };
         self.events.push(event);

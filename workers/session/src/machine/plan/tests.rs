@@ -56,7 +56,7 @@ fn called(part: u32) -> Event {
 }
 
 fn succeeded(part: u32) -> Event {
-    Event::ToolSucceeded { message: 1, part, output: TEXT, diff: None, image: None }
+    Event::ToolSucceeded { message: 1, part, output: TEXT, diff: None, image: None, has_failed_check: false }
 }
 
 fn cancelled() -> Event {

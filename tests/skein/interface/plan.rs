@@ -179,3 +179,15 @@ fn a_plan_whose_task_finds_the_disk_full_is_offered_again() {
     assert_eq!(sandbox.json(&["board"]).as_array().unwrap().len(), 1);
     assert_eq!(sandbox.sh("git branch --list 'skein/*'").lines().count(), 1);
 }
+
+#[test]
+fn the_title_of_a_plans_task_has_nothing_of_the_plans_wrapping() {
+    let sandbox = sandbox();
+    sandbox.commit();
+    let terminal = planned(&sandbox, &[]);
+    terminal.send("\x1bw");
+    terminal.wait_for("The task has started.");
+    let mut titles: Vec<_> = sandbox.sessions().into_iter().map(|session| session.title).collect();
+    titles.sort();
+    assert_eq!(titles, ["Plan: add a file Carry out this plan.", "add a file"]);
+}

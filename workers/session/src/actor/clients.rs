@@ -204,17 +204,22 @@ fn store_prompt(
     })
 }
 
+/// A text that is embedded in the prompt, such as a plan or an editor's file, has no part in the title.
+fn title_from(prompt: &str) -> String {
+    one_line(&domain::embedded::own_words(prompt), TITLE_BYTES_MAX)
+}
+
 /// What must be stored before a prompt or a loop: the session itself, a title from `words`, and the profile.
 pub(super) fn introduce_work(batch: &mut Batch<'_>, ledger: &Ledger, words: &str, grant: &Grant) {
     let info = ledger.info();
     if info.seq == 0 {
         batch.push(Event::SessionCreated {
             directory: grant.profile.directory.clone(),
-            title: one_line(words, TITLE_BYTES_MAX),
+            title: title_from(words),
             parent: grant.parent.as_ref().map(|turn| turn.session.clone()),
         });
     } else if info.title.is_empty() {
-        batch.push(Event::Renamed { title: one_line(words, TITLE_BYTES_MAX), provisional: true });
+        batch.push(Event::Renamed { title: title_from(words), provisional: true });
     }
     if info.profile.as_deref() != Some(&grant.profile) {
         batch.push(Event::Configured { profile: grant.profile.clone().into() });

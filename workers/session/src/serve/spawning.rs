@@ -26,7 +26,7 @@ pub(super) async fn spawn(caller: &Caller, Spawn { session, name, workplace, wor
     let mut name = match name {
         Some(name) => Name::chosen(shared, &name)?,
         None => {
-            let mut words = domain::text::head(words, 1 << 10).to_owned();
+            let mut words = domain::text::head(&domain::embedded::own_words(words), 1 << 10).to_owned();
             grant.redact(&mut words);
             Name::from_words(shared, &words)?
         }

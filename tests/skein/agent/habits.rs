@@ -124,6 +124,18 @@ fn a_command_runs_and_is_judged_in_the_directory_that_it_names() {
 }
 
 #[test]
+fn a_tilde_alone_is_the_home_directory_for_a_command_and_for_its_rules() {
+    let sandbox = sandbox();
+    sandbox.configure("permission.read = { '~/key' = 'deny' }");
+    sandbox.sh("echo at home > ~/note; echo hidden > ~/key");
+    let bash = |command: &str| Act::Call("bash", json!({ "command": command, "workdir": "~" }));
+    let told = results(&sandbox, &["--yes"], [bash("cat note"), bash("cat key")]);
+    assert_has(&told[0], &["at home"]);
+    assert_has(&told[1], &["Denied"]);
+    assert_has(&sandbox.run(&["events", &sandbox.session()]).ok(), &["cd ~ && cat note"]);
+}
+
+#[test]
 fn a_call_that_is_copied_from_a_file_or_a_prompt_is_not_run() {
     let sandbox = sandbox();
     let call = LEAKED.concat();

@@ -32,6 +32,15 @@ pub fn quoted(word: &str) -> String {
     if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
 
+/// As [`quoted`], but a tilde that stands for the home directory is left for the shell to expand.
+fn quoted_path(path: &str) -> String {
+    match path.strip_prefix("~/") {
+        Some(rest) => format!("~/{}", quoted(rest)),
+        None if path == "~" => path.into(),
+        None => quoted(path),
+    }
+}
+
 impl Bash {
     /// Why the command asks to run outside the sandbox, if it does. Some models fill in every argument, with nothing.
     pub fn leaving(&self) -> Option<&str> {
@@ -50,7 +59,7 @@ impl Tool for Bash {
     fn subject(&self) -> String {
         match self.workdir.as_deref() {
             None | Some(".") => self.command.clone(),
-            Some(directory) => format!("cd {} && {}", quoted(directory), self.command),
+            Some(directory) => format!("cd {} && {}", quoted_path(directory), self.command),
         }
     }
 

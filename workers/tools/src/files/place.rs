@@ -51,6 +51,7 @@ impl<'a> Place<'a> {
     /// The absolute form of a path that the model wrote.
     pub(crate) fn resolve(&self, path: &str) -> PathBuf {
         let absolute = match (path.strip_prefix("~/"), self.user_home) {
+            (_, Some(home)) if path == "~" => home.into(),
             (Some(rest), Some(home)) => home.join(rest),
             _ => self.join(path),
         };

@@ -2,7 +2,7 @@
 
 use crate::{sandbox, say};
 use serde_json::json;
-use testkit::{Act, Running, Sandbox, assert_has};
+use testkit::{Act, Running, Sandbox, Terminal, assert_has};
 
 fn configure_box(sandbox: &Sandbox, settings: &str) {
     sandbox.configure(&format!("[providers.box]\nbase_url = \"{}\"\n{settings}", sandbox.model.url()));
@@ -139,6 +139,39 @@ fn the_doctor_has_each_model_call_a_tool_and_says_what_is_wrong() {
     );
 }
 
+fn reach_the_question_for_a_key(terminal: &Terminal) {
+    terminal.enter("/connect box");
+    terminal.wait_for("› box");
+    terminal.enter("");
+    terminal.wait_until("the question", |screen| screen.trim_end().ends_with("(it is not shown):"));
+}
+
+#[test]
+fn the_interface_reads_only_so_much_of_how_connecting_has_ended() {
+    let sandbox = sandbox();
+    configure_box(&sandbox, &format!("models.{} = {{}}", "m".repeat(20 << 10)));
+    let terminal = sandbox.open(&[]);
+    reach_the_question_for_a_key(&terminal);
+    terminal.enter("pasted-key-0123456789");
+    terminal.wait_for("`skein auth box`: it printed more than 16 KB");
+    say(&terminal, "go");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_question_for_a_key_does_not_outlive_an_interface_that_is_killed() {
+    let sandbox = sandbox();
+    configure_box(&sandbox, "models.m = {}");
+    let terminal = Terminal::lasting(sandbox.command(&[]));
+    terminal.wait_for("ctrl+p commands");
+    reach_the_question_for_a_key(&terminal);
+    let is_asking =
+        |pid: &u32| std::fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|line| line.contains("\0auth\0"));
+    let asking = sandbox.processes().into_iter().find(is_asking).unwrap();
+    host::process::signal(terminal.pid(), host::process::Signal::SIGKILL);
+    crate::wait_for_death(asking);
+}
+
 #[test]
 fn the_interface_takes_a_key_unseen_and_keeps_it_only_if_it_is_accepted() {
     const KEY: &str = "pasted-key-0123456789";
@@ -150,10 +183,7 @@ fn the_interface_takes_a_key_unseen_and_keeps_it_only_if_it_is_accepted() {
     });
     let terminal = sandbox.open(&[]);
     let connect = |key: &str, outcome: &str| {
-        terminal.enter("/connect box");
-        terminal.wait_for("› box");
-        terminal.enter("");
-        terminal.wait_until("the question", |screen| screen.trim_end().ends_with("(it is not shown):"));
+        reach_the_question_for_a_key(&terminal);
         terminal.enter(key);
         terminal.wait_for(outcome);
     };

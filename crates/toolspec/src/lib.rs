@@ -5,6 +5,7 @@
 //!
 //! To add a tool, write `tools/NAME.rs` here, add its line to that list, and write what it does in
 //! `workers/tools/src/builtin/NAME.rs`. The workspace does not compile while one of the three is missing.
+//! `docs/architecture.md` has all the steps.
 
 mod arguments;
 mod call;

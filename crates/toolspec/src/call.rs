@@ -73,7 +73,7 @@ macro_rules! declare_calls {
             /// Everything that the rules must allow before the call runs.
             pub fn needs(&self) -> Vec<Need<'_>> {
                 match self {
-                    $(Self::$tool(call) => call.needs(),)*
+                    $(Self::$tool(call) => checked_needs(call),)*
                     Self::Mcp(call) => call.needs(),
                 }
             }
@@ -82,6 +82,17 @@ macro_rules! declare_calls {
 }
 
 crate::with_tools!(declare_calls);
+
+/// A rule under a tool's name is only consulted for a need that falls under that name.
+fn checked_needs<T: Tool>(call: &T) -> Vec<Need<'_>> {
+    let needs = call.needs();
+    debug_assert!(
+        needs.is_empty() || needs.iter().any(|need| need.falls_under(T::RULE)),
+        "no rule for `{}` would apply to its calls; add `Need::allowed` to its needs",
+        T::RULE
+    );
+    needs
+}
 
 impl ToolCall {
     /// Arguments travel in one frame, and no model writes this much in one reply.

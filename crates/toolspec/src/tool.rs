@@ -22,7 +22,8 @@ pub trait Tool: DeserializeOwned + JsonSchema {
     /// What the call is about, in full. An approval shows this, and its first line is the call's summary.
     fn subject(&self) -> String;
 
-    /// Everything that the rules must allow before the call runs.
+    /// Everything that the rules must allow before the call runs. A path or a command is judged by the rules for
+    /// `read`, `edit` or `bash`, so a tool with another name also needs a [`Need::Use`] for its own rules to apply.
     fn needs(&self) -> Vec<Need<'_>>;
 
     /// The description that this audience gets, or `None` if it is not offered the tool.
@@ -82,6 +83,16 @@ pub enum Need<'a> {
 }
 
 impl<'a> Need<'a> {
+    /// Whether the rules that bear this name, which is that of the need's own tool, decide about it.
+    pub(crate) fn falls_under(&self, rule: &str) -> bool {
+        match self {
+            Self::Command(_) | Self::Input(_) => rule == "bash",
+            Self::Read(_) => rule == "read",
+            Self::Edit(_) => rule == "edit",
+            Self::Site(_) | Self::Use { .. } => true,
+        }
+    }
+
     /// A use that is allowed unless a rule says otherwise. "Always" then allows every use of the tool.
     pub(crate) fn allowed(subject: &'a str) -> Self {
         Self::Use { subject, default: Action::Allow, always: "*".into() }

@@ -10,6 +10,7 @@ mod isolation;
 mod listing;
 mod measure;
 mod models;
+mod rehearsal;
 mod reliability;
 mod review;
 mod sandbox;
@@ -67,6 +68,8 @@ fn main() -> ExitCode {
     let is_known = |name: &String| BENCHMARKS.iter().chain(LONG).any(|(known, _)| known == name);
     match arguments.split_first() {
         Some((first, [])) if first == reliability::HOG => reliability::hog(),
+        Some((first, [])) if first == "rehearse" => list_scenes(),
+        Some((first, [binary, name])) if first == "rehearse" => rehearse(Path::new(binary), name),
         Some((binary, names)) if Path::new(binary).is_file() && names.iter().all(is_known) => {
             run(&PathBuf::from(binary).canonicalize().unwrap(), names)
         }
@@ -76,6 +79,22 @@ fn main() -> ExitCode {
             ExitCode::from(2)
         }
     }
+}
+
+fn list_scenes() -> ExitCode {
+    for (name, _) in rehearsal::SCENES {
+        println!("{name}");
+    }
+    ExitCode::SUCCESS
+}
+
+fn rehearse(binary: &Path, name: &str) -> ExitCode {
+    let Some((_, scene)) = rehearsal::SCENES.iter().find(|(known, _)| *known == name) else {
+        eprintln!("No scene is named {name}.");
+        return ExitCode::from(2);
+    };
+    scene(binary);
+    ExitCode::SUCCESS
 }
 
 fn run(binary: &Path, names: &[String]) -> ExitCode {

@@ -8,6 +8,8 @@ use domain::SessionId;
 use proto::status::Allocation;
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::ffi::OsStr;
+use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
@@ -166,9 +168,24 @@ pub fn tune() {
     platform::tune_malloc();
 }
 
-/// Returns free pages to the system.
+/// Does for a worker what it cannot do for itself in [`tune`]. A setting of the user's own is left as it is.
+pub fn tune_worker(command: &mut Command) {
+    if let Some((name, value)) = platform::MALLOC_SETTING
+        && std::env::var_os(name).is_none()
+    {
+        command.env(name, value);
+    }
+}
+
+/// Whether [`tune_worker`] has set this variable. It is not for the user's programs.
+pub(crate) fn is_own_setting(name: &OsStr, value: &OsStr) -> bool {
+    platform::MALLOC_SETTING.is_some_and(|(own_name, own_value)| name == own_name && value == own_value)
+}
+
+/// Returns the free pages of the heap and of the stack to the system.
 pub fn trim() {
     platform::trim_malloc();
+    platform::trim_stack();
 }
 
 #[cfg(test)]

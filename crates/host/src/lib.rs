@@ -25,4 +25,5 @@ pub use home::{Home, Service};
 pub use ids::{new_id, new_secret, stable_hash};
 pub use lock::Lock;
 pub use pinned::Pinned;
+pub use platform::prepare_name_lookup;
 pub use time::{clocks, moment_ms, now_ms, timestamp, utc_offset_ms};

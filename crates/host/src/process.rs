@@ -233,7 +233,7 @@ pub fn describe_exit(status: ExitStatus) -> String {
 
 /// The user's environment as a grant carries it.
 pub fn environment() -> Vec<(std::ffi::OsString, std::ffi::OsString)> {
-    env::vars_os().collect()
+    env::vars_os().filter(|(name, value)| !crate::heap::is_own_setting(name, value)).collect()
 }
 
 /// The user's own bash if they have one, which on macOS is twenty years newer than the system's.

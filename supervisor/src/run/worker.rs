@@ -39,6 +39,7 @@ pub(crate) fn spawn(
             .envs(serving.grant.loan.env.iter().cloned())
             .envs(home.root().map(|root| (proto::HOME_VARIABLE, root)));
     }
+    host::heap::tune_worker(&mut command);
     if let Welcome::Renderer { attachment } = &welcome {
         // It shows the time of day, and the tree may have been started from a terminal in another zone.
         command.env_remove("TZ").envs(attachment.grant.loan.env.iter().filter(|(name, _)| name == "TZ").cloned());

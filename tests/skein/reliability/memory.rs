@@ -220,3 +220,15 @@ fn top_and_the_history_show_memory_over_time() {
     sandbox.run(&["stop"]).ok();
     assert_has(&sandbox.run(&["ps", "--history"]).ok(), &["CHANGE", "supervisor", "session", "total"]);
 }
+
+#[test]
+fn the_workers_setting_for_malloc_does_not_reach_a_command() {
+    let sandbox = sandbox();
+    // The gateway is the worker that lends its own environment.
+    let gateway = testkit::Gateway::start(&sandbox, &["--yes"]);
+    sandbox.model.script("go", [vec![Act::bash("env > variables")]]);
+    gateway.post(&format!("{}/message", gateway.session()), testkit::Gateway::words("go"));
+    let variables = sandbox.read("project/variables");
+    assert_has(&variables, &["SKEIN_OFFLINE=1"]);
+    assert!(!variables.contains("GLIBC_TUNABLES"), "{variables}");
+}

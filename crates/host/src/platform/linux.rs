@@ -198,9 +198,50 @@ mod malloc {
 
 pub(crate) use malloc::*;
 
+/// Frees the pages that deep calls have left below the main thread's present frame.
+pub(crate) fn trim_stack() {
+    /// No call of skein's goes deeper.
+    const DEPTH_BYTES: usize = 1 << 20;
+    if nix::unistd::gettid() != nix::unistd::getpid() {
+        return;
+    }
+    // SAFETY: `sysconf` takes no pointers.
+    let page_bytes = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+    let this_frame = std::ptr::from_ref(std::hint::black_box(&page_bytes)).addr();
+    // A whole page is left for the rest of this frame, and for the call below.
+    let end = (this_frame / page_bytes - 1) * page_bytes;
+    // SAFETY: nothing lives below the stack's present end, and the kernel maps nothing else within 128 MB of the main stack.
+    unsafe { libc::madvise((end - DEPTH_BYTES) as *mut libc::c_void, DEPTH_BYTES, libc::MADV_DONTNEED) };
+}
+
+/// By default glibc keeps up to 230 KB of freed blocks for each thread, and they pin the pages around them. That cache
+/// fills over hours, and looks like a leak. It can only be made smaller from a new process's environment.
+pub(crate) const MALLOC_SETTING: Option<(&str, &str)> = Some(("GLIBC_TUNABLES", "glibc.malloc.tcache_max=128"));
+
 /// Keeps the machine from sleeping for as long as it runs.
 pub const KEEP_AWAKE: &[&str] =
     &["systemd-inhibit", "--what=sleep:idle", "--who=skein", "--why=A loop is running", "sleep", "infinity"];
 
 /// Nobody can set it, and it goes on while the machine sleeps.
 pub(crate) const UPTIME_CLOCK: libc::clockid_t = libc::CLOCK_BOOTTIME;
+
+/// Has a static glibc look names up only by its own code. It would otherwise load the plugins that
+/// `/etc/nsswitch.conf` names, which are made for another glibc and can crash it.
+#[cfg(target_env = "gnu")]
+pub fn prepare_name_lookup() {
+    unsafe extern "C" {
+        fn __nss_configure_lookup(database: *const libc::c_char, sources: *const libc::c_char) -> libc::c_int;
+    }
+    // SAFETY: `getauxval` takes no pointers.
+    let loader_address = unsafe { libc::getauxval(libc::AT_BASE) };
+    if loader_address != 0 {
+        return;
+    }
+    for (database, sources) in [(c"hosts", c"files dns"), (c"passwd", c"files")] {
+        // SAFETY: both are C strings that last for ever.
+        unsafe { __nss_configure_lookup(database.as_ptr(), sources.as_ptr()) };
+    }
+}
+
+#[cfg(not(target_env = "gnu"))]
+pub fn prepare_name_lookup() {}

@@ -183,6 +183,11 @@ pub(crate) fn trim_malloc() {
     unsafe { malloc_zone_pressure_relief(null_mut(), 0) };
 }
 
+/// Nothing promises what lies below a stack here, so it is left alone.
+pub(crate) fn trim_stack() {}
+
+pub(crate) const MALLOC_SETTING: Option<(&str, &str)> = None;
+
 pub(crate) fn malloc_bytes() -> u64 {
     let mut statistics = MaybeUninit::<libc::malloc_statistics_t>::zeroed();
     // SAFETY: a null zone means all zones, and all zeroes is a valid value.
@@ -205,3 +210,6 @@ pub(crate) unsafe fn unshare_descriptors_up_to(_highest: libc::c_int) -> bool {
 
 /// Nobody can set it, and here it goes on while the machine sleeps.
 pub(crate) const UPTIME_CLOCK: libc::clockid_t = libc::CLOCK_MONOTONIC;
+
+/// No program is static here.
+pub fn prepare_name_lookup() {}

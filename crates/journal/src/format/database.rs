@@ -17,7 +17,10 @@ pub(crate) const IS_TASK: &str = r#"instr(body, '"is_dropped":false') > 0"#;
 pub(crate) const HAS_LOOP: &str = r#"instr(body, '"looping":{') > 0"#;
 
 /// Holds the hot pages of the indexes; the system's cache has the rest. SQLite's default is 2 MB.
-pub(crate) const CACHE_KIB: usize = 256;
+const CACHE_KIB: usize = 256;
+
+/// A reader's cache is emptied by each commit of the writer's, so it need only hold the path through a few indexes.
+const READER_CACHE_KIB: usize = 64;
 
 /// What the write-ahead log is cut back to after a checkpoint, which comes every 1000 pages (4 MB).
 const LOG_BYTES_KEPT: u64 = 4 << 20;
@@ -122,7 +125,7 @@ fn try_to_read(path: &Path) -> Result<Option<Connection>> {
     if version(&connection, path)? == 0 {
         return Ok(None);
     }
-    connection.execute_batch("PRAGMA query_only = ON")?;
+    connection.execute_batch(&format!("PRAGMA query_only = ON; PRAGMA cache_size = -{READER_CACHE_KIB}"))?;
     // A reader that closes last would otherwise checkpoint, and a starting writer would wait for it.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     Ok(Some(connection))

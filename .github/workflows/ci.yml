@@ -3,7 +3,6 @@ name: CI
 on:
   push:
     branches: [main]
-    tags: ["v*"]
   pull_request:
 
 permissions:
@@ -17,7 +16,6 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # The oldest Ubuntu, since a binary needs the glibc that it was built with.
         os: [ubuntu-22.04, macos-15]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 90
@@ -33,8 +31,3 @@ jobs:
           cargo clippy --workspace --all-targets --locked -- -D warnings
           cargo test --workspace --locked
           .ci/try-archive "$(scripts/archive)"
-      - uses: actions/upload-artifact@v4
-        with:
-          name: skein-${{ runner.os }}-${{ runner.arch }}
-          path: target/dist/*.tar.gz*
-          if-no-files-found: error

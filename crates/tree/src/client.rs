@@ -58,7 +58,11 @@ async fn ask_or_start(home: &Home, program: Option<&Path>, request: Request) -> 
             None => {
                 if !is_starting(&mut candidate).await? {
                     let mut command = tokio::process::Command::from(process::role_command(home, program, "supervisor"));
-                    candidate = Some(command.stderr(Stdio::piped()).spawn().context("could not start the supervisor")?);
+                    let child = command.stderr(Stdio::piped()).spawn().context("could not start the supervisor")?;
+                    candidate = Some(Candidate::once_listening(child).await);
+                    if supervisor_pid(home).is_some() && started.elapsed() < START_TIME {
+                        continue;
+                    }
                 }
                 "it did not take its lock".to_owned()
             }
@@ -69,15 +73,41 @@ async fn ask_or_start(home: &Home, program: Option<&Path>, request: Request) -> 
     }
 }
 
+/// A supervisor that we have started.
+struct Candidate {
+    child: Child,
+    /// What it wrote to stderr before it had a log.
+    said: Vec<u8>,
+}
+
+impl Candidate {
+    /// A supervisor lets go of stderr once it listens, which saves polling for that. One that cannot open its log never does.
+    async fn once_listening(child: Child) -> Self {
+        /// Many times what a start takes.
+        const USUAL_TIME: Duration = Duration::from_millis(50);
+        let mut candidate = Self { child, said: Vec::new() };
+        let _ = tokio::time::timeout(USUAL_TIME, candidate.hear_out()).await;
+        candidate
+    }
+
+    /// It is safe to cancel.
+    async fn hear_out(&mut self) -> std::io::Result<()> {
+        /// More than any reason that it gives.
+        const REASON_BYTES_MAX: u64 = 4096;
+        if let Some(stderr) = &mut self.child.stderr {
+            stderr.take(REASON_BYTES_MAX).read_to_end(&mut self.said).await?;
+        }
+        Ok(())
+    }
+}
+
 /// Whether the supervisor that we started is still running. If it failed, this gives its reason.
-async fn is_starting(candidate: &mut Option<Child>) -> Result<bool> {
-    let Some(child) = candidate else { return Ok(false) };
-    let Some(status) = child.try_wait()? else { return Ok(true) };
-    if status.code().is_some_and(|code| code != 0)
-        && let Some(stderr) = child.stderr.take()
-    {
-        let mut reason = String::new();
-        stderr.take(4096).read_to_string(&mut reason).await?;
+async fn is_starting(candidate: &mut Option<Candidate>) -> Result<bool> {
+    let Some(candidate) = candidate else { return Ok(false) };
+    let Some(status) = candidate.child.try_wait()? else { return Ok(true) };
+    if status.code().is_some_and(|code| code != 0) {
+        candidate.hear_out().await?;
+        let reason = String::from_utf8_lossy(&candidate.said);
         // With nothing said, it had started and then died, which is no reason not to start another.
         if !reason.is_empty() {
             bail!("the supervisor could not start: {}", reason.trim().trim_start_matches("skein: "));

@@ -13,7 +13,7 @@ pub(crate) type Scene = fn(&Path);
 
 /// The commonest come first, since a function is placed with the first scene that runs it.
 pub(crate) const SCENES: &[(&str, Scene)] =
-    &[("talk", talk), ("work", work), ("hosted", hosted), ("tasks", tasks), ("extend", extend)];
+    &[("talk", talk), ("work", work), ("review", review), ("hosted", hosted), ("tasks", tasks), ("extend", extend)];
 
 const CONTEXT: &str = "[providers.openai]\nmodels.scripted.context = 60000 # tokens\n";
 /// What a real server has sent, which has fields and framing that the scripted model leaves out.
@@ -133,6 +133,30 @@ fn work(binary: &Path) {
     terminal.wait_for_end("Done: ask");
 }
 
+/// Reading what a turn has changed, in a narrow terminal and side by side.
+fn review(binary: &Path) {
+    let sandbox = project(binary, CONTEXT);
+    sandbox.sh("seq -f 'let total = price * %g; // cents' 3000 > src/long.rs");
+    sandbox.commit();
+    let terminal = sandbox.open(&["--yes"]);
+    let change =
+        "sed -i 's/return/yield/' src/*/*.py; sed -i '/[0-4];/s/price/cost/' src/long.rs; seq 5000 > src/new.txt";
+    take_turn(&sandbox, &terminal, "change", &[vec![Act::bash(change)], everyday_calls().concat()]);
+    for columns in [100, 160] {
+        terminal.resize(columns, 40);
+        terminal.enter("/diff");
+        terminal.wait_for("long.rs");
+        terminal.send("]nnj ");
+        terminal.wait_for("cost");
+        terminal.send("]]]");
+        terminal.wait_for("yield");
+        terminal.send("G?");
+        terminal.wait_for("back to the diff");
+        terminal.send("?q");
+        terminal.wait_for_end("That was change.");
+    }
+}
+
 /// The APIs of hosted models, over TLS.
 fn hosted(binary: &Path) {
     let sandbox = project(binary, "");
@@ -164,7 +188,7 @@ fn tasks(binary: &Path) {
     sandbox.run(&["run", "--auto", "work"]).ok();
 }
 
-/// Hooks, an MCP server, the gateway, and a look back at the changes.
+/// Hooks, an MCP server and the gateway.
 fn extend(binary: &Path) {
     let sandbox = project(binary, &format!("mcp.odd.command = ['sh', '../server.sh', 'greet']\n{CONTEXT}"));
     sandbox.write("server.sh", include_str!("../../../tests/skein/helpers/mcp-server.sh"));
@@ -176,6 +200,4 @@ fn extend(binary: &Path) {
     let mut steps = everyday_calls();
     steps.push(vec![Act::Call("odd_greet", json!({}))]);
     take_turn(&sandbox, &terminal, "extend", &steps);
-    terminal.enter("/diff");
-    terminal.wait_for("return 3");
 }

@@ -60,24 +60,33 @@ impl Sample {
     }
 }
 
-/// Runs for two hours. A round in the interface has 300 KB of reasoning, three calls and 8 KB of Markdown.
+/// A round in the interface has 300 KB of reasoning, three calls and 8 KB of Markdown.
+fn step_in_the_interface(step: usize) -> Vec<Act> {
+    if step > 0 {
+        return vec![Act::Fresh, Act::Repeat(8000 / MARKDOWN.len(), vec![Act::text(MARKDOWN)])];
+    }
+    let thought = Act::Repeat(100, vec![Act::Reason("thinking it over, ".repeat(6)[..100].into())]);
+    vec![
+        Act::Repeat(30, vec![thought, Act::Pause(Duration::from_millis(100))]),
+        Act::bash("echo >> changed; seq 2000"),
+        Act::Call("read", json!({ "filePath": "." })),
+        Act::Call("odd_greet", json!({})),
+    ]
+}
+
+/// Runs for two hours.
 pub(crate) fn scripted(binary: &Path) -> Vec<Figure> {
     let minutes = minutes_or(120);
     let sandbox = Sandbox::new(binary);
     let task_round = tasks::round(&sandbox);
     sandbox.model.respond(move |request| {
-        let thought = Act::Repeat(100, vec![Act::Reason("thinking it over, ".repeat(6)[..100].into())]);
-        Some(match (request.has_tools(), tasks::is_from_a_task(request), request.step()) {
-            (true, true, 0) => task_round.clone(),
-            (false, _, _) | (true, true, _) => vec![Act::Fresh],
-            (true, false, 0) => vec![
-                Act::Repeat(30, vec![thought, Act::Pause(Duration::from_millis(100))]),
-                Act::bash("echo >> changed; seq 2000"),
-                Act::Call("read", json!({ "filePath": "." })),
-                Act::Call("odd_greet", json!({})),
-            ],
-            (true, false, _) => vec![Act::Fresh, Act::Repeat(8000 / MARKDOWN.len(), vec![Act::text(MARKDOWN)])],
-        })
+        if !request.has_tools() {
+            return Some(vec![Act::Fresh]);
+        }
+        if !tasks::is_from_a_task(request) {
+            return Some(step_in_the_interface(request.step()));
+        }
+        Some(if request.step() == 0 { task_round.clone() } else { vec![Act::Fresh] })
     });
     tasks::add_hooks(&sandbox);
     let config = "providers.openai.models.scripted.context = 100000";

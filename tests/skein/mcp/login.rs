@@ -1,7 +1,9 @@
 //! `skein mcp login`, and the life of its tokens.
 
 use super::{Web, call, offered, serving};
+use crate::released::{self, Release};
 use crate::{results, sandbox, say};
+use aws_lc_rs::digest::{SHA256, digest};
 use std::os::unix::fs::PermissionsExt;
 use testkit::{Act, Running, Sandbox, assert_has, wait_for};
 
@@ -117,4 +119,42 @@ fn a_login_on_a_full_disk_fails_and_the_earlier_one_still_works() {
     // This server would otherwise know only its latest token.
     sandbox.write("server/access", earlier_token);
     assert_has(&sandbox.run(&["mcp"]).ok(), &["web_greet"]);
+}
+
+const RECORDED_LOGIN: &str = "logins/mcp.json";
+
+// These stand for the server's address, and for the hash of its URL, in a recorded login.
+const ORIGIN: &str = "ORIGIN";
+const URL_HASH: &str = "URL_HASH";
+
+/// The file of the login to this server, and the hash that it is named after.
+fn login_file(web: &Web) -> (String, String) {
+    let hash: String = digest(&SHA256, web.url.as_bytes()).as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+    (format!("home/data/keys/.mcp/{hash}.json"), hash)
+}
+
+#[test]
+fn a_login_that_a_release_stored_is_refreshed_and_used() {
+    for release in Release::honoured_since(Release::V0_2_0) {
+        let sandbox = released::sandbox();
+        let web = Web::start(&sandbox, "guarded");
+        let recorded = std::fs::read_to_string(release.path(RECORDED_LOGIN)).unwrap();
+        let (file, hash) = login_file(&web);
+        sandbox.write(&file, recorded.replace(ORIGIN, web.url.trim_end_matches("/mcp")).replace(URL_HASH, &hash));
+        let login: serde_json::Value = serde_json::from_str(&recorded).unwrap();
+        sandbox.write("server/refresh", login["refresh"].as_str().unwrap());
+        assert_eq!(results(&sandbox, &["--yes"], [call("web_greet")]), ["called greet\n"]);
+    }
+}
+
+#[test]
+#[ignore = "writes a fixture"]
+fn record_the_login_to_an_mcp_server() {
+    let path = Release::to_record().path(RECORDED_LOGIN);
+    let sandbox = released::sandbox();
+    let web = Web::start(&sandbox, "guarded");
+    log_in(&sandbox);
+    let (file, hash) = login_file(&web);
+    let login = sandbox.read(&file).replace(web.url.trim_end_matches("/mcp"), ORIGIN).replace(&hash, URL_HASH);
+    released::record_once(&path, &login);
 }

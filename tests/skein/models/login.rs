@@ -3,6 +3,7 @@
 mod issuer;
 
 use super::access::is_on_disk;
+use crate::released::{self, Release};
 use crate::sandbox;
 use issuer::Issuer;
 use testkit::{Act, Sandbox, Terminal, assert_has};
@@ -104,4 +105,37 @@ fn a_login_that_is_abandoned_refused_or_not_valid_stores_no_token() {
     fails(|state| state.signs_wrongly = true, "code=", "its signature");
     fails(|state| _ = state.asked.insert("nonce".into(), "other".into()), "code=", "another attempt");
     assert!(!sandbox.read("home/data/keys/.chatgpt.json").contains("-token-"));
+}
+
+const LOGIN: &str = "home/data/keys/.chatgpt.json";
+const RECORDED_LOGIN: &str = "logins/chatgpt.json";
+
+/// It stands for the mock's address in a recorded login.
+const ISSUER: &str = "ISSUER";
+
+#[test]
+fn a_login_that_a_release_stored_is_refreshed_and_used() {
+    for release in Release::honoured_since(Release::V0_2_0) {
+        let sandbox = released::sandbox();
+        let issuer = Issuer::start(&sandbox.model);
+        let recorded = std::fs::read_to_string(release.path(RECORDED_LOGIN)).unwrap();
+        sandbox.write(LOGIN, recorded.replace(ISSUER, &issuer.address()));
+        issuer.state().issued = 1;
+        issuer.state().asked.insert("resource".into(), format!("{}/v1", issuer.address()));
+        issuer.state().asked.insert("scope".into(), "chatgpt.tokens.use.direct".into());
+        issuer.state().asked.insert("nonce".into(), String::new());
+        sandbox.run(&["run", "-m", "chatgpt/gpt-plan", "go"]).ok();
+        assert_eq!(sandbox.model.last_request().headers["authorization"], "Bearer access-token-2");
+    }
+}
+
+#[test]
+#[ignore = "writes a fixture"]
+fn record_the_login_to_chatgpt() {
+    let path = Release::to_record().path(RECORDED_LOGIN);
+    let sandbox = released::sandbox();
+    let issuer = Issuer::start(&sandbox.model);
+    issuer.state().lifetime_s = 1;
+    sign_in(&sandbox, &issuer);
+    released::record_once(&path, &sandbox.read(LOGIN).replace(&issuer.address(), ISSUER));
 }

@@ -1,8 +1,13 @@
 //! What a release offered and stored, which every later version must honour. `README.md` says how it was recorded.
 
 mod home;
+mod moving;
+mod release;
 mod stores;
 mod surface;
+mod tasks;
+
+pub(crate) use release::Release;
 
 use serde_json::Value;
 use std::path::{Path, PathBuf};
@@ -15,11 +20,6 @@ fn folder() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/skein/released")
 }
 
-/// A file or folder of what was recorded from 0.1.0.
-fn recorded(name: &str) -> PathBuf {
-    folder().join("0.1.0").join(name)
-}
-
 /// A sandbox for today's binary, or for the released one if that is named.
 pub(crate) fn sandbox() -> Sandbox {
     match std::env::var_os(RELEASED_BINARY) {
@@ -28,9 +28,12 @@ pub(crate) fn sandbox() -> Sandbox {
     }
 }
 
-/// A record that was made from today's binary would prove nothing.
-fn require_released_binary() {
-    assert!(std::env::var_os(RELEASED_BINARY).is_some(), "set {RELEASED_BINARY} to the released binary");
+/// A record is never replaced, so a file that exists is left as it is.
+pub(crate) fn record_once(path: &Path, text: &str) {
+    if !path.exists() {
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, text).unwrap();
+    }
 }
 
 fn json_lines(text: &str) -> Vec<Value> {

@@ -2,13 +2,13 @@
 
 use super::fixture;
 use super::scenario::{self, Holds, loop_state, session, status};
-use crate::released::{require_released_binary, sandbox};
+use crate::released::{Release, sandbox};
 use testkit::{Gate, Sandbox, wait_until};
 
 #[test]
 #[ignore = "writes a fixture"]
 fn record_the_home() {
-    require_released_binary();
+    let release = Release::to_record();
     let sandbox = sandbox();
     let commit = scenario::commit_project(&sandbox);
     let holds = Holds::default();
@@ -46,7 +46,7 @@ fn record_the_home() {
     wait_for_half_a_reply(&sandbox, &session(&sandbox, scenario::SUBAGENT));
 
     sandbox.kill_everything();
-    fixture::save(&sandbox, commit);
+    fixture::save(release, &sandbox, commit);
 }
 
 fn pause_after_one_round(sandbox: &Sandbox, args: &[&str], hold: &Gate) {

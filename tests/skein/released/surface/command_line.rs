@@ -1,7 +1,7 @@
 //! Commands, their flags and arguments, and their exit statuses.
 
-use super::{Facts, Pin, entries};
-use crate::released::sandbox;
+use super::{Facts, Pin, entries_of};
+use crate::released::{Release, sandbox};
 use testkit::{Act, Running, Sandbox};
 
 pub(super) const HELP: Pin = Pin { file: "commands.txt", observe: observe_help };
@@ -71,13 +71,13 @@ fn add_flag(facts: &mut Facts, command: &str, usage: &str, entry: &str) {
 }
 
 /// Runs each line of a file, which is an exit status and a shell command, in order and in one sandbox.
-fn check_statuses(file: &str) {
+fn check_statuses(release: Release, file: &str) {
     let sandbox = sandbox();
     sandbox.model.script("refuse", [vec![Act::Refuse(400, "refused")]]);
     sandbox.model.script("touch", [vec![Act::bash("touch touched")]]);
     sandbox.model.script("write", [vec![crate::write("written", "by the model")]]);
     let mut changed = Vec::new();
-    for line in entries(file) {
+    for line in entries_of(release, file) {
         let (status, command) = line.split_once(' ').unwrap();
         let mut shell = sandbox.program("bash");
         shell.args(["-c", &format!("skein() {{ \"$SKEIN\" \"$@\"; }}; {command}")]).env("SKEIN", &sandbox.binary);
@@ -94,10 +94,14 @@ fn check_statuses(file: &str) {
 
 #[test]
 fn hidden_flags_and_the_values_of_flags_are_accepted() {
-    check_statuses("flag-values.txt");
+    for release in Release::honoured() {
+        check_statuses(release, "flag-values.txt");
+    }
 }
 
 #[test]
 fn every_exit_status_is_the_same() {
-    check_statuses("exit-statuses.txt");
+    for release in Release::honoured() {
+        check_statuses(release, "exit-statuses.txt");
+    }
 }

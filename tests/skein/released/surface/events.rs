@@ -1,8 +1,8 @@
-//! Every type of event, with every value of its enums, as 0.1.0 stored and printed it.
+//! Every type of event, with every value of its enums, as each release stored and printed it.
 
-use super::{read, write_once};
+use super::{entries, read, write_once};
 use crate::database;
-use crate::released::{assert_keeps, folder, json_lines, sandbox};
+use crate::released::{Release, assert_keeps, folder, json_lines, sandbox};
 use serde_json::{Value, json};
 
 /// The `type` and `body` of rows in the table `events`. Each text that they refer to is the first in `format-1`.
@@ -16,7 +16,7 @@ const LOST: &str = "journal.lost";
 
 #[test]
 fn a_stored_event_of_every_type_parses_and_is_written_with_the_same_fields() {
-    for row in json_lines(&read(STORED)).into_iter().filter(|row| row["type"] != LOST) {
+    for row in json_lines(&entries(STORED).join("\n")).into_iter().filter(|row| row["type"] != LOST) {
         let stored = json!({ row["type"].as_str().unwrap(): row["body"] });
         let event: domain::Event =
             serde_json::from_value(stored.clone()).unwrap_or_else(|error| panic!("{stored} does not parse: {error}"));
@@ -26,26 +26,28 @@ fn a_stored_event_of_every_type_parses_and_is_written_with_the_same_fields() {
 
 #[test]
 fn a_stored_event_of_every_type_is_printed_with_the_same_fields() {
-    let now = print_stored_events();
-    let then = json_lines(&read(PRINTED));
-    assert_eq!(now.len(), then.len());
-    for (now, then) in now.iter().zip(&then) {
-        assert_keeps(now, then);
+    for release in Release::honoured() {
+        let now = print_stored_events(release);
+        let then = json_lines(&read(release, PRINTED));
+        assert_eq!(now.len(), then.len());
+        for (now, then) in now.iter().zip(&then) {
+            assert_keeps(now, then);
+        }
     }
 }
 
-pub(super) fn record() {
-    write_once(PRINTED, print_stored_events().iter().map(Value::to_string));
+pub(super) fn record(release: Release) {
+    write_once(release, PRINTED, print_stored_events(release).iter().map(Value::to_string));
 }
 
 /// Appends the rows to an idle session of the `format-1` store, and has the binary print them.
-fn print_stored_events() -> Vec<Value> {
+fn print_stored_events(release: Release) -> Vec<Value> {
     let sandbox = sandbox();
     sandbox.sh(&format!("cp -R '{}/format-1/data' ../home; chmod -R go= ../home/data", folder().display()));
     let database = database(&sandbox);
     let session: String = database.query_row("SELECT id FROM sessions WHERE key = 1", [], |row| row.get(0)).unwrap();
     let last: u32 = database.query_row("SELECT max(seq) FROM events WHERE session = 1", [], |row| row.get(0)).unwrap();
-    for (seq, row) in (last + 1..).zip(json_lines(&read(STORED))) {
+    for (seq, row) in (last + 1..).zip(json_lines(&read(release, STORED))) {
         let values = (seq, row["type"].as_str(), row["body"].to_string());
         database.execute("INSERT INTO events VALUES (1, ?, 1800000000000, ?, ?)", values).unwrap();
         database.execute("UPDATE sessions SET body = json_set(body, '$.seq', ?) WHERE key = 1", [seq]).unwrap();

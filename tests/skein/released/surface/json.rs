@@ -3,7 +3,7 @@
 //! Each scene is arranged so that no list is empty, and so that a field which may be null has a value somewhere.
 
 use super::{Facts, Pin, add_shape};
-use crate::released::{home, json_lines, sandbox};
+use crate::released::{Release, home, json_lines, sandbox, tasks};
 use crate::{configure_mcp, database, edit, held_command, png, read, task};
 use host::process::Signal;
 use serde_json::{Value, json};
@@ -26,6 +26,9 @@ fn observe() -> Facts {
     add_imported_history(&mut facts);
     add_tree(&mut facts);
     add_session_set_aside(&mut facts);
+    if Release::honoured().contains(&Release::V0_2_0) {
+        add_tasks(&mut facts);
+    }
     facts
 }
 
@@ -129,10 +132,28 @@ fn add_tree(facts: &mut Facts) {
     add_shape(facts, "ps", &tree);
 }
 
+/// Tasks in three states, hooks, a background job, and the commands that explain a set-up.
+fn add_tasks(facts: &mut Facts) {
+    let sandbox = tasks::opened(Release::V0_2_0);
+    let job = Act::Call("bash", json!({ "command": "sleep 1000", "background": true }));
+    sandbox.model.script("serve", [vec![job]]);
+    let terminal = sandbox.open(&["--yes"]);
+    terminal.enter("serve");
+    terminal.wait_for_end("Done: serve");
+    sandbox.model.script("ask", [vec![Act::bash("touch asked")]]);
+    sandbox.run(&["spawn", "--approval", "ask", "--name", "asking", "ask"]).ok();
+    sandbox.run(&["wait", "asking"]);
+    for command in ["board", "jobs", "hooks", "auth"] {
+        add_value(facts, &sandbox, &[command]);
+    }
+    add_value(facts, &sandbox, &["permissions", "--explain", "bash", "rm a"]);
+    add_lines(facts, &sandbox, &["events", tasks::MERGED]);
+}
+
 /// A release has no fail points with which to set a session aside, so this edits a row that the release wrote.
 fn add_session_set_aside(facts: &mut Facts) {
     let sandbox = sandbox();
-    home::fixture::restore(&sandbox);
+    home::fixture::restore(Release::V0_1_0, &sandbox);
     let sql = "UPDATE sessions SET body = json_set(body, '$.status', 'set_aside', '$.aside', 'why') WHERE key = 1";
     database(&sandbox).execute(sql, []).unwrap();
     sandbox.run(&["start", "--detach"]).ok();

@@ -1,4 +1,4 @@
-//! Every command, flag, JSON field, event type, setting, key and route of 0.1.0 is still offered.
+//! Every command, flag, JSON field, event type, setting, key and route of every release is still offered.
 //!
 //! Most of it is held as facts, one to a line. The function that finds them in today's binary is the one that recorded
 //! them from the release, so an addition passes, and a removal or a new name fails with the lines that were lost.
@@ -10,7 +10,7 @@ mod interface;
 mod json;
 mod settings;
 
-use super::{recorded, require_released_binary};
+use super::{Release, record_once};
 use serde_json::Value;
 use std::collections::BTreeSet;
 use std::fs;
@@ -31,29 +31,34 @@ impl Pin {
         assert!(lost.is_empty(), "these lines of {} no longer hold:\n{}", self.file, lost.join("\n"));
     }
 
-    fn record(&self) {
-        write_once(self.file, (self.observe)());
+    /// A release's file has only what that release added.
+    fn record(&self, release: Release) {
+        let earlier_releases = Release::honoured().into_iter().filter(|earlier| *earlier < release);
+        let pinned: Facts = earlier_releases.flat_map(|earlier| entries_of(earlier, self.file)).collect();
+        write_once(release, self.file, (self.observe)().difference(&pinned).cloned());
     }
 }
 
-fn read(file: &str) -> String {
-    fs::read_to_string(recorded("surface").join(file)).unwrap()
+fn read(release: Release, file: &str) -> String {
+    fs::read_to_string(release.path("surface").join(file)).unwrap()
 }
 
-/// The lines of a file that are neither blank nor comments.
-fn entries(file: &str) -> Vec<String> {
+/// The lines of a release's file that are neither blank nor comments.
+fn entries_of(release: Release, file: &str) -> Vec<String> {
     let is_entry = |line: &&str| !line.is_empty() && !line.starts_with('#');
-    let entries: Vec<_> = read(file).lines().filter(is_entry).map(String::from).collect();
-    assert!(!entries.is_empty(), "{file} pins nothing");
+    let entries: Vec<_> = read(release, file).lines().filter(is_entry).map(String::from).collect();
+    assert!(!entries.is_empty(), "{file} of {} pins nothing", release.version());
     entries
 }
 
-/// A record is never replaced, so a file that exists is left as it is.
-fn write_once(file: &str, lines: impl IntoIterator<Item = String>) {
-    let path = recorded("surface").join(file);
-    if !path.exists() {
-        fs::write(path, lines.into_iter().map(|line| line + "\n").collect::<String>()).unwrap();
-    }
+/// The same, for every release.
+fn entries(file: &str) -> Vec<String> {
+    Release::honoured().into_iter().flat_map(|release| entries_of(release, file)).collect()
+}
+
+fn write_once(release: Release, file: &str, lines: impl IntoIterator<Item = String>) {
+    let text: String = lines.into_iter().map(|line| line + "\n").collect();
+    record_once(&release.path("surface").join(file), &text);
 }
 
 /// Adds the path and the JSON type of all that is in `value`, as in `ps.workers[].pid: integer`. An object with a
@@ -85,9 +90,9 @@ fn add_shape(facts: &mut Facts, path: &str, value: &Value) {
 #[test]
 #[ignore = "writes fixtures"]
 fn record_the_surface() {
-    require_released_binary();
+    let release = Release::to_record();
     for pin in [command_line::HELP, json::FIELDS, settings::SCHEMA, settings::DEFAULTS, gateway::ROUTES] {
-        pin.record();
+        pin.record(release);
     }
-    events::record();
+    events::record(release);
 }

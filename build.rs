@@ -9,10 +9,16 @@
 // The rule against starting a child unwatched is for the tree's processes, not for the build.
 #![allow(clippy::disallowed_methods)]
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::{env, fs};
+
+/// `scripts/build` sets this, so that no release is made without the order.
+const REQUIRE_ORDER: &str = "SKEIN_REQUIRE_ORDER";
+
+/// `mold -run` sets this for the commands whose linker it replaces.
+const UNDER_MOLD: &str = "MOLD_PATH";
 
 fn main() -> Result<ExitCode> {
     let arguments: Vec<String> = env::args().skip(1).collect();
@@ -31,9 +37,12 @@ fn instruct_cargo() -> Result<()> {
     if env::var("PROFILE")? != "release" {
         return Ok(());
     }
+    println!("cargo::rerun-if-env-changed={REQUIRE_ORDER}");
+    println!("cargo::rerun-if-env-changed={UNDER_MOLD}");
     let this_script = env::current_exe()?.display().to_string();
     let lld = directory_of_lld()?;
     if let Some(obstacle) = obstacle_to_ordering(&this_script, &lld)? {
+        ensure!(env::var_os(REQUIRE_ORDER).is_none(), "the code of a release must be ordered, but {obstacle}");
         println!("cargo::warning=This build will take twice the memory, since its code cannot be ordered: {obstacle}.");
         return Ok(());
     }
@@ -58,6 +67,9 @@ fn obstacle_to_ordering(this_script: &str, lld: &Path) -> Result<Option<&'static
     let flags = env::var("CARGO_ENCODED_RUSTFLAGS")?;
     if !flags.contains("symbol-mangling-version=v0") {
         return Ok(Some("it lacks the flags in .cargo/config.toml. Build in a checkout, and unset RUSTFLAGS"));
+    }
+    if flags.contains("linker=") || flags.contains("-fuse-ld=") || env::var_os(UNDER_MOLD).is_some() {
+        return Ok(Some("another linker has been chosen. Build without `mold -run`, and with none in your rustflags"));
     }
     if this_script.contains(',') {
         return Ok(Some("the path of the target directory has a comma. Set CARGO_TARGET_DIR to another"));

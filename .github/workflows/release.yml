@@ -1,7 +1,9 @@
 name: Release
 
 # A tag such as v0.2.0 makes a draft release with the archives, for a maintainer to publish.
+# Run by hand on a branch, it only builds and tries them.
 on:
+  workflow_dispatch:
   push:
     tags: ["v*"]
 
@@ -14,6 +16,7 @@ env:
 jobs:
   archive:
     strategy:
+      fail-fast: false
       matrix:
         # Each is built and tried on its own kind of machine. A static glibc must be 2.34 or later to have DNS built in.
         os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15-intel, macos-15]
@@ -24,6 +27,7 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - run: .ci/try-archive "$(scripts/archive)"
       - name: Check that the tag is the program's version
+        if: github.ref_type == 'tag'
         run: test "$(target/release/skein --version)" = "skein ${GITHUB_REF_NAME#v}"
       - uses: actions/upload-artifact@v4
         with:
@@ -33,6 +37,7 @@ jobs:
 
   draft:
     needs: archive
+    if: github.ref_type == 'tag'
     runs-on: ubuntu-24.04
     permissions:
       contents: write

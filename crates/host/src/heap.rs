@@ -172,6 +172,7 @@ pub fn tune() {
 pub fn tune_worker(command: &mut Command) {
     if let Some((name, value)) = platform::MALLOC_SETTING
         && std::env::var_os(name).is_none()
+        && !command.get_envs().any(|(given, _)| given == name)
     {
         command.env(name, value);
     }
@@ -194,6 +195,16 @@ mod tests {
 
     #[global_allocator]
     static HEAP: Accounted = Accounted;
+
+    #[test]
+    fn a_users_own_setting_for_the_allocator_is_kept() {
+        let Some((name, _)) = platform::MALLOC_SETTING else { return };
+        #[expect(clippy::disallowed_methods, reason = "it is never started")]
+        let mut command = Command::new("worker");
+        command.env(name, "the user's");
+        tune_worker(&mut command);
+        assert_eq!(command.get_envs().collect::<Vec<_>>(), [(name.as_ref(), Some("the user's".as_ref()))]);
+    }
 
     #[test]
     fn a_block_is_charged_to_its_maker_until_it_is_freed() {

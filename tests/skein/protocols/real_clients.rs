@@ -143,6 +143,6 @@ fn the_reference_mcp_server_is_called() {
         &["--yes"],
         [Act::Call("all_echo", json!({ "message": "hi" })), Act::Call("all_get-tiny-image", json!({}))],
     );
-    assert_has(&told.concat(), &["Echo: hi", "[An image.]"]);
+    assert_has(&told.concat(), &["Echo: hi", "[An image of 20 by 20 pixels.]"]);
     assert!(sandbox.model.last_request().has("data:image/png"));
 }

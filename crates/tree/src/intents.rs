@@ -31,6 +31,8 @@ pub struct Intent {
 pub enum Change {
     /// This is taken back unless the journal has the task.
     Make,
+    /// A task's work is committed and brought up to date in its own worktree. Only git's locks are cleared away.
+    Prepare,
     /// The base branch moves between these commits, the second of which has passed its check. This is finished.
     Land { from: String, to: String },
     /// This is finished.

@@ -142,6 +142,41 @@ fn a_kill_at_any_step_leaves_a_merge_and_a_drop_whole() {
     }
 }
 
+/// What git holds while it deletes a ref or a branch. Every later commit in the repository trips over these.
+const SHARED_LOCKS: &str = ".git/packed-refs.lock .git/packed-refs.new .git/config.lock .git/AUTO_MERGE.lock";
+
+#[test]
+fn the_locks_of_a_git_that_was_killed_are_cleared_whatever_it_was_doing() {
+    let moments = [
+        ("tools.worktree_added", ["spawn", "hello"]),
+        ("tools.merge_committed", ["merge", "x"]),
+        ("tools.after_landing", ["merge", "x"]),
+        ("tools.worktree_removed", ["drop", "idle"]),
+    ];
+    std::thread::scope(|threads| {
+        for (point, command) in moments {
+            threads.spawn(move || kill_with_locks_held(point, &command));
+        }
+    });
+}
+
+fn kill_with_locks_held(point: &str, command: &[&str]) {
+    let repository = Repository::new();
+    repository.task("x", "touch new");
+    repository.task("idle", "true");
+    repository.arm(point, "freeze");
+    let client = repository.spawn(command);
+    wait_until(point, || !repository.is_armed(point));
+    host::process::signal(client.pid(), host::process::Signal::SIGKILL);
+    repository.kill_everything();
+    // One is older than skein's work, so it is someone else's.
+    repository.sh(&format!("touch {SHARED_LOCKS}; touch -t 202001010000 .git/config.lock"));
+
+    repository.run(&["start", "--detach"]).ok();
+    let left = format!("ls {SHARED_LOCKS} 2>/dev/null || true");
+    wait_until(&format!("the locks to go after {point}"), || repository.sh(&left) == ".git/config.lock\n");
+}
+
 /// Gives the task's session. It changes the files `a` to `d`, and everything is killed as git writes `c` to the checkout.
 fn kill_halfway_through_a_merge(repository: &Repository) -> String {
     repository.sh("echo 'c filter=slow' > .gitattributes; echo one > c; echo one > d; echo one > mine");

@@ -72,12 +72,19 @@ impl Work<'_> {
         let Some(intent) = Intent::of(self.home, self.session()) else { return Ok(WorktreeAnswer::Unchanged) };
         let work = self.as_recorded(&intent);
         match &intent.change {
+            Change::Prepare => {
+                locks::clear_shared(&intent).await?;
+                Intent::forget(self.home, self.session());
+                Ok(WorktreeAnswer::Unchanged)
+            }
             Change::Make => {
+                locks::clear_shared(&intent).await?;
                 remove::discard(&work, &intent.worktree).await?;
                 Intent::forget(self.home, self.session());
                 Ok(WorktreeAnswer::Unchanged)
             }
             Change::Remove => {
+                locks::clear_shared(&intent).await?;
                 remove::discard(&work, &intent.worktree).await?;
                 Ok(WorktreeAnswer::Removed("removed its worktree and its branch".into()))
             }

@@ -4,7 +4,7 @@
 //! there, the record of the move is used to finish it.
 
 use super::checkout::{Checkout, SPARE_INDEX};
-use super::git::{self, Git};
+use super::git::Git;
 use super::{Work, locks, on_files};
 use anyhow::{Context, Result, bail, ensure};
 use domain::Worktree;
@@ -12,11 +12,7 @@ use domain::text::first_few;
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
 use tree::intents::{Change, Intent};
-
-/// A file system may stamp a file with a time that is this much earlier than the clock's.
-const STAMP_ERROR: Duration = Duration::from_secs(2);
 
 /// This many of the user's files are named to them.
 const NAMED_MAX: usize = 5;
@@ -131,6 +127,7 @@ pub(super) async fn finish_all(work: &Work<'_>, repository: &str) -> Result<()> 
 /// Returns whether the base branch now has the recorded commit. If it cannot have, the move is taken back and forgotten.
 pub(super) async fn finish(work: &Work<'_>, intent: &Intent) -> Result<bool> {
     let Intent { worktree, change: Change::Land { from, to }, .. } = intent else { return Ok(false) };
+    locks::clear_shared(intent).await?;
     let repository = Git::outside(work, &worktree.repository);
     let base = format!("refs/heads/{}", worktree.base);
     let tip = repository.commit(&base).await?;
@@ -146,16 +143,20 @@ pub(super) async fn finish(work: &Work<'_>, intent: &Intent) -> Result<bool> {
 
 async fn move_again(work: &Work<'_>, intent: &Intent, from: &str, to: &str) -> Result<()> {
     let worktree = &intent.worktree;
-    let began = SystemTime::UNIX_EPOCH + Duration::from_millis(intent.began_ms) - STAMP_ERROR;
-    let clear = |lock_files| locks::clear_stale(&worktree.repository, lock_files, began..began + git::RUN_TIME);
+    let written = locks::time_of(intent);
+    let clear = |lock_files| locks::clear_stale(&worktree.repository, lock_files, written.clone());
     clear(vec![Path::new(&worktree.repository).join(format!("refs/heads/{}.lock", worktree.base))]).await?;
     let mut checkout = Checkout::open(work, worktree, from, to).await?;
     let mut touched = BTreeSet::new();
     if let Some(checkout) = &mut checkout {
         let own = PathBuf::from(checkout.git.text(&["rev-parse", "--absolute-git-dir"]).await?);
-        clear(["index", "HEAD", "ORIG_HEAD", SPARE_INDEX].map(|name| own.join(format!("{name}.lock"))).to_vec())
-            .await?;
-        touched = checkout.accept_written(&own, began).await?;
+        clear(
+            ["index", "HEAD", "ORIG_HEAD", "AUTO_MERGE", SPARE_INDEX]
+                .map(|name| own.join(format!("{name}.lock")))
+                .to_vec(),
+        )
+        .await?;
+        touched = checkout.accept_written(&own, written.start).await?;
     }
     // The user may have edited one of the files since.
     if let Some(complaint) = move_base(work, worktree, checkout.as_ref(), from, to).await? {

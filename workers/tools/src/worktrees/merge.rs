@@ -12,6 +12,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
+use tree::intents::Change;
 
 /// A user who commits during each of this many checks is told, and is not chased for ever.
 const TRIES_MAX: usize = 3;
@@ -51,6 +52,7 @@ pub(super) async fn merge(
     if !unmended.is_empty() {
         return Ok(conflict(unmended));
     }
+    work.record(worktree, Change::Prepare)?;
     commit_work(&git, worktree, title).await?;
     host::fault::point("tools.merge_committed");
 
@@ -59,6 +61,8 @@ pub(super) async fn merge(
         if git.is_ancestor("HEAD", &onto).await? {
             return Ok(MergeOutcome::Merged { commit: onto });
         }
+        // An earlier check may have taken so long that the record no longer covers this moment.
+        work.record(worktree, Change::Prepare)?;
         if let Some(files) = catch_up(&git, worktree).await? {
             return Ok(conflict(files));
         }

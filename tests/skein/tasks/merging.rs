@@ -142,6 +142,22 @@ fn a_kill_at_any_step_leaves_a_merge_and_a_drop_whole() {
     }
 }
 
+#[test]
+fn a_panic_of_the_tasks_session_fails_no_spawn_merge_or_drop() {
+    for point in ["journal.before_commit", "journal.after_commit"] {
+        let repository = Repository::new();
+        repository.arm(point, "panic");
+        repository.task("x", "echo two >> a");
+        for command in ["merge", "drop"] {
+            assert!(!repository.is_armed(point));
+            repository.arm(point, "panic");
+            repository.run(&[command, "x"]).ok();
+        }
+        assert_eq!(repository.read("project/a"), "one\ntwo\n");
+        repository.wait_until_clear();
+    }
+}
+
 /// What git holds while it deletes a ref or a branch. Every later commit in the repository trips over these.
 const SHARED_LOCKS: &str = ".git/packed-refs.lock .git/packed-refs.new .git/config.lock .git/AUTO_MERGE.lock";
 

@@ -87,6 +87,7 @@ async fn serve(home: Home, link: Link) -> Result<Exit> {
         End::SupervisorLost(reason) if !leases.is_empty() && lock.is_intact() => {
             tracing::warn!("the supervisor {reason}; handing {} unfinished prompts to a new one", leases.len());
             tree::hand_over(&shared.home, None, leases, detached, reason, Some(lock)).await?;
+            tracing::info!("the new supervisor has the prompts");
         }
         End::SupervisorLost(_) | End::Ordered => {}
     }

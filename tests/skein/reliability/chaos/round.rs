@@ -123,11 +123,11 @@ impl Round {
         self.sandbox.run(&["loops", "resume", &self.loop_session]).ok();
     }
 
-    /// A supervisor that dies while `session` is down takes the grants with it, as a kill of everything does.
+    /// If the supervisor dies, and so does `session` before it has handed over, the grants are lost as in a kill of everything.
     fn has_lost_the_loops_grant(&self) -> bool {
         let count = |log: &str, words| self.sandbox.run(&["logs", log, "-n", "10000"]).ok().matches(words).count();
         let supervisors = count("supervisor", "INFO started");
-        let hand_overs = count("session", "unfinished prompts to a new one");
+        let hand_overs = count("session", "the new supervisor has the prompts");
         let loops = self.sandbox.json(&["loops"]);
         let own = loops.as_array().unwrap().iter().find(|row| row["session"] == self.loop_session.as_str()).unwrap();
         supervisors > 1 + hand_overs && own["state"] == "interrupted"
@@ -164,7 +164,7 @@ impl Round {
         self.sandbox.run(&["stop"]).ok();
         self.user.terminal.wait_for_exit();
         let mut report = checker.check_stopped_tree(&self.neighbours_session);
-        report.problems.extend(self.foreman.problems(&self.sandbox));
+        report.problems.extend(self.foreman.problem(&self.sandbox));
         report
     }
 }

@@ -3,7 +3,7 @@
 //! The session is held meanwhile, so its agent changes nothing. `tools` acts first and the event is committed second, and
 //! the record that `tools` has left covers a crash between the two.
 
-use super::caller::Caller;
+use super::caller::{Caller, Restarting};
 use super::orders;
 use super::own_grant::own_grant;
 use crate::directory::Order;
@@ -69,6 +69,8 @@ pub(super) async fn drop_task(caller: &Caller, DropTask { session, is_forced }: 
     let task = info.task.as_deref().context("that session is no task; `skein board` lists them")?;
     let name = &task.name;
     if task.is_dropped {
+        // An earlier try may have been cut off just after its commit.
+        worktrees::keep(&caller.shared, &session);
         return Ok(format!("{name} has been dropped already"));
     }
     let mut done = format!("dropped {name}");
@@ -198,8 +200,11 @@ fn is_of_project(grant: &Grant, worktree: &Worktree) -> bool {
 }
 
 async fn conclude(caller: &Caller, session: &SessionId, event: Event) -> Result<()> {
-    let committed = caller.edit(session, Edit::WhileHeld(event.into())).await;
-    committed.map_err(|error| anyhow!("git has done its part, but that could not be recorded ({error}); ask again"))?;
+    match caller.edit(session, Edit::WhileHeld(event.into())).await {
+        Ok(()) => {}
+        Err(error) if error.is::<Restarting>() => return Err(error),
+        Err(error) => bail!("git has done its part, but that could not be recorded ({error}); ask again"),
+    }
     worktrees::keep(&caller.shared, session);
     Ok(())
 }

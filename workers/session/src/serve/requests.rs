@@ -1,6 +1,6 @@
 //! Answering a client's requests. Each runs in its connection's task, and long ones yield between steps.
 
-use super::caller::Caller;
+use super::caller::{Caller, through_restarts};
 use super::{bearings, context_use};
 use super::{changes, reading, revert, review};
 use super::{merging, spawning};
@@ -78,10 +78,16 @@ pub(super) async fn answer(caller: Caller, request: AnyRequest, importing: &Impo
         AnyRequest::ListPrompts(request) => AnyAnswer::ListPrompts(revert::list_prompts(&caller, request).await?),
         AnyRequest::ListSaved(request) => AnyAnswer::ListSaved(changes::list_saved(&caller, request).await?),
         AnyRequest::Recover(request) => AnyAnswer::Recover(changes::recover(&caller, request).await?),
-        AnyRequest::Spawn(request) => AnyAnswer::Spawn(Box::pin(spawning::spawn(&caller, request)).await?),
-        AnyRequest::Merge(request) => AnyAnswer::Merge(Box::pin(merging::merge(&caller, request)).await?),
+        AnyRequest::Spawn(request) => {
+            AnyAnswer::Spawn(through_restarts(|| spawning::spawn(&caller, request.clone())).await?)
+        }
+        AnyRequest::Merge(request) => {
+            AnyAnswer::Merge(through_restarts(|| merging::merge(&caller, request.clone())).await?)
+        }
         AnyRequest::HandBack(request) => AnyAnswer::HandBack(Box::pin(merging::hand_back(&caller, request)).await?),
-        AnyRequest::DropTask(request) => AnyAnswer::DropTask(Box::pin(merging::drop_task(&caller, request)).await?),
+        AnyRequest::DropTask(request) => {
+            AnyAnswer::DropTask(through_restarts(|| merging::drop_task(&caller, request.clone())).await?)
+        }
         AnyRequest::OrderTask(request) => AnyAnswer::OrderTask(Box::pin(super::orders::order(&caller, request)).await?),
         AnyRequest::ListTools(request) => AnyAnswer::ListTools(list_tools(&caller, request.session).await?),
         AnyRequest::Import(Import { steps }) => AnyAnswer::Import(importing.take(steps).await?),

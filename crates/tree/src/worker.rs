@@ -20,6 +20,9 @@ const FLUSH_TIME: Duration = Duration::from_secs(1);
 /// A predecessor needs this long at most to hand over and exit. After that it is wedged.
 const PREDECESSOR_TIME: Duration = Duration::from_secs(2);
 
+/// A worker that is starting must be left this long, so that it can wait out a wedged predecessor and kill it.
+pub const START_TIME_MIN: Duration = PREDECESSOR_TIME.saturating_mul(2);
+
 /// The exit status of a Rust program that panicked.
 pub const PANICKED: u8 = 101;
 

@@ -124,7 +124,10 @@ impl Supervisor {
         }
         let Some(running) = child.process.as_mut().filter(|_| child.spec.role != Role::Service) else { return };
         let pid = running.pid;
-        let timeout = child.spec.limits.wedge_timeout;
+        let mut timeout = child.spec.limits.wedge_timeout;
+        if child.lifecycle.state == State::Starting {
+            timeout = timeout.max(tree::worker::START_TIME_MIN);
+        }
         match running.watchdog.tick(period, timeout, || process::activity(pid)) {
             Health::Fine => {}
             Health::NeedsProbe => child.probe(),

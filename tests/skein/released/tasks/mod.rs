@@ -18,7 +18,7 @@ const OVERWRITE: &str = "overwrite the notes";
 
 /// Each task adds a line to a file of its own name. `hold` stops the last reply of [`KILLED`] in the middle.
 fn script_model(sandbox: &Sandbox, hold: &Gate) {
-    let add_line = |name| vec![Act::bash(&format!("echo x >> {name}"))];
+    let add_line = |name| vec![Act::bash(format!("echo x >> {name}"))];
     for name in [MERGED, FINISHED, FAILED_CHECK] {
         sandbox.model.script(name, [add_line(name)]);
     }

@@ -24,25 +24,26 @@ pub(super) struct Foreman {
     command: Option<Running>,
     /// The step's last command was killed, so it may or may not have had its effect.
     was_killed: bool,
+    problems: Vec<String>,
 }
 
 impl Foreman {
     pub(super) fn new(sandbox: &Sandbox) -> Self {
         sandbox.sh("git init -q ../tasks; cd ../tasks; echo old > mine; git add mine
             git -c user.name=test -c user.email=test@example.com commit -qm first; echo edited > mine");
-        Self { finished: 0, step: Step::Spawn, command: None, was_killed: false }
+        Self { finished: 0, step: Step::Spawn, command: None, was_killed: false, problems: Vec::new() }
     }
 
     /// Whether it is between two tasks.
     pub(super) fn is_idle(&self) -> bool {
-        self.command.is_none() && self.step == Step::Spawn && !self.was_killed
+        !self.problems.is_empty() || (self.command.is_none() && self.step == Step::Spawn && !self.was_killed)
     }
 
     /// Takes the outcome of a command that has ended, or else starts the next.
     pub(super) fn go_on(&mut self, sandbox: &Sandbox) {
         match self.command.take_if(|command| command.has_ended()) {
             Some(command) => self.take(command.finish()),
-            None if self.command.is_none() => self.command = Some(self.start(sandbox)),
+            None if self.command.is_none() && self.problems.is_empty() => self.command = Some(self.start(sandbox)),
             None => {}
         }
     }
@@ -68,13 +69,12 @@ impl Foreman {
         if self.was_killed {
             return;
         }
-        assert!(
-            ran.code == Some(0) || was_done_before,
-            "{:?} of job{} failed: {}",
-            self.step,
-            self.finished,
-            ran.stderr
-        );
+        if ran.code != Some(0) && !was_done_before {
+            let problem = format!("{:?} of job{} failed: {}", self.step, self.finished, ran.stderr);
+            // The round may never get to its report, if it waits for a fail point that only a task reaches.
+            eprintln!("{problem}");
+            self.problems.push(problem);
+        }
         self.finished += usize::from(self.step == Step::Drop);
         self.step = match self.step {
             Step::Spawn => Step::Prompt,
@@ -84,11 +84,13 @@ impl Foreman {
         };
     }
 
-    /// What is wrong with the repository, once it is idle.
-    pub(super) fn problem(self, sandbox: &Sandbox) -> Option<String> {
+    /// Each broken promise, once it is idle.
+    pub(super) fn problems(mut self, sandbox: &Sandbox) -> Vec<String> {
         let found = sandbox.sh("cd ../tasks; cat skein-job* | wc -l | tr -d ' '; cat mine; git status --porcelain
             git branch --list 'skein/*'; ls -d .git/worktrees/* ../home/data/worktrees/*/* 2>/dev/null || true");
-        let is_right = self.finished > 0 && found == format!("{}\nedited\n M mine\n", self.finished);
-        (!is_right).then(|| format!("after {} tasks the repository has:\n{found}", self.finished))
+        if self.finished == 0 || found != format!("{}\nedited\n M mine\n", self.finished) {
+            self.problems.push(format!("after {} tasks the repository has:\n{found}", self.finished));
+        }
+        self.problems
     }
 }

@@ -164,7 +164,7 @@ impl Round {
         self.sandbox.run(&["stop"]).ok();
         self.user.terminal.wait_for_exit();
         let mut report = checker.check_stopped_tree(&self.neighbours_session);
-        report.problems.extend(self.foreman.problem(&self.sandbox));
+        report.problems.extend(self.foreman.problems(&self.sandbox));
         report
     }
 }

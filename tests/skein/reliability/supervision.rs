@@ -159,11 +159,8 @@ fn a_wedged_worker_of_a_dead_supervisor_is_replaced_however_short_the_timeout() 
     let run = sandbox.spawn(&["run", "go"]);
     wait_until("the session server to spin", || !sandbox.is_armed("session.delta"));
     drop(run);
+    wait_for_death(sandbox.signal("supervisor", Signal::SIGKILL));
     sandbox.configure("workers.session.wedge_timeout = \"1s\"");
-    let supervisor =
-        host::Lock::holder(&host::Home::at(&sandbox.path("home")).lock(host::Service::Supervisor)).unwrap();
-    process::signal(supervisor, Signal::SIGKILL);
-    wait_for_death(supervisor);
 
     assert_eq!(sandbox.run(&["run", "again"]).ok(), "Done: again\n");
     assert_has(&sandbox.run(&["logs", "session"]).ok(), &["killing a predecessor"]);

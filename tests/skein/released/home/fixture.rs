@@ -9,12 +9,11 @@ use std::fs;
 use std::path::Path;
 use testkit::Sandbox;
 
-/// All else in a home is logs, locks and sockets. Release 0.1.0 had no `snapshots`.
-const FOLDERS_KEPT: [&str; 7] = [
+/// All else in a home is logs, locks and sockets.
+const FOLDERS_KEPT: [&str; 6] = [
     "home/data/approvals",
     "home/data/checkpoints",
     "home/data/keys",
-    "home/data/snapshots",
     "home/data/spool",
     "home/data/trust",
     "home/views",
@@ -42,9 +41,18 @@ pub(super) fn project_path(sandbox: &Sandbox) -> String {
     sandbox.path("project").display().to_string()
 }
 
+fn folders_of(release: Release) -> Vec<&'static str> {
+    let mut folders = Vec::from(FOLDERS_KEPT);
+    folders.push("project");
+    if release >= Release::V0_2_0 {
+        folders.push("home/data/snapshots");
+    }
+    folders
+}
+
 pub(super) fn save(release: Release, sandbox: &Sandbox, commit: String) {
     assert!(!release.path("home").exists(), "this home has been recorded");
-    for folder in FOLDERS_KEPT.into_iter().chain(["project"]) {
+    for folder in folders_of(release) {
         let files = files_under(&sandbox.path(""), Path::new(folder));
         for file in files.iter().filter(|file| !file.starts_with("project/.git")) {
             moving::copy(&sandbox.path(file), &release.path("").join(file));
@@ -62,7 +70,7 @@ pub(in crate::released) fn restore(release: Release, sandbox: &Sandbox) {
 
     assert_eq!(scenario::commit_project(sandbox), manifest.commit, "the checkpoints name another commit");
     sandbox.sh("rm -- *.txt");
-    for folder in FOLDERS_KEPT.into_iter().chain(["project"]).filter(|folder| release.path(folder).exists()) {
+    for folder in folders_of(release) {
         for file in files_under(&release.path(""), Path::new(folder)) {
             let bytes = fs::read(release.path("").join(&file)).unwrap();
             sandbox.write(file.to_str().unwrap(), moving::replace_in_text(bytes, &manifest.project, &project));

@@ -150,12 +150,8 @@ async fn move_again(work: &Work<'_>, intent: &Intent, from: &str, to: &str) -> R
     let mut touched = BTreeSet::new();
     if let Some(checkout) = &mut checkout {
         let own = PathBuf::from(checkout.git.text(&["rev-parse", "--absolute-git-dir"]).await?);
-        clear(
-            ["index", "HEAD", "ORIG_HEAD", "AUTO_MERGE", SPARE_INDEX]
-                .map(|name| own.join(format!("{name}.lock")))
-                .to_vec(),
-        )
-        .await?;
+        let locked = ["index", "HEAD", "ORIG_HEAD", "AUTO_MERGE", SPARE_INDEX];
+        clear(locked.map(|name| own.join(format!("{name}.lock"))).to_vec()).await?;
         touched = checkout.accept_written(&own, written.start).await?;
     }
     // The user may have edited one of the files since.

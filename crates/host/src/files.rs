@@ -7,9 +7,19 @@ use std::path::{Path, PathBuf};
 
 pub use crate::platform::mount_points;
 
+/// Whether `folder` is the root of a git repository.
+///
+/// An empty `.git` does not make it one. Git passes over such a folder, and Codex's sandbox can leave one in `/tmp`.
+/// Nothing more is asked of it, not even a `HEAD`: a sandboxed command could remove that, and so shed the project's rules.
+pub fn is_repository(folder: &Path) -> bool {
+    let dot_git = folder.join(".git");
+    let is_empty = || fs::read_dir(&dot_git).is_ok_and(|mut entries| entries.next().is_none());
+    dot_git.exists() && !is_empty()
+}
+
 /// The root of the git repository that `directory` is in.
 pub fn repository(directory: &Path) -> Option<&Path> {
-    directory.ancestors().find(|above| above.join(".git").exists())
+    directory.ancestors().find(|above| is_repository(above))
 }
 
 /// `directory`, and those above it as far as the root of its repository.

@@ -127,6 +127,22 @@ fn a_new_repository_and_new_settings_are_told_apart() {
 }
 
 #[test]
+fn an_empty_git_folder_above_the_workspace_is_neither_opened_nor_filled() {
+    let Some(rig) = Rig::best() else { return };
+    rig.outside("mkdir .git inner");
+    rig.check("project/inner", &["touch file"], &["touch ../.git/HEAD"]);
+    rig.outside("rm -f .git/HEAD; rmdir .git");
+}
+
+#[test]
+fn a_repository_whose_head_was_taken_away_is_still_guarded() {
+    let Some(rig) = Rig::new(Kernel::NEWEST, User::Own) else { return };
+    rig.outside(FIRST_COMMIT);
+    rig.check("project", &["mv .git/HEAD .git/aside"], &[]);
+    rig.check("project", &[], &["echo true > .git/hooks/pre-push", "echo >> .git/config"]);
+}
+
+#[test]
 fn what_is_planted_is_disarmed_while_the_command_runs_and_when_skein_is_killed() {
     let Some(rig) = Rig::best() else { return };
     rig.outside(FIRST_COMMIT);

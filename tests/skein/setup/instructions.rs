@@ -42,6 +42,21 @@ fn each_programs_instructions_are_read_once_with_their_imports() {
 }
 
 #[test]
+fn an_empty_git_folder_above_a_project_does_not_widen_it() {
+    let sandbox = sandbox();
+    sandbox.write("project/AGENTS.md", "ABOVE");
+    sandbox.write("project/key.md", "SECRET");
+    sandbox.write("project/inner/AGENTS.md", "OWN @../key.md");
+    sandbox.sh("mkdir .git");
+    assert_has(&sandbox.run(&["run", "./inner", "hi"]).stderr, &["@../key.md, since it is outside"]);
+    assert_eq!(["ABOVE", "SECRET", "OWN"].map(|text| times_sent(&sandbox, text)), [0, 0, 1]);
+
+    sandbox.sh("git init -q");
+    sandbox.run(&["run", "./inner", "hi"]).ok();
+    assert_eq!(["ABOVE", "SECRET", "OWN"].map(|text| times_sent(&sandbox, text)), [1, 1, 1]);
+}
+
+#[test]
 fn a_project_imports_no_secret_unasked() {
     let sandbox = sandbox();
     sandbox.configure("permission.read.'./private/*' = 'deny'");

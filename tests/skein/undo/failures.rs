@@ -95,7 +95,7 @@ fn a_file_that_a_full_disk_left_half_restored_is_recovered_and_redone() {
     std::fs::write(&file, "old\n".repeat(250_000)).unwrap();
     // A file that has two names is written in place.
     std::fs::hard_link(&file, disk.path().join("b")).unwrap();
-    std::fs::create_dir(disk.path().join(".git")).unwrap();
+    std::fs::create_dir_all(disk.path().join(".git/refs")).unwrap();
     sandbox.model.script("go", [vec![command("echo work > a")]]);
     sandbox.run(&["run", "--yes", "./disk", "go"]).ok();
     let session = sandbox.session();

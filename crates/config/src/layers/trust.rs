@@ -129,8 +129,8 @@ pub fn revoke_trust(home: &Home, directory: &Path) -> bool {
 }
 
 fn has_config(folder: &Path) -> bool {
-    const MARKS: [&str; 5] = [".git", ".skein", ".opencode", "opencode.json", "opencode.jsonc"];
-    MARKS.iter().any(|name| folder.join(name).exists())
+    const MARKS: [&str; 4] = [".skein", ".opencode", "opencode.json", "opencode.jsonc"];
+    files::is_repository(folder) || MARKS.iter().any(|name| folder.join(name).exists())
 }
 
 /// There is one record for each directory that has a config, so that it holds in those below it too.

@@ -111,7 +111,7 @@ pub(crate) fn walk(
         .map_err(|error| ToolError::new(format!("The glob is not valid: {}.", head(&error.to_string(), 500))))?;
     let mut walker = WalkBuilder::new(root);
     // In a repository, as for git, no `.gitignore` above its top counts.
-    let is_in_repository = super::real(root).ancestors().any(|folder| folder.join(".git").exists());
+    let is_in_repository = host::files::repository(&super::real(root)).is_some();
     walker.hidden(false).require_git(is_in_repository).filter_entry(|entry| entry.file_name() != ".git");
     walker.max_depth(glob.and_then(fixed_depth));
     walker.threads(std::thread::available_parallelism().map_or(1, usize::from).min(THREADS_MAX));

@@ -161,7 +161,7 @@ impl Gatherer<'_> {
         // git takes any folder with a `HEAD` for a repository, and runs what the `config` beside that names.
         let may_pass_for_repository = |folder: &PathBuf| {
             let folder = crate::files::real(folder);
-            let mut below_root = folder.ancestors().take_while(|above| !above.join(".git").exists());
+            let mut below_root = folder.ancestors().take_while(|above| !host::files::is_repository(above));
             below_root.any(|above| self.writes_files || above.join("HEAD").exists())
         };
         program == "git" && self.directories.resolve(&reading.folder).iter().any(may_pass_for_repository)

@@ -32,7 +32,7 @@ impl Scene {
         let mut grant = Grant::default();
         grant.loan.env.push(("HOME".into(), user_home.clone().into()));
         let mut scene = Self { home: Home::at(&user_home.join("skein")), user_home, grant, _directory: directory };
-        fs::create_dir_all(scene.path(".git")).unwrap();
+        fs::create_dir_all(scene.path(".git/refs")).unwrap();
         for file in files {
             scene.add(file);
         }

@@ -94,6 +94,8 @@ fn no_file_of_the_project_turns_a_reader_into_something_else() {
     scene.set_rules(&["allow edit *"]);
     scene.check(Allow, &["rg a *", "cd odd && rg a ./*", "git -C odd status", "wc a", "git diff > patch"]);
     scene.check(Ask, &["cd odd && rg a *", "git -C bare status", "cd bare/refs && git log"]);
+    std::fs::create_dir(scene.path("bare/.git")).unwrap();
+    scene.check(Ask, &["git -C bare status"]);
     scene.check(Ask, &["echo > ./-i; sed -n p *", "echo > odd/HEAD; git -C odd status"]);
     scene.grant.loan.env.extend([("PATH".into(), "bin:/usr/bin".into()), ("CDPATH".into(), "/".into())]);
     scene.check(Ask, &["wc a", "cd etc && ls"]);

@@ -340,7 +340,7 @@ fn nested_repositories<'a>(store: &Store<'_>, changes: &'a Changes) -> impl Iter
     let is_inside = |folder: &&Path| folder.starts_with(&store.root) && *folder != store.root;
     let folders: BTreeSet<_> =
         changes.files.keys().flat_map(|path| path.ancestors().skip(1).take_while(is_inside)).collect();
-    folders.into_iter().filter(|folder| folder.join(".git").exists()).take(scan::REPOSITORIES_MAX)
+    folders.into_iter().filter(|folder| host::files::is_repository(folder)).take(scan::REPOSITORIES_MAX)
 }
 
 /// What to do about the watches of a turn's background jobs, which last as long as the turn.

@@ -57,7 +57,7 @@ pub(super) fn take(store: &Store<'_>) -> Result<Scan, Gap> {
         return Err(Gap::TooSlow);
     }
     let base = Reader::open(&latest(store)).ok();
-    if base.is_none() && !store.root.join(".git").exists() {
+    if base.is_none() && !host::files::is_repository(&store.root) {
         check_is_small(store)?;
     }
     let taken = take_with(store, &store.root, base);

@@ -26,6 +26,10 @@ impl Sandbox {
         // TMPDIR is not used, since on macOS it leaves no room in a socket's path.
         let directory = tempfile::Builder::new().prefix("skein-test-").tempdir_in("/tmp").unwrap();
         let root = directory.path().canonicalize().unwrap();
+        if let Some(repository) = host::files::repository(&root) {
+            let repository = repository.display();
+            panic!("{repository} is a git repository, which the tests would write to: move its .git away");
+        }
         for name in ["home", "project", "faults"] {
             fs::create_dir(root.join(name)).unwrap();
         }

@@ -35,6 +35,8 @@ pub(crate) enum Threat {
     Settings,
     /// It is a new `.git`, which may stay as long as it names nothing to run.
     Repository,
+    /// It is a `.git` below the repository's root, which may stay only as long as it is empty.
+    InnerRepository,
     /// It is `HEAD`, which together with `refs` makes git take its folder for a bare repository.
     BareRepository,
 }
@@ -59,9 +61,9 @@ impl Watch {
         self.threat != Threat::Settings
     }
 
-    /// Whether the path is forbidden whatever it holds.
+    /// Whether nothing may be written to the path.
     pub(crate) fn forbids(&self) -> bool {
-        matches!(self.threat, Threat::Runs | Threat::Settings)
+        matches!(self.threat, Threat::Runs | Threat::Settings | Threat::InnerRepository)
     }
 
     /// What is to be set aside, as paths inside the folder.
@@ -72,6 +74,7 @@ impl Watch {
             Threat::Repository if found.is_dir() => {
                 live_parts(&path).into_iter().map(|part| self.inside.join(part)).collect()
             }
+            Threat::InnerRepository if found.is_dir() && holds_only(&path, |_| false) => Vec::new(),
             Threat::BareRepository
                 if ["refs", "commondir"].iter().all(|name| look(&path.with_file_name(name)).is_none()) =>
             {

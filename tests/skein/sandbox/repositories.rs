@@ -135,6 +135,23 @@ fn an_empty_git_folder_above_the_workspace_is_neither_opened_nor_filled() {
 }
 
 #[test]
+fn an_empty_git_folder_in_a_repository_stays_until_a_command_fills_it() {
+    let Some(rig) = Rig::best() else { return };
+    rig.outside(&format!("{FIRST_COMMIT}; mkdir sub/.git"));
+    assert_eq!(rig.inside("project/sub", "true").stderr, "");
+    rig.outside("test -d sub/.git");
+    rig.inside("project/sub", "git init -q || true");
+    rig.outside("test ! -e sub/.git/HEAD");
+}
+
+#[test]
+fn a_repository_below_an_empty_git_folder_is_guarded() {
+    let Some(rig) = Rig::new(Kernel::NEWEST, User::Own) else { return };
+    rig.outside(&format!("{FIRST_COMMIT}; mkdir sub/.git; git init -q sub/inner"));
+    rig.check("project", &["touch sub/inner/file"], &["echo true > sub/inner/.git/hooks/pre-push"]);
+}
+
+#[test]
 fn a_repository_whose_head_was_taken_away_is_still_guarded() {
     let Some(rig) = Rig::new(Kernel::NEWEST, User::Own) else { return };
     rig.outside(FIRST_COMMIT);

@@ -181,6 +181,15 @@ fn a_repository_with_no_commit_is_covered_and_so_is_a_plain_folder() {
 }
 
 #[test]
+fn a_repository_that_was_made_in_an_empty_git_folder_is_removed() {
+    let sandbox = sandbox();
+    sandbox.sh("mkdir .git");
+    results(&sandbox, &["--yes"], [command("git init -q; echo new > new")]);
+    sandbox.run(&["undo"]).ok();
+    assert_eq!(sandbox.sh("find . -type f"), "");
+}
+
+#[test]
 fn git_need_not_be_installed() {
     let mut sandbox = repository_after("mkdir ../bin; ln -s $(command -v bash sh rm) ../bin");
     sandbox.run_under("env PATH=\"$HOME/bin\"");

@@ -173,7 +173,7 @@ impl Policy {
         let dot_git = workspace.join(".git");
         match around.repository_root {
             // A repository of its own would cut the workspace off from the project's config and rules.
-            Some(root) if root != workspace => self.watch(workspace, &dot_git, Threat::Runs),
+            Some(root) if root != workspace => self.watch(workspace, &dot_git, Threat::InnerRepository),
             Some(_) => {}
             None => self.watch(workspace, &dot_git, Threat::Repository),
         }
@@ -322,6 +322,11 @@ impl Policy {
                 let folder = entry.path();
                 match fs::symlink_metadata(folder.join(".git")) {
                     Err(error) if error.kind() == std::io::ErrorKind::NotFound => below.push(folder),
+                    // This `.git` is empty. It is guarded, and must hide no repository further down.
+                    Ok(found) if found.is_dir() && !host::files::is_repository(&folder) => {
+                        roots.push(folder.clone());
+                        below.push(folder);
+                    }
                     _ => roots.push(folder),
                 }
             }

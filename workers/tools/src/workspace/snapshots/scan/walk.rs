@@ -193,7 +193,10 @@ impl<F: FnMut(Met<'_>) -> Result<(), Gap>> Walk<'_, F> {
             self.check_limits()?;
             self.path.extend_from_slice(name);
             match name.strip_suffix(b"/") {
-                Some(b".git") => self.report(Sight::Repository)?,
+                Some(b".git") if self.here().parent().is_some_and(host::files::is_repository) => {
+                    self.report(Sight::Repository)?;
+                }
+                Some(b".git") => {}
                 Some(name) => self.visit_directory(listing, name, scope, within)?,
                 None if crate::files::is_being_written(name) => {}
                 None => self.visit_file(listing, name, scope, within)?,

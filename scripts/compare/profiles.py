@@ -62,6 +62,8 @@ analytics.enabled = false
 feedback.enabled = false
 features = { apps = false, plugins = false, remote_plugin = false, daemon_updates = false, in_app_updates = false }
 model_providers.mock = { name = "mock", base_url = "@URL@/v1", wire_api = "responses" }
+# Its sandbox would otherwise make .git and other folders in /tmp, and at times leave them there.
+sandbox_workspace_write.exclude_slash_tmp = true
 projects."@PROJECT@".trust_level = "trusted"
 """
 CRUSH_MODEL = {"id": "scripted", "name": "scripted", "context_window": 200_000, "default_max_tokens": 32_000}

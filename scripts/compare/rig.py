@@ -31,6 +31,8 @@ class Rig:
         self.project = root / "project"
         self.home.mkdir()
         self.project.mkdir()
+        temporary = root / "tmp"
+        temporary.mkdir()
         # Without these, some agents open with an offer to write them.
         for file in ("AGENTS.md", "ARCHITECTURE.md"):
             (self.project / file).write_text("A scratch project.\n")
@@ -46,7 +48,7 @@ class Rig:
             (self.home / file).parent.mkdir(parents=True, exist_ok=True)
             (self.home / file).write_text(self.expand(text))
         self.env = {"HOME": str(self.home), "PATH": os.environ["PATH"], "SHELL": "/bin/bash", "LANG": "C.UTF-8"}
-        self.env |= {"TERM": "tmux-256color", "COLORTERM": "truecolor"}
+        self.env |= {"TERM": "tmux-256color", "COLORTERM": "truecolor", "TMPDIR": str(temporary)}
         self.env |= {key: self.expand(value) for key, value in self.profile.env.items()}
         self.run("git", "init", "-q")
 

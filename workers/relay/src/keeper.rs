@@ -73,6 +73,10 @@ impl Keeper {
         }
         loop {
             self.gauge.set(self.backlog.bytes());
+            if !self.backlog.has_room() {
+                // The reply now waits for `session` and not for tokens, so a nap would leave both of them idle.
+                self.shared.network.put_off_short_naps();
+            }
             tokio::select! {
                 biased;
                 message = line.inbound.recv() => {

@@ -24,7 +24,7 @@ pub(crate) struct Network {
     /// Each clone but the thread's own is a reason not to nap.
     eager: std::sync::Weak<()>,
     tired: Arc<AtomicBool>,
-    /// How many wake-ups are left until the short naps begin. Each new request resets it.
+    /// How many wake-ups are left until the short naps begin. Each new request resets it, and so does a full backlog.
     wakes_left: Arc<AtomicU32>,
 }
 
@@ -63,13 +63,17 @@ impl Network {
         self.eager.upgrade().inspect(|_| self.thread.unpark())
     }
 
+    pub(crate) fn put_off_short_naps(&self) {
+        self.wakes_left.store(WAKES_BEFORE_NAPS, Relaxed);
+    }
+
     pub(crate) fn may_nap(&self) {
         self.tired.store(true, Relaxed);
     }
 
     /// Dropping the result ends the work, and its panic is the caller's.
     pub(crate) async fn run<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> T {
-        self.wakes_left.store(WAKES_BEFORE_NAPS, Relaxed);
+        self.put_off_short_naps();
         let mut task = tokio::task::JoinSet::new();
         task.spawn_on(self.owner.drive(work), &self.runtime);
         self.thread.unpark();
